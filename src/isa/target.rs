@@ -34,6 +34,8 @@ bitflags! {
         const TRANSCENDENTAL_HAZARD = 1 << 9;
         /// An erratum: a `v_permlane` right after a `v_cmpx` sees the old exec.
         const PERMLANE_HAZARD = 1 << 10;
+        /// A tuple of VGPRs starts at an even register.
+        const ALIGNED_VGPRS = 1 << 11;
     }
 }
 
@@ -123,7 +125,7 @@ impl Target {
     pub const GFX1100: Target = Target {
         name: "gfx1100",
         wave_size: 32,
-        features: Features::all().difference(Features::WAVE64),
+        features: Features::all().difference(Features::WAVE64).difference(Features::ALIGNED_VGPRS),
         sgprs: 106,
         vgprs: 256,
         constant_bus: 2,

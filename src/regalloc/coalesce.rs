@@ -114,7 +114,7 @@ pub fn coalesce(code: &Code, liveness: &Liveness, zeal: Zeal) -> Groups {
                 Purpose::Instruction => {
                     for tuple in operands(&step.defs).chain(operands(&step.uses)).filter(|tuple| tuple.len() > 1) {
                         tuple.iter().zip(0..).for_each(|(it, column)| webs.demand(tuple[0].value, it.value, column));
-                        webs.align(tuple[0].value, code.class.alignment(tuple.len()));
+                        webs.align(tuple[0].value, code.alignment(tuple.len()));
                     }
                     let with_result = |operand: Option<u8>| Some((step.source(operand?)?, step.defs[0].value));
                     if let Some((source, result)) = with_result(step.tied) {

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::propagate::constant_of;
 use crate::graph::{Block, Graph};
-use crate::isa::{self, Special, Target};
+use crate::isa::{self, Features, Special, Target};
 use crate::machine::{File, Incoming, Inst, Linear, LinearBlock, Order, Reg};
 
 /// The registers that are allocated together.
@@ -26,9 +26,9 @@ impl Class {
         }
     }
 
-    /// What the first register of so many neighbours must be a multiple of.
-    pub fn alignment(self, dwords: usize) -> i32 {
-        if self == Class::Scalar { dwords.next_power_of_two().min(4) as i32 } else { 1 }
+    /// What the first register of the widest tuples must be a multiple of.
+    pub fn most_alignment(self, target: &Target) -> u16 {
+        if self == Class::Scalar { 4 } else { 1 + u16::from(target.features.contains(Features::ALIGNED_VGPRS)) }
     }
 }
 
@@ -175,11 +175,13 @@ pub struct Code<'a> {
     pub graph: &'a Graph,
     pub blocks: PrimaryMap<Block, CodeBlock>,
     pub values: PrimaryMap<Value, Facts>,
+    most_alignment: u16,
 }
 
 impl<'a> Code<'a> {
     pub fn new(linear: &Linear, class: Class, graph: &'a Graph, target: &Target) -> Self {
-        let code = Code { class, graph, blocks: PrimaryMap::new(), values: PrimaryMap::new() };
+        let most_alignment = class.most_alignment(target);
+        let code = Code { class, graph, blocks: PrimaryMap::new(), values: PrimaryMap::new(), most_alignment };
         let mut reader = Reader { linear, code, values: SecondaryMap::with_capacity(linear.files.len()) };
         for block in linear.blocks.values() {
             let block = reader.block(block);
@@ -200,6 +202,11 @@ impl<'a> Code<'a> {
             phi.incoming.retain(|&mut (_, input)| !code.values[input].is_undefined());
         }
         code
+    }
+
+    /// What the first register of so many neighbours must be a multiple of.
+    pub fn alignment(&self, dwords: usize) -> i32 {
+        dwords.next_power_of_two().min(self.most_alignment.into()) as i32
     }
 
     /// A new value that will hold a copy of `original`.

@@ -101,7 +101,7 @@ fn ready(tuple: &[Value], definitions: &SecondaryMap<Value, Definition>) -> Gap 
 fn is_part_of_a_result(source: &[Mention], definitions: &SecondaryMap<Value, Definition>, code: &Code) -> bool {
     definitions[source[0].value].within.is_some_and(|(result, first)| {
         let follows = |(mention, index): (&Mention, usize)| definitions[mention.value].within == Some((result, index));
-        first as i32 % code.class.alignment(source.len()) == 0 && source.iter().zip(first..).all(follows)
+        first as i32 % code.alignment(source.len()) == 0 && source.iter().zip(first..).all(follows)
     })
 }
 

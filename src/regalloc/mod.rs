@@ -121,19 +121,22 @@ impl Allocation {
             false => None,
         };
         let whole_wave_vgprs = whole_wave.as_ref().map_or(0, |it| it.registers);
-        let reserved = whole_wave_vgprs + scalar.slots.div_ceil(target.wave_size);
+        // Whole-wave tuples are aligned from the start of their own registers.
+        let alignment = if whole_wave_vgprs > 1 { Class::WholeWave.most_alignment(target).into() } else { 1 };
+        let reserved = (whole_wave_vgprs + scalar.slots.div_ceil(target.wave_size)).next_multiple_of(alignment);
         if reserved >= vgpr_cap {
             refuse!(
                 "spilled scalars and whole-wave values take {reserved} VGPRs, and the kernel can have only {vgpr_cap}"
             );
         }
         let vector = Code::new(linear, Class::Vector, &logical_graph, target);
-        let vector = assigner.assign(vector, vgpr_cap - reserved, reserved)?;
+        let vector = assigner.assign(vector, (vgpr_cap - reserved) / alignment * alignment, reserved)?;
+        let vector_vgprs = vector.registers.next_multiple_of(alignment);
 
         let mut frame = linear.frame.clone();
         let layout = Layout {
-            whole_wave: vector.registers as u16,
-            lanes: (vector.registers + whole_wave_vgprs) as u16,
+            whole_wave: vector_vgprs as u16,
+            lanes: (vector_vgprs + whole_wave_vgprs) as u16,
             temporaries: scalar.registers.next_multiple_of(2) as u16,
             slots: frame.scratch_bytes.next_multiple_of(4),
             spare_vgpr: vector.registers.saturating_sub(1) as u16,
@@ -146,7 +149,7 @@ impl Allocation {
                 refuse!("with its spills the kernel needs {wanted} bytes of private memory, and the limit is {most}");
             }
         }
-        let (vgprs, mut sgprs) = (vector.registers + reserved, scalar.registers);
+        let (vgprs, mut sgprs) = (vector_vgprs + reserved, scalar.registers);
         let assignments: Vec<_> = [Some(scalar), whole_wave, Some(vector)].into_iter().flatten().collect();
         let mut stats = Stats {
             values: assignments.iter().map(|it| it.own_values).sum(),

@@ -87,10 +87,11 @@ impl Mover<'_> {
     fn in_runs(&mut self, class: Class, mut moves: &[Move]) {
         while let Some(&(to, from)) = moves.first() {
             let is_even = |location| matches!(location, Location::Register(n) | Location::Vcc(n) if n % 2 == 0);
+            let starts_tuple = |register: u16| register.is_multiple_of(class.most_alignment(self.target));
             let most = match (class, to, from) {
                 (Class::Scalar, ..) if is_even(to) && (is_even(from) || from == Location::Constant(0)) => 2,
-                (Class::Vector, Location::Slot(_), Location::Register(_)) => 4,
-                (Class::Vector, Location::Register(_), Location::Slot(_)) => 4,
+                (Class::Vector, Location::Slot(_), Location::Register(first)) if starts_tuple(first) => 4,
+                (Class::Vector, Location::Register(first), Location::Slot(_)) if starts_tuple(first) => 4,
                 _ => 1,
             };
             let run = moves.iter().zip(0..most).take_while(|&(&each, n)| each == (to.plus(n), from.plus(n))).count();
