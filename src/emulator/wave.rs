@@ -109,9 +109,7 @@ pub fn register(operand: Operand) -> Option<Register> {
         Operand::Special(Special::ExecHi) => EXEC + 1,
         Operand::Special(Special::M0) => M0,
         Operand::Special(Special::Scc) => SCC,
-        Operand::Special(Special::SharedBase | Special::PrivateBase) | Operand::Constant(_) | Operand::Null => {
-            return None;
-        }
+        Operand::Special(_) | Operand::Agpr { .. } | Operand::Constant(_) | Operand::Null => return None,
     })
 }
 

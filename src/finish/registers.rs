@@ -4,8 +4,9 @@ use std::ops::{BitOrAssign, Range};
 
 use crate::isa::{Inst, Kind, Operand, Special, Target, Traits, Unit};
 
-/// The VGPRs come first, then the SGPRs, then these.
-const FIRST_SGPR: u16 = 256;
+/// The VGPRs come first, then the AGPRs and the SGPRs, then these.
+const FIRST_AGPR: u16 = 256;
+const FIRST_SGPR: u16 = FIRST_AGPR + 256;
 const VCC: u16 = FIRST_SGPR + 106;
 const EXEC: u16 = VCC + 2;
 const M0: u16 = EXEC + 2;
@@ -15,6 +16,7 @@ pub const COUNT: u16 = SCC + 1;
 fn numbers(operand: Operand, kind: &Kind, target: &Target) -> Range<u16> {
     let (first, count) = match operand {
         Operand::Vgpr { first, count } => (first, count),
+        Operand::Agpr { first, count } => (FIRST_AGPR + first, count),
         Operand::Sgpr { first, count } => (FIRST_SGPR + first, count),
         Operand::Special(Special::Vcc) => (VCC, kind.dwords_on(target)),
         Operand::Special(Special::VccHi) => (VCC + 1, 1),
@@ -22,7 +24,7 @@ fn numbers(operand: Operand, kind: &Kind, target: &Target) -> Range<u16> {
         Operand::Special(Special::ExecHi) => (EXEC + 1, 1),
         Operand::Special(Special::M0) => (M0, 1),
         Operand::Special(Special::Scc) => (SCC, 1),
-        Operand::Special(Special::SharedBase | Special::PrivateBase) | Operand::Constant(_) | Operand::Null => (0, 0),
+        Operand::Special(_) | Operand::Constant(_) | Operand::Null => (0, 0),
     };
     first..first + u16::from(count)
 }
@@ -39,10 +41,10 @@ pub fn results<'a>(inst: &'a Inst, target: &'a Target) -> impl Iterator<Item = u
 
 /// A set of registers, with room for a few more numbers from [`COUNT`] on.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Registers([u64; 6]);
+pub struct Registers([u64; 10]);
 
 impl Registers {
-    pub const ALL: Registers = Registers([u64::MAX; 6]);
+    pub const ALL: Registers = Registers([u64::MAX; 10]);
 
     /// All that an instruction reads, whether it names it or not.
     pub fn read_by(inst: &Inst, target: &Target) -> Self {

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::layout::Field;
 use super::*;
 use crate::{Error, Result};
 
@@ -14,7 +15,7 @@ pub(super) fn require(condition: bool, complaint: &'static str) -> Verdict {
 
 /// Checks an instruction's operands and modifiers, and the limits on scalar sources and literals.
 pub fn check(inst: &Inst, target: &Target) -> Result<()> {
-    judge(inst, target).and_then(|()| constants(inst)).and_then(|()| apart(inst)).map_err(|complaint| {
+    judge(inst, target).and_then(|()| constants(inst)).and_then(|()| apart(inst, target)).map_err(|complaint| {
         let Inst { opcode, results, sources, .. } = inst;
         Error::internal(format!("{opcode} {results:?} <- {sources:?} {complaint}"))
     })
@@ -22,16 +23,18 @@ pub fn check(inst: &Inst, target: &Target) -> Result<()> {
 
 /// Like [`check`], for a caller that tries alternatives.
 pub fn is_legal(inst: &Inst, target: &Target) -> bool {
-    judge(inst, target).is_ok() && constants(inst).is_ok() && apart(inst).is_ok()
+    judge(inst, target).is_ok() && constants(inst).is_ok() && apart(inst, target).is_ok()
 }
 
 /// All but [`constants`] and [`apart`], which are stricter than the hardware.
 pub(super) fn judge(inst: &Inst, target: &Target) -> Verdict {
     require(target.has(inst.opcode), "does not exist on the target")?;
     operands(inst, target)?;
+    let regular = target.generation.layouts().regular;
+    require(regular || inst.layout(target).is_some(), "has operands that no encoding holds")?;
     modifiers(inst, target)?;
     let info = inst.opcode.info();
-    let scalars = Scalars::of([inst]);
+    let scalars = Scalars::of([inst], target);
     require(scalars.literals.len() <= 1, "has two literals")?;
     if info.unit.is_valu() {
         require(scalars.count() <= target.constant_bus_limit(inst.opcode), "reads too many scalar values")?;
@@ -61,7 +64,12 @@ fn operands(inst: &Inst, target: &Target) -> Verdict {
     let results = inst.results.len() == info.results.len() || optional && inst.results.is_empty();
     require(results && inst.sources.len() == info.sources.len(), "has the wrong number of operands")?;
     if info.unit == Unit::Image {
-        inst.judge_image()?;
+        inst.judge_image(target)?;
+    }
+    require(info.unit != Unit::Smem || inst.sources.first() != Some(&Operand::Null), "lacks its base")?;
+    if inst.has_no_field_for_constants(target) {
+        let offset = matches!(inst.sources.last(), Some(Operand::Constant(1..) | Operand::Null));
+        require(!offset, "needs a register or 0 as its scalar offset")?;
     }
     for (index, &result) in inst.results.iter().enumerate() {
         let kind = inst.result_kind(index);
@@ -85,21 +93,30 @@ fn operands(inst: &Inst, target: &Target) -> Verdict {
     }
     let start = |operand: Operand| match operand {
         Operand::Vgpr { first, .. } => Operand::Vgpr { first, count: 1 },
+        Operand::Agpr { first, .. } => Operand::Agpr { first, count: 1 },
         _ => operand,
     };
     if let (Some(tied), Some(result)) = (info.tied, inst.result()) {
         require(start(result) == start(inst.sources[tied]), "must have its result in a source's register")?;
     }
+    if let (Data::Tuple, Unit::Valu, Some(&addend)) =
+        (info.sources.last().map_or(Data::I32, |it| it.data), info.unit, inst.sources.last())
+    {
+        require(
+            addend == inst.results[0] || !addend.overlaps(inst.results[0]),
+            "has a result over part of its addend",
+        )?;
+    }
     if info.results.get(1).is_some_and(|kind| kind.implicit && kind.fixed.is_none()) {
         require(inst.results[1] == inst.sources[0], "must have its second result in its first source's register")?;
     }
-    require(inst.spoils_high_dword() || apart(inst).is_ok(), "has a result that overlaps a source")
+    require(inst.spoils_high_dword() || apart(inst, target).is_ok(), "has a result that overlaps a source")
 }
 
-fn apart(inst: &Inst) -> Verdict {
+fn apart(inst: &Inst, target: &Target) -> Verdict {
     let overlaps = |source: &Operand| source.overlaps(inst.results[0]);
     require(
-        !inst.opcode.info().early_clobber || !inst.sources.iter().any(overlaps),
+        !target.keeps_apart(inst.opcode) || !inst.sources.iter().any(overlaps),
         "has a result that overlaps a source",
     )
 }
@@ -110,18 +127,27 @@ fn operand(operand: Operand, kind: Kind, target: &Target) -> Verdict {
     }
     let dwords = kind.dwords_on(target);
     let within = |file: Files, first: u16, count: u8, limit: u32| {
-        require(kind.files.contains(file), "has an operand in the wrong register file")?;
+        require(kind.files.intersects(file), "has an operand in the wrong register file")?;
         require(count == dwords, "has an operand of the wrong width")?;
         require(u32::from(first) + u32::from(count) <= limit, "names a register that does not exist")
     };
     match operand {
-        Operand::Vgpr { first, count } => within(Files::VGPR, first, count, target.vgprs),
+        Operand::Vgpr { first, count } | Operand::Agpr { first, count } => {
+            match operand {
+                Operand::Vgpr { .. } => within(Files::VGPR, first, count, target.vgprs)?,
+                _ => within(Files::VGPR | Files::AGPR, first, count, target.agprs)?,
+            }
+            let aligned = count == 1 || first % 2 == 0 || !target.features.contains(Features::ALIGNED_VGPRS);
+            require(aligned, "has a misaligned VGPR tuple")
+        }
         Operand::Sgpr { first, count } => {
             within(Files::SGPR, first, count, target.sgprs)?;
             require(first % u16::from(count).next_power_of_two().min(4) == 0, "has a misaligned SGPR tuple")
         }
         Operand::Special(special) => {
-            let most = if matches!(special, Special::VccHi | Special::ExecHi | Special::M0) { 1 } else { 2 };
+            use Special::*;
+            let most = if matches!(special, Vcc | Exec | Scc | SharedBase | PrivateBase | FlatScratch) { 2 } else { 1 };
+            require(target.generation.layouts().special(special).is_some(), "names a register that does not exist")?;
             require(kind.files.contains(Files::SGPR) && dwords <= most, "has a special register where none fits")
         }
         Operand::Constant(bits) => require(
@@ -129,7 +155,8 @@ fn operand(operand: Operand, kind: Kind, target: &Target) -> Verdict {
             "has a constant where none fits",
         ),
         Operand::Null => {
-            let allowed = kind.files.contains(Files::ABSENT) || kind.files.contains(Files::SGPR) && dwords <= 2;
+            let allowed = kind.files.contains(Files::ABSENT)
+                || kind.files.contains(Files::SGPR) && dwords <= 2 && target.features.contains(Features::NULL_REGISTER);
             require(allowed, "lacks an operand")
         }
     }
@@ -142,7 +169,7 @@ fn modifiers(inst: &Inst, target: &Target) -> Verdict {
     require(only(it.neg, info.neg) && only(it.abs, info.abs), "cannot take that neg or abs")?;
     require(only(it.neg_hi, if two_halves { info.neg } else { 0 }), "cannot take that neg_hi")?;
     let tied_half = inst.tied_half();
-    require(only(it.op_sel, info.op_sel | tied_half), "cannot take that op_sel")?;
+    require(it.op_sel == 0 || only(it.op_sel, target.op_sel(inst.opcode) | tied_half), "cannot take that op_sel")?;
     require(it.op_sel & tied_half == tied_half, "must read and write the same half")?;
     // LLVM's assembler has no syntax for the high half of a scalar source beside a mask.
     let scalar_half =
@@ -150,14 +177,16 @@ fn modifiers(inst: &Inst, target: &Target) -> Verdict {
     let selects = info.traits.contains(Traits::SIGNS);
     require(!selects || !inst.sources.iter().zip(0..).any(scalar_half), "cannot select half of a scalar")?;
     require(only(it.op_sel_hi, if info.packed { info.op_sel } else { 0 }), "cannot take that op_sel_hi")?;
+    let fixed = info.packed && target.op_sel(inst.opcode) == 0;
+    require(!fixed || it.op_sel_hi == info.op_sel, "cannot take that op_sel_hi")?;
     require(!it.clamp || info.clamp != Clamp::None, "cannot clamp")?;
     require(it.omod == 0 || info.omod && it.omod < 4, "cannot take an output modifier")?;
     require(target.offsets(inst.opcode).contains(&it.offset), "has an offset or an immediate out of range")?;
     require(it.offset1 == 0 || info.access.is_some_and(|it| it.pair_stride.is_some()), "has no second offset")?;
 
-    let vector = info.unit.is_vmem() && info.access.is_some();
-    let cached = vector || info.unit == Unit::Smem && info.access.is_some();
-    require((cached || !it.glc && !it.dlc) && (vector || !it.slc), "cannot take that cache policy")?;
+    if it.glc || it.slc || it.dlc || it.scope | it.temporal != 0 {
+        cache_policy(inst, target)?;
+    }
     require(!it.glc || !inst.is_atomic() || inst.result().is_some(), "returns a value and has no result")?;
     let address = |(source, kind): (&Operand, &Kind)| kind.files.contains(Files::ABSENT) && *source != Operand::Null;
     let indexable = || info.unit == Unit::Buffer && inst.sources.iter().zip(&info.sources).any(address);
@@ -165,15 +194,41 @@ fn modifiers(inst: &Inst, target: &Target) -> Verdict {
     require(only(it.format, if info.traits.contains(Traits::TYPED) { 0x7f } else { 0 }), "cannot take that format")?;
     require(info.unit == Unit::Image || it.image == ImageModifiers::default(), "is no image instruction")?;
 
+    if let Some(sdwa) = it.sdwa {
+        return inst.judge_sdwa(sdwa, target);
+    }
     let Some(dpp) = it.dpp else { return Ok(()) };
-    require(info.dpp && (inst.is_short(target) || target.features.contains(Features::VOP3_DPP)), "cannot take DPP")?;
+    let anywhere = target.features.contains(Features::VOP3_DPP);
+    require(info.dpp && (anywhere || inst.is_short(target) && !inst.is_comparison()), "cannot take DPP")?;
     let vgprs = inst.sources.iter().take(2).all(|source| matches!(source, Operand::Vgpr { .. }));
-    require(vgprs && Scalars::of([inst]).literals.is_empty(), "has a scalar source beside DPP")?;
+    require(vgprs && Scalars::of([inst], target).literals.is_empty(), "has a scalar source beside DPP")?;
     let valid = match dpp {
-        Dpp::Rows { control, row_mask, bank_mask, .. } => dpp_control(control).is_some() && row_mask | bank_mask < 16,
+        Dpp::Eights { .. } | Dpp::Rows { fetch_inactive: true, .. } if !target.features.contains(Features::DPP8) => {
+            false
+        }
+        Dpp::Rows { control, row_mask, bank_mask, .. } => {
+            dpp_control(control, target).is_some() && row_mask | bank_mask < 16
+        }
         Dpp::Eights { lanes, .. } => lanes < 1 << 24,
     };
     require(valid, "has an unknown DPP control")
+}
+
+fn cache_policy(inst: &Inst, target: &Target) -> Verdict {
+    let (info, it) = (inst.opcode.info(), &inst.modifiers);
+    let (layout, _) = inst.layout(target).expect("the operands were checked");
+    let holds = |field, value: u8| layout.run(field).map_or(value == 0, |run| value >> run.width() == 0);
+    let bits = [(Field::Glc, it.glc), (Field::Slc, it.slc), (Field::Dlc, it.dlc)];
+    let hinted = match info.access.map(|access| access.direction) {
+        None => info.traits.contains(Traits::SCOPED) && it.temporal == 0 && !it.slc,
+        Some(Direction::Load) if info.unit == Unit::Smem => it.temporal < 3,
+        Some(Direction::Atomic) => matches!(it.temporal, 0 | 2),
+        Some(_) => it.temporal < 7,
+    };
+    let held = bits.into_iter().all(|(field, set)| holds(field, set.into()))
+        && holds(Field::Scope, it.scope)
+        && holds(Field::Temporal, it.temporal);
+    require(hinted && held, "cannot take that cache policy")
 }
 
 /// The distinct scalar values that an instruction or a pair reads.
@@ -185,11 +240,11 @@ struct Scalars {
 }
 
 impl Scalars {
-    fn of<const N: usize>(insts: [&Inst; N]) -> Self {
+    fn of<const N: usize>(insts: [&Inst; N], target: &Target) -> Self {
         let mut scalars = Scalars::default();
         for inst in insts {
             for (index, (&source, kind)) in inst.sources.iter().zip(&inst.opcode.info().sources).enumerate() {
-                let register = (source, kind.dwords, kind.data == Data::Mask && (kind.implicit || N > 1));
+                let register = (source, kind.dwords_on(target), kind.data == Data::Mask && (kind.implicit || N > 1));
                 match source {
                     Operand::Sgpr { .. } | Operand::Special(_) if !scalars.registers.contains(&register) => {
                         scalars.registers.push(register);
@@ -212,7 +267,7 @@ impl Scalars {
 /// Whether an instruction can be the first or second half of a pair, whatever the other half is.
 pub fn can_be_half(inst: &Inst, second: bool, target: &Target) -> bool {
     let layouts = target.generation.layouts();
-    let run = layouts.dual[usize::from(second)].run(layout::Field::Number).expect("a half has a number");
+    let run = layouts.dual[usize::from(second)].run(Field::Number).expect("a half has a number");
     target.features.contains(Features::DUAL_ISSUE)
         && layouts.dual_number(inst.opcode).is_some_and(|number| number >> run.width() == 0)
         && inst.modifiers == Modifiers::default()
@@ -233,6 +288,6 @@ pub(super) fn judge_pair(first: &Inst, second: &Inst, target: &Target) -> Verdic
     require(apart(&first.results[0], &second.results[0], 2), "need an even and an odd result")?;
     let mut ports = first.sources.iter().zip(&second.sources).zip([4, 4, 2]);
     require(ports.all(|((a, b), banks)| apart(a, b, banks)), "read one bank through one port")?;
-    let scalars = Scalars::of([first, second]);
+    let scalars = Scalars::of([first, second], target);
     require(scalars.literals.len() <= 1 && scalars.count() <= 2, "read too many scalar values")
 }

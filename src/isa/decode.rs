@@ -25,7 +25,7 @@ pub fn decode(bytes: &[u8], target: &Target) -> Result<(Issue, usize)> {
 struct Reader<'a> {
     bits: u128,
     target: &'a Target,
-    /// Whether a literal, a DPP word or a word of addresses follows the layout's own words.
+    /// Whether a literal, a word of DPP or SDWA, or one of addresses follows the layout's own words.
     extended: bool,
 }
 
@@ -33,7 +33,7 @@ impl Reader<'_> {
     fn issue(&mut self) -> Outcome<(Issue, usize)> {
         const UNKNOWN: &str = "is unknown or not supported";
         let layouts = self.target.generation.layouts();
-        let (issue, layout) = if layouts.dual[0].matches(self.bits) {
+        let (issue, layout) = if !layouts.dual_numbers.is_empty() && layouts.dual[0].matches(self.bits) {
             let [first, second] = layouts.dual.each_ref().map(|layout| {
                 let number = layout.get(self.bits, Field::Number);
                 let row = layouts.dual_numbers.iter().find(|row| row.1 == number);
@@ -52,8 +52,9 @@ impl Reader<'_> {
             check::judge_pair(&first, &second, self.target)?;
             (Issue { inst: first, partner: Some(Box::new(second)) }, &layouts.dual[0])
         } else {
-            let layout = layouts.single.iter().find(|layout| layout.matches(self.bits)).ok_or(UNKNOWN)?;
-            (self.inst(self.opcode(layout).ok_or(UNKNOWN)?, layout)?.into(), layout)
+            let mut matching = layouts.all().filter(|layout| layout.matches(self.bits));
+            let (opcode, layout) = matching.find_map(|layout| Some((self.opcode(layout)?, layout))).ok_or(UNKNOWN)?;
+            (self.inst(opcode, layout)?.into(), layout)
         };
         issue.insts().try_for_each(|inst| check::judge(inst, self.target))?;
         Ok((issue, layout.dwords + usize::from(self.extended)))
@@ -61,10 +62,10 @@ impl Reader<'_> {
 
     fn opcode(&self, layout: &Layout) -> Option<Opcode> {
         let (generation, number) = (self.target.generation, layout.get(self.bits, Field::Number));
-        generation.numbering().opcode(layout.format, number).or_else(|| {
+        generation.column().opcode(layout.format, number).or_else(|| {
             let mut bases = generation.layouts().long_numbers.into_iter().filter(|_| layout.format == Format::Vop3);
             let (format, first) = bases.find(|&(_, first)| number >= first.into())?;
-            let opcode = generation.numbering().opcode(format, number - u32::from(first))?;
+            let opcode = generation.column().opcode(format, number - u32::from(first))?;
             (!opcode.info().traits.contains(Traits::SHORT)).then_some(opcode)
         })
     }
@@ -76,12 +77,15 @@ impl Reader<'_> {
 
     fn inst(&mut self, opcode: Opcode, layout: &Layout) -> Outcome<Inst> {
         let info = opcode.info();
-        let [result_slots, source_slots] = slots(info, layout);
+        let [result_slots, source_slots] = slots(opcode, layout, self.target);
         let (results, sources) =
             (result_slots.iter().map(|_| Operand::Null), source_slots.iter().map(|_| Operand::Null));
         let mut inst = Inst { modifiers: self.modifiers(opcode, layout), ..Inst::new(opcode, results, sources) };
         for (index, &slot) in result_slots.iter().enumerate() {
             inst.results[index] = self.operand(layout, slot, inst.result_kind(index), 3, &mut inst.modifiers)?;
+        }
+        if layout.is_short_vector() && layout.get(self.bits, Field::Source0) == code::SDWA {
+            self.sdwa(&mut inst, layout)?;
         }
         // Backwards, as the operands after an address decide how wide it is.
         for (index, &slot) in source_slots.iter().enumerate().rev() {
@@ -94,15 +98,42 @@ impl Reader<'_> {
             inst.results[1] = inst.sources[0];
         }
         inst.modifiers.op_sel |= inst.tied_half();
-        if info.unit.is_vmem() && inst.is_atomic() && !std::mem::take(&mut inst.modifiers.glc) {
-            inst.results.clear();
+        if info.unit.is_vmem() && inst.is_atomic() {
+            if !std::mem::take(&mut inst.modifiers.glc) && inst.modifiers.temporal & 1 == 0 {
+                inst.results.clear();
+            }
+            inst.modifiers.temporal &= !1;
+        }
+        if inst.has_no_field_for_constants(self.target)
+            && let Some(offset @ Operand::Null) = inst.sources.last_mut()
+        {
+            *offset = Operand::Constant(0);
         }
         // A counter's limit is the immediate plus this register.
         let null = self.target.generation.layouts().null;
-        if info.unit == Unit::Hint && layout.run(Field::Result).is_some_and(|run| run.get(self.bits) != null) {
+        if info.unit == Unit::Hint && layout.run(Field::Result).is_some_and(|run| Some(run.get(self.bits)) != null) {
             return Err("waits by a register, which is not supported");
         }
         Ok(inst)
+    }
+
+    /// Reads the word of SDWA, which has the modifiers, the first source's number and a comparison's result.
+    fn sdwa(&mut self, inst: &mut Inst, layout: &Layout) -> Outcome<()> {
+        const UNKNOWN: &str = "has an unknown SDWA selection";
+        let [_, result, first, second] = self.extension(layout).to_le_bytes();
+        let second = if inst.sources.len() < 2 { Part::Dword as u8 } else { second };
+        let part = |byte: u8| Part::from_repr(byte & 7).ok_or(UNKNOWN);
+        let both = |bit: u8| first >> bit & 1 | (second >> bit & 1) << 1;
+        let mut sdwa = Sdwa { sources: [part(first)?, part(second)?], signed: both(3), ..Sdwa::default() };
+        (inst.modifiers.neg, inst.modifiers.abs) = (both(4), both(5));
+        if !inst.is_comparison() {
+            (sdwa.result, sdwa.rest) = (part(result)?, Rest::from_repr(result >> 3 & 3).ok_or(UNKNOWN)?);
+            (inst.modifiers.clamp, inst.modifiers.omod) = (result >> 5 & 1 == 1, result >> 6);
+        } else if result >> 7 == 1 && !inst.results.is_empty() {
+            inst.results[0] = self.scalar(layout, u32::from(result & 0x7f), inst.result_kind(0))?;
+        }
+        inst.modifiers.sdwa = Some(sdwa);
+        Ok(())
     }
 
     fn modifiers(&self, opcode: Opcode, layout: &Layout) -> Modifiers {
@@ -115,6 +146,8 @@ impl Reader<'_> {
             glc: get(Field::Glc) != 0,
             slc: get(Field::Slc) != 0,
             dlc: get(Field::Dlc) != 0,
+            scope: get(Field::Scope),
+            temporal: get(Field::Temporal),
             indexed: get(Field::HasIndex) != 0,
             format: get(Field::DataFormat),
             image: ImageModifiers {
@@ -152,9 +185,9 @@ impl Reader<'_> {
             Slot::Tied => return Ok(Operand::Null),
             Slot::Literal => return Ok(Operand::Constant(kind.literal_value(self.extension(layout)))),
         };
-        let run = layout.run(field).expect("a slot's field is in its layout");
+        let Some(run) = layout.run(field) else { return Ok(Operand::Null) };
         let (mut code, mut count) = (run.get(self.bits), kind.dwords_on(self.target));
-        if field == Field::Address && kind.files.contains(Files::ABSENT) {
+        if field == Field::Address && kind.files.contains(Files::ABSENT) && layout.run(Field::HasAddress).is_some() {
             count = (layout.get(self.bits, Field::HasAddress) + layout.get(self.bits, Field::HasIndex)) as u8;
             if count == 0 {
                 return Ok(Operand::Null);
@@ -166,7 +199,11 @@ impl Reader<'_> {
                 return Ok(Operand::Null);
             }
         }
-        if run.width() < 9 && kind.files.contains(Files::VGPR) {
+        if it.sdwa.is_some() && bit < 2 {
+            let word = self.extension(layout);
+            let scalar = word >> (23 + 8 * bit) & 1 == 1;
+            code = if bit == 0 { word & 0xff } else { code } + if scalar { 0 } else { code::FIRST_VGPR };
+        } else if run.width() < 9 && kind.files.intersects(Files::VGPR | Files::AGPR) {
             code += code::FIRST_VGPR;
         } else if bit == 0 && matches!(code, code::DPP_ROWS | code::DPP_EIGHTS | code::DPP_EIGHTS_INACTIVE) {
             let word = self.extension(layout);
@@ -174,17 +211,25 @@ impl Reader<'_> {
             code = code::FIRST_VGPR + (word & 0xff);
         }
         if code >= code::FIRST_VGPR {
-            if kind.data.is_half() && layout.is_short_vector() && code & code::HIGH_HALF != 0 {
+            if kind.files == Files::AGPR || self.bits & run.agpr() != 0 {
+                return Ok(Operand::Agpr { first: (code - code::FIRST_VGPR) as u16, count });
+            }
+            let halves = self.target.generation.layouts().high_halves && layout.is_short_vector();
+            if kind.data.is_half() && halves && code & code::HIGH_HALF != 0 {
                 code -= code::HIGH_HALF;
                 it.op_sel |= 1 << bit;
             }
             return Ok(Operand::Vgpr { first: (code - code::FIRST_VGPR) as u16, count });
         }
-        let layouts = self.target.generation.layouts();
+        self.scalar(layout, code, kind)
+    }
+
+    fn scalar(&mut self, layout: &Layout, code: u32, kind: Kind) -> Outcome<Operand> {
+        let (layouts, count) = (self.target.generation.layouts(), kind.dwords_on(self.target));
         Ok(match layouts.specials.iter().find(|row| row.1 == code) {
             Some(row) => Operand::Special(row.0),
             None if code < self.target.sgprs => Operand::Sgpr { first: code as u16, count },
-            None if code == layouts.null => Operand::Null,
+            None if Some(code) == layouts.null => Operand::Null,
             None if code == code::LITERAL => Operand::Constant(kind.literal_value(self.extension(layout))),
             None => Operand::Constant(kind.inline_value(code).ok_or("has an operand that is not supported")?),
         })

@@ -11,7 +11,7 @@ pub fn encode(issue: &Issue, target: &Target, words: &mut Vec<u32>) -> Result<()
     let mut writer = Writer { bits: 0, extension: None, target };
     let dwords = match issue.partner.as_deref() {
         None => {
-            let (layout, number) = issue.inst.layout(target);
+            let (layout, number) = issue.inst.layout(target).expect("the instruction was checked");
             writer.inst(&issue.inst, layout, number);
             layout.dwords + usize::from(issue.inst.is_scattered())
         }
@@ -32,7 +32,7 @@ pub fn encode(issue: &Issue, target: &Target, words: &mut Vec<u32>) -> Result<()
 
 struct Writer<'a> {
     bits: u128,
-    /// The literal or the DPP word.
+    /// The literal, or the word of DPP or SDWA.
     extension: Option<u32>,
     target: &'a Target,
 }
@@ -42,16 +42,21 @@ impl Writer<'_> {
         let info = inst.opcode.info();
         self.bits |= u128::from(layout.tag) | layout.put(Field::Number, number);
         self.modifiers(inst, layout);
-        let [results, sources] = slots(info, layout);
+        let [results, sources] = slots(inst.opcode, layout, self.target);
         for (index, (&result, slot)) in inst.results.iter().zip(results).enumerate() {
             self.operand(inst, layout, slot, result, inst.result_kind(index), 3);
         }
         for (index, (&source, slot)) in inst.sources.iter().zip(sources).enumerate() {
             self.operand(inst, layout, slot, source, inst.source_kind(index), index);
         }
-        // Two kinds of instruction have a register in the field of the result that they lack.
+        if let Some(sdwa) = inst.modifiers.sdwa {
+            self.sdwa(inst, sdwa, layout);
+        }
+        // Some instructions have a register in the field of an operand that they lack.
         if info.unit == Unit::Hint {
-            self.bits |= layout.put(Field::Result, self.target.generation.layouts().null);
+            self.bits |= layout.put(Field::Result, self.null());
+        } else if info.unit == Unit::Global && info.sources.is_empty() {
+            self.bits |= layout.put(Field::Base, self.null());
         } else if info.writes_exec && info.results.is_empty() {
             self.bits |= layout.put(Field::Result, self.special(Special::Exec));
         }
@@ -61,6 +66,7 @@ impl Writer<'_> {
         let (info, it) = (inst.opcode.info(), &inst.modifiers);
         // The bits of `op_sel_hi` that mean nothing are ones.
         let op_sel_hi = it.op_sel_hi | !if info.packed { info.op_sel } else { 0 };
+        let returns = inst.is_atomic() && inst.result().is_some();
         let fields = [
             (Field::Neg, it.neg),
             (Field::Abs, it.abs),
@@ -71,9 +77,11 @@ impl Writer<'_> {
             (Field::Clamp, it.clamp.into()),
             (Field::Omod, it.omod),
             (Field::Offset1, it.offset1),
-            (Field::Glc, (it.glc || inst.is_atomic() && inst.result().is_some()).into()),
+            (Field::Glc, (it.glc || returns).into()),
             (Field::Slc, it.slc.into()),
             (Field::Dlc, it.dlc.into()),
+            (Field::Scope, it.scope),
+            (Field::Temporal, it.temporal | u8::from(returns)),
             (Field::HasIndex, it.indexed.into()),
             (Field::DataFormat, it.format),
             (Field::Scattered, inst.is_scattered().into()),
@@ -89,18 +97,58 @@ impl Writer<'_> {
     }
 
     fn special(&self, special: Special) -> u32 {
-        let specials = self.target.generation.layouts().specials;
-        specials.iter().find(|row| row.0 == special).expect("every special register has a code").1
+        self.target.generation.layouts().special(special).expect("the register was checked")
+    }
+
+    /// Without a null register, only an operand that has no field can be null.
+    fn null(&self) -> u32 {
+        self.target.generation.layouts().null.unwrap_or_default()
+    }
+
+    /// Moves the first source from its field into the word of SDWA, and writes the rest of that word.
+    fn sdwa(&mut self, inst: &Inst, sdwa: Sdwa, layout: &Layout) {
+        let (it, first) = (&inst.modifiers, layout.get(self.bits, Field::Source0));
+        self.bits ^= layout.put(Field::Source0, first ^ code::SDWA);
+        let source = |index: usize| {
+            let Some(operand) = inst.sources.get(index) else { return 0 };
+            let (bit, scalar) = (|mask: u8| mask >> index & 1, !matches!(operand, Operand::Vgpr { .. }));
+            sdwa.sources[index] as u8
+                | bit(sdwa.signed) << 3
+                | bit(it.neg) << 4
+                | bit(it.abs) << 5
+                | u8::from(scalar) << 7
+        };
+        let result = match inst.results.first() {
+            _ if !inst.is_comparison() => {
+                sdwa.result as u8 | (sdwa.rest as u8) << 3 | u8::from(it.clamp) << 5 | it.omod << 6
+            }
+            None | Some(Operand::Special(Special::Vcc)) => 0,
+            Some(&mask) => 0x80 | self.scalar(mask) as u8,
+        };
+        self.extension = Some(u32::from_le_bytes([first as u8, result, source(0), source(1)]));
+    }
+
+    fn scalar(&self, register: Operand) -> u32 {
+        match register {
+            Operand::Sgpr { first, .. } => first.into(),
+            Operand::Special(special) => self.special(special),
+            _ => self.null(),
+        }
     }
 
     /// `bit` is the operand's in `op_sel`.
     fn operand(&mut self, inst: &Inst, layout: &Layout, slot: Slot, operand: Operand, kind: Kind, bit: usize) {
         let it = &inst.modifiers;
         let code = match operand {
-            Operand::Sgpr { first, .. } => first.into(),
-            Operand::Special(special) => self.special(special),
             Operand::Null if !kind.files.contains(Files::SGPR) => 0,
-            Operand::Null => self.target.generation.layouts().null,
+            Operand::Sgpr { .. } | Operand::Special(_) | Operand::Null => self.scalar(operand),
+            Operand::Constant(_) if inst.has_no_field_for_constants(self.target) => self.null(),
+            Operand::Agpr { first, .. } => {
+                if let Slot::Field(field) = slot {
+                    self.bits |= layout.run(field).map_or(0, |run| run.agpr());
+                }
+                code::FIRST_VGPR + u32::from(first)
+            }
             Operand::Constant(bits) => match inst.literal_of(bit) {
                 Some(literal) => {
                     self.extension = Some(literal);

@@ -1,12 +1,7 @@
-//! How a generation of GPUs numbers its instructions.
-
-use std::sync::LazyLock;
-
-use super::{Opcode, table};
-use crate::collections::Map;
+//! The generations of GPUs, and their encoding formats.
 
 /// An encoding format. An instruction of `Vop1`, `Vop2` or `Vopc` usually has a longer form in `Vop3` too.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumString)]
 pub enum Format {
     Sop1,
     Sop2,
@@ -19,6 +14,7 @@ pub enum Format {
     Vopc,
     Vop3,
     Vop3p,
+    Mfma,
     Ds,
     Global,
     Scratch,
@@ -34,41 +30,12 @@ pub struct Encoding {
     pub number: u16,
 }
 
-/// One column of the instruction table.
-pub(super) struct Numbering {
-    encodings: Vec<Option<Encoding>>,
-    opcodes: Map<Encoding, Opcode>,
-}
-
-impl Numbering {
-    fn new(column: fn(&table::Group, &table::Row) -> Option<Encoding>) -> Self {
-        let encodings: Vec<_> =
-            table::groups().flat_map(|group| group.rows.iter().map(move |row| column(group, row))).collect();
-        let opcodes = Opcode::all().filter_map(|opcode| Some((encodings[opcode.index()]?, opcode))).collect();
-        Self { encodings, opcodes }
-    }
-
-    pub fn encoding(&self, opcode: Opcode) -> Option<Encoding> {
-        self.encodings[opcode.index()]
-    }
-
-    pub fn opcode(&self, format: Format, number: u32) -> Option<Opcode> {
-        self.opcodes.get(&Encoding { format, number: number as u16 }).copied()
-    }
-}
-
 /// The targets that share a column of the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Generation {
+    Gfx9,
+    Gfx94,
+    Gfx10,
     Gfx11,
-}
-
-impl Generation {
-    pub(super) fn numbering(self) -> &'static Numbering {
-        static GFX11: LazyLock<Numbering> =
-            LazyLock::new(|| Numbering::new(|group, row| Some(Encoding { format: group.format, number: row.gfx11 })));
-        match self {
-            Generation::Gfx11 => &GFX11,
-        }
-    }
+    Gfx12,
 }

@@ -95,7 +95,7 @@ impl Inst {
         }
     }
 
-    pub(super) fn judge_image(&self) -> check::Verdict {
+    pub(super) fn judge_image(&self, target: &Target) -> check::Verdict {
         let image = self.modifiers.image;
         let channels = match () {
             _ if self.named("gather4") => image.channels.is_power_of_two(),
@@ -107,6 +107,8 @@ impl Inst {
         check::require(!image.halves || !self.is_atomic() && !self.named("resinfo"), "cannot take 16-bit channels")?;
         let multisampled = matches!(image.dimension, Dimension::Multisampled | Dimension::MultisampledPlanes);
         check::require(!multisampled || !self.takes_sampler() && !self.named("mip"), "cannot take several samples")?;
+        let tail = self.is_scattered() && self.address_dwords() > ADDRESS_OPERANDS as u8;
+        check::require(!tail || target.generation.layouts().regular, "has a scattered address that is too long")?;
         let placed = (1..ADDRESS_OPERANDS).map(|position| self.first_address() + position).all(|index| {
             (self.sources[index] != Operand::Null) == (self.is_scattered() && self.image_source_dwords(index) > 0)
         });

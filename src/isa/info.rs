@@ -103,6 +103,12 @@ bitflags! {
         const ANSWERED = 1 << 20;
         /// It names the format of its data itself.
         const TYPED = 1 << 21;
+        /// Its immediate has four bits.
+        const NIBBLE = 1 << 22;
+        /// It acts on the caches up to a scope.
+        const SCOPED = 1 << 23;
+        /// Its result must not overlap a source on a target with [`Features::WIDE_MAD_HAZARD`](super::Features).
+        const FRAGILE = 1 << 24;
     }
 }
 
@@ -153,7 +159,7 @@ pub struct Info {
     pub swapped: Option<Opcode>,
     /// The source that must start at the first result's register, where there is a result.
     pub tied: Option<usize>,
-    /// Whether the first result must not overlap a source.
+    /// Whether the first result must not overlap a source, on some target.
     pub early_clobber: bool,
     pub writes_exec: bool,
     pub access: Option<Access>,
@@ -184,7 +190,7 @@ impl Info {
         let traits: Traits = words.split_whitespace().map(named).collect();
         let unit = unit(format, traits);
         let (result_files, source_files) = match unit {
-            Unit::Valu | Unit::Transcendental => (Files::VGPR, Files::all() - Files::ABSENT),
+            Unit::Valu | Unit::Transcendental => (Files::VGPR, Files::all() - Files::ABSENT - Files::AGPR),
             Unit::Smem => (Files::SGPR, Files::SGPR),
             _ if unit.is_memory() => (Files::VGPR, Files::VGPR),
             _ => (Files::SGPR, Files::SGPR | Files::INLINE | Files::LITERAL),
@@ -239,7 +245,7 @@ impl Info {
             dpp: unit.is_valu() && rate == Rate::Full && !has(Traits::NODPP),
             swapped: None,
             tied: sources.iter().position(|kind| kind.implicit && kind.fixed.is_none()),
-            early_clobber: has(Traits::APART),
+            early_clobber: has(Traits::APART) || has(Traits::FRAGILE),
             writes_exec: has(Traits::EXEC),
             access: None,
             results,
@@ -255,7 +261,7 @@ fn unit(format: Format, traits: Traits) -> Unit {
         _ if traits.contains(Traits::BARRIER) => Unit::Barrier,
         _ if traits.contains(Traits::HINT) => Unit::Hint,
         Format::Sop1 | Format::Sop2 | Format::Sopc | Format::Sopk | Format::Sopp => Unit::Salu,
-        Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3 | Format::Vop3p => Unit::Valu,
+        Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3 | Format::Vop3p | Format::Mfma => Unit::Valu,
         Format::Smem => Unit::Smem,
         Format::Ds => Unit::Lds,
         Format::Global => Unit::Global,
@@ -276,8 +282,11 @@ fn kind(word: &str, usual: Files) -> Kind {
         "" if matches!(name, "mask" | "vcc" | "scc") => Files::SGPR,
         "" => usual,
         "v" => Files::VGPR,
+        "a" => Files::AGPR,
+        "m" => Files::VGPR | Files::INLINE,
         "s" => Files::SGPR,
         "i" => Files::SGPR | Files::INLINE,
+        "l" => Files::INLINE,
         "c" => Files::SGPR | Files::INLINE | Files::LITERAL,
         "n" => usual - Files::LITERAL,
         "k" => Files::LITERAL,
@@ -297,6 +306,8 @@ fn kind(word: &str, usual: Files) -> Kind {
         "words" => (Kind::of(Data::Tuple), None),
         "pki16" => (Kind::of(Data::PackedI16), None),
         "pkf16" => (Kind::of(Data::PackedF16), None),
+        "pki32" => (Kind::of(Data::PackedI32), None),
+        "pkf32" => (Kind::of(Data::PackedF32), None),
         _ => {
             let bits: u32 = name[1..].parse().expect("any other type is a number of bits");
             (Kind { dwords: (bits / 32) as u8, ..Kind::of(Data::Tuple) }, None)
@@ -305,16 +316,17 @@ fn kind(word: &str, usual: Files) -> Kind {
     Kind { files: files | absent, fixed, implicit: implicit || fixed.is_some(), ..kind }
 }
 
-/// Reads a memory instruction's access from its name. Cache control and lane permutes have none.
+/// Reads a memory instruction's access from its name. Cache control, clocks and lane permutes have none.
 fn access(name: &str, unit: Unit) -> Option<Access> {
     let has = |wanted: &str| name.split('_').any(|word| word == wanted);
     let direction = match () {
-        _ if has("inv") || has("swizzle") || has("permute") || has("bpermute") => return None,
+        _ if has("swizzle") || has("permute") || has("bpermute") => return None,
         _ if has("atomic") => Direction::Atomic,
         _ if has("load") => Direction::Load,
         _ if has("store") => Direction::Store,
         _ if unit == Unit::Lds => Direction::Atomic,
-        _ => Direction::Load,
+        _ if unit == Unit::Image => Direction::Load,
+        _ => return None,
     };
     let typed = name.split('_').find_map(|word| Some((word, word.strip_prefix(['b', 'u', 'i', 'f'])?.parse().ok()?)));
     let (word, bits): (&str, u32) = typed.unwrap_or(("", 0));

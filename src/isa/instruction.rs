@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Direction, ImageModifiers, Opcode, Traits};
+use super::{Direction, Features, ImageModifiers, Opcode, Sdwa, Target, Traits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operand {
@@ -12,6 +12,11 @@ pub enum Operand {
         count: u8,
     },
     Vgpr {
+        first: u16,
+        count: u8,
+    },
+    /// Accumulation registers.
+    Agpr {
         first: u16,
         count: u8,
     },
@@ -34,6 +39,13 @@ pub enum Special {
     Scc,
     SharedBase,
     PrivateBase,
+    /// The base of a wave's scratch memory, where that is a register pair.
+    FlatScratch,
+    FlatScratchHi,
+    /// Registers of the trap handler, in which a wave may find its group's and its own number.
+    Ttmp7,
+    Ttmp8,
+    Ttmp9,
 }
 
 /// Which lane each lane takes its first source from.
@@ -56,13 +68,19 @@ pub struct Modifiers {
     /// 1 doubles the result, 2 quadruples it and 3 halves it.
     pub omod: u8,
     pub dpp: Option<Dpp>,
+    pub sdwa: Option<Sdwa>,
     /// A memory instruction's offset, or the 16-bit immediate of a SOPK or SOPP one.
     pub offset: i32,
     /// The second offset of an LDS instruction with two addresses.
     pub offset1: u8,
+    /// gfx942 calls these three `sc0`, `nt` and `sc1`.
     pub glc: bool,
     pub slc: bool,
     pub dlc: bool,
+    /// In their place on gfx12: the compute unit, shader engine, device or system, from 0 on, and the code of a hint on
+    /// reuse. An atomic's hint leaves out the bit that asks for a result.
+    pub scope: u8,
+    pub temporal: u8,
     /// A buffer instruction's first address register is an index. Any other is an offset.
     pub indexed: bool,
     /// The code of a typed buffer access's format.
@@ -156,10 +174,11 @@ impl From<Inst> for Issue {
 }
 
 impl Operand {
-    /// Whether both are in one of the two register files, and have a register in common.
+    /// Whether both are in one register file, and have a register in common.
     pub fn overlaps(self, other: Operand) -> bool {
         match (self, other) {
             (Operand::Sgpr { first: a, count: m }, Operand::Sgpr { first: b, count: n })
+            | (Operand::Agpr { first: a, count: m }, Operand::Agpr { first: b, count: n })
             | (Operand::Vgpr { first: a, count: m }, Operand::Vgpr { first: b, count: n }) => {
                 a < b + u16::from(n) && b < a + u16::from(m)
             }
@@ -168,8 +187,9 @@ impl Operand {
     }
 }
 
-/// The text of a DPP control, if it is one.
-pub(super) fn dpp_control(control: u16) -> Option<String> {
+/// The text of a DPP control, if the target has it.
+pub(super) fn dpp_control(control: u16, target: &Target) -> Option<String> {
+    let across = target.features.contains(Features::ROW_BROADCAST);
     let (count, lane) = (control & 15, |index: u16| control >> (2 * index) & 3);
     Some(match control {
         0..=0xff => format!("quad_perm:[{},{},{},{}]", lane(0), lane(1), lane(2), lane(3)),
@@ -178,6 +198,13 @@ pub(super) fn dpp_control(control: u16) -> Option<String> {
         0x121..=0x12f => format!("row_ror:{count}"),
         0x140 => "row_mirror".to_string(),
         0x141 => "row_half_mirror".to_string(),
+        0x130 if across => "wave_shl:1".to_string(),
+        0x134 if across => "wave_rol:1".to_string(),
+        0x138 if across => "wave_shr:1".to_string(),
+        0x13c if across => "wave_ror:1".to_string(),
+        0x142 if across => "row_bcast:15".to_string(),
+        0x143 if across => "row_bcast:31".to_string(),
+        _ if across => return None,
         0x150..=0x15f => format!("row_share:{count}"),
         0x160..=0x16f => format!("row_xmask:{count}"),
         _ => return None,

@@ -18,6 +18,9 @@ pub enum Data {
     F64,
     PackedI16,
     PackedF16,
+    /// Two dwords. An inline constant is the low one.
+    PackedI32,
+    PackedF32,
     /// A bit for each lane, in one scalar register or two by the wave's size.
     Mask,
     Scc,
@@ -27,7 +30,7 @@ pub enum Data {
 
 impl Data {
     pub fn is_float(self) -> bool {
-        matches!(self, Data::F16 | Data::F32 | Data::F64 | Data::PackedF16)
+        matches!(self, Data::F16 | Data::F32 | Data::F64 | Data::PackedF16 | Data::PackedF32)
     }
 
     pub fn is_half(self) -> bool {
@@ -35,7 +38,7 @@ impl Data {
     }
 
     pub fn is_packed(self) -> bool {
-        matches!(self, Data::PackedI16 | Data::PackedF16)
+        matches!(self, Data::PackedI16 | Data::PackedF16 | Data::PackedI32 | Data::PackedF32)
     }
 }
 
@@ -50,6 +53,8 @@ bitflags! {
         const LITERAL = 8;
         /// An address or an offset may be null, and the result of an atomic may be left out.
         const ABSENT = 16;
+        /// Only an accumulation register. The data of memory and matrix instructions can be those in place of VGPRs.
+        const AGPR = 32;
     }
 }
 
@@ -88,8 +93,9 @@ pub(super) const FIRST_FLOAT_CODE: u32 = 240;
 impl Kind {
     /// Any operand of that type, which must be no tuple.
     pub const fn of(data: Data) -> Self {
-        let dwords = if matches!(data, Data::I64 | Data::U64 | Data::F64) { 2 } else { 1 };
-        Self { data, dwords, files: Files::all().difference(Files::ABSENT), fixed: None, implicit: false }
+        let wide = matches!(data, Data::I64 | Data::U64 | Data::F64 | Data::PackedI32 | Data::PackedF32);
+        let (dwords, files) = (if wide { 2 } else { 1 }, Files::all().difference(Files::ABSENT.union(Files::AGPR)));
+        Self { data, dwords, files, fixed: None, implicit: false }
     }
 
     /// The width of its value. A mask's is that of wave32.
@@ -112,7 +118,7 @@ impl Kind {
     fn inline_floats(self) -> &'static [u64; 9] {
         match self.data {
             Data::F16 | Data::PackedF16 => &INLINE_F16,
-            _ if self.dwords == 2 => &INLINE_F64,
+            _ if self.dwords == 2 && !self.data.is_packed() => &INLINE_F64,
             _ => &INLINE_F32,
         }
     }

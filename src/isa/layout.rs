@@ -1,6 +1,6 @@
-//! Where each field lies in each encoding format. The encoder and the decoder both follow these tables.
+//! The fields of an encoding. The encoder and the decoder both follow the tables in `layouts`.
 
-use super::{Format, Generation, Opcode, Special};
+use super::{Format, Opcode, Special};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Field {
@@ -29,6 +29,8 @@ pub(super) enum Field {
     Glc,
     Slc,
     Dlc,
+    Scope,
+    Temporal,
     Neg,
     NegHi,
     Abs,
@@ -52,14 +54,25 @@ pub(super) struct Run {
     high: u8,
     low: u8,
     dropped: u8,
+    /// The bit that makes its register an AGPR, or 0 for none.
+    agpr: u8,
 }
 
-const fn at(field: Field, high: u8, low: u8) -> Run {
-    Run { field, high, low, dropped: 0 }
+pub(super) const fn at(field: Field, high: u8, low: u8) -> Run {
+    Run { field, high, low, dropped: 0, agpr: 0 }
 }
 
 impl Run {
-    const fn dropping(self, dropped: u8) -> Self {
+    pub const fn or_agpr(self, agpr: u8) -> Self {
+        Self { agpr, ..self }
+    }
+
+    /// The bit that makes its register an AGPR, in its place.
+    pub fn agpr(self) -> u128 {
+        u128::from(self.agpr != 0) << self.agpr
+    }
+
+    pub const fn dropping(self, dropped: u8) -> Self {
         Self { dropped, ..self }
     }
 
@@ -85,7 +98,7 @@ pub(super) struct Layout {
     /// The bits that are the same in every instruction, and their values. They include options that we leave off.
     pub mask: u64,
     pub tag: u64,
-    runs: &'static [Run],
+    pub runs: &'static [Run],
 }
 
 impl Layout {
@@ -113,8 +126,16 @@ impl Layout {
 
 /// All that a generation's encodings consist of, beside its column of the instruction table.
 pub(super) struct Layouts {
-    /// The first that matches an instruction's bits is its layout.
-    pub single: &'static [Layout],
+    /// The decoder takes the first that matches the bits, and the encoder the first that holds the operands.
+    pub single: &'static [&'static [Layout]],
+    /// Whether each format has one layout, which holds all that the instruction table allows.
+    pub regular: bool,
+    /// Whether the short formats have [`code::HIGH_HALF`].
+    pub high_halves: bool,
+    /// Whether an LDS compare-and-store has the value to compare first.
+    pub compares_first: bool,
+    /// The names of `glc`, `slc` and `dlc` in a vector memory instruction.
+    pub cache_bits: [&'static str; 3],
     /// What VOP3 adds to the numbers of the short formats, in descending order.
     pub long_numbers: [(Format, u16); 3],
     /// The two halves of a dual-issue pair.
@@ -122,12 +143,16 @@ pub(super) struct Layouts {
     /// The numbers of the instructions that can pair. One that does not fit the first half's field goes second.
     pub dual_numbers: &'static [(Opcode, u32)],
     pub specials: &'static [(Special, u32)],
-    pub null: u32,
+    pub null: Option<u32>,
 }
 
 impl Layouts {
-    pub fn of(&self, format: Format) -> &Layout {
-        self.single.iter().find(|layout| layout.format == format).expect("every format in the table has a layout")
+    pub fn all(&self) -> impl Iterator<Item = &'static Layout> + use<> {
+        self.single.iter().copied().flatten()
+    }
+
+    pub fn special(&self, special: Special) -> Option<u32> {
+        self.specials.iter().find(|row| row.0 == special).map(|row| row.1)
     }
 
     pub fn dual_number(&self, opcode: Opcode) -> Option<u32> {
@@ -135,119 +160,14 @@ impl Layouts {
     }
 }
 
-impl Generation {
-    pub(super) fn layouts(self) -> &'static Layouts {
-        match self {
-            Generation::Gfx11 => &GFX11,
-        }
-    }
-}
-
 /// The codes of a source operand that are the same in every generation.
 pub(super) mod code {
     pub const DPP_EIGHTS: u32 = 233;
     pub const DPP_EIGHTS_INACTIVE: u32 = 234;
+    pub const SDWA: u32 = 249;
     pub const DPP_ROWS: u32 = 250;
     pub const LITERAL: u32 = 255;
     pub const FIRST_VGPR: u32 = 256;
     /// In a short format, this bit of a 16-bit VGPR's number chooses the high half.
     pub const HIGH_HALF: u32 = 128;
 }
-
-const fn layout(format: Format, dwords: usize, mask: u64, tag: u64, runs: &'static [Run]) -> Layout {
-    Layout { format, dwords, mask, tag, runs }
-}
-
-#[rustfmt::skip]
-static GFX11: Layouts = {
-    use Field::*;
-    const FLAT: &[Run] = &[
-        at(Offset, 12, 0), at(Dlc, 13, 13), at(Glc, 14, 14), at(Slc, 15, 15), at(Number, 24, 18), at(Address, 39, 32),
-        at(Data0, 47, 40), at(Result, 63, 56), at(Base, 54, 48), at(HasAddress, 55, 55),
-    ];
-    Layouts {
-        single: &[
-            layout(Format::Vop1, 1, 0xfe00_0000, 0x7e00_0000, &[
-                at(Source0, 8, 0), at(Number, 16, 9), at(Result, 24, 17),
-            ]),
-            layout(Format::Vopc, 1, 0xfe00_0000, 0x7c00_0000, &[
-                at(Source0, 8, 0), at(Source1, 16, 9), at(Number, 24, 17),
-            ]),
-            layout(Format::Vop2, 1, 0x8000_0000, 0, &[
-                at(Source0, 8, 0), at(Source1, 16, 9), at(Result, 24, 17), at(Number, 30, 25),
-            ]),
-            layout(Format::Vop3, 2, 0xfc00_0000, 0xd400_0000, &[
-                at(Result, 7, 0), at(Abs, 10, 8), at(OpSel, 14, 11), at(Carry, 14, 8), at(Clamp, 15, 15),
-                at(Number, 25, 16), at(Source0, 40, 32), at(Source1, 49, 41), at(Source2, 58, 50), at(Omod, 60, 59),
-                at(Neg, 63, 61),
-            ]),
-            layout(Format::Vop3p, 2, 0xff80_0000, 0xcc00_0000, &[
-                at(Result, 7, 0), at(NegHi, 10, 8), at(OpSel, 13, 11), at(OpSelHi2, 14, 14), at(Clamp, 15, 15),
-                at(Number, 22, 16), at(Source0, 40, 32), at(Source1, 49, 41), at(Source2, 58, 50), at(OpSelHi, 60, 59),
-                at(Neg, 63, 61),
-            ]),
-            layout(Format::Sop1, 1, 0xff80_0000, 0xbe80_0000, &[
-                at(Source0, 7, 0), at(Offset, 7, 0), at(Number, 15, 8), at(Result, 22, 16),
-            ]),
-            layout(Format::Sopc, 1, 0xff80_0000, 0xbf00_0000, &[
-                at(Source0, 7, 0), at(Source1, 15, 8), at(Number, 22, 16),
-            ]),
-            layout(Format::Sopp, 1, 0xff80_0000, 0xbf80_0000, &[at(Offset, 15, 0), at(Number, 22, 16)]),
-            layout(Format::Sopk, 1, 0xf000_0000, 0xb000_0000, &[
-                at(Offset, 15, 0), at(Result, 22, 16), at(Source0, 22, 16), at(Number, 27, 23),
-            ]),
-            layout(Format::Sop2, 1, 0xc000_0000, 0x8000_0000, &[
-                at(Source0, 7, 0), at(Source1, 15, 8), at(Result, 22, 16), at(Number, 29, 23),
-            ]),
-            layout(Format::Smem, 2, 0xfc00_0000, 0xf400_0000, &[
-                at(Base, 5, 0).dropping(1), at(Result, 12, 6), at(Dlc, 13, 13), at(Glc, 14, 14), at(Number, 25, 18),
-                at(Offset, 52, 32), at(ScalarOffset, 63, 57),
-            ]),
-            layout(Format::Ds, 2, 0xfc02_0000, 0xd800_0000, &[
-                at(Offset, 15, 0), at(Offset1, 15, 8), at(Number, 25, 18), at(Address, 39, 32), at(Data0, 47, 40),
-                at(Data1, 55, 48), at(Result, 63, 56),
-            ]),
-            layout(Format::Flat, 2, 0x00ff_0000_fc03_0000, 0x007c_0000_dc00_0000, FLAT.split_at(8).0),
-            layout(Format::Scratch, 2, 0xfc03_0000, 0xdc01_0000, FLAT),
-            layout(Format::Global, 2, 0x0080_0000_fc03_0000, 0xdc02_0000, FLAT.split_at(9).0),
-            layout(Format::Buffer, 2, 0x0020_0000_fc00_0000, 0xe000_0000, &[
-                at(Offset, 11, 0), at(Slc, 12, 12), at(Dlc, 13, 13), at(Glc, 14, 14), at(Number, 25, 18),
-                at(Address, 39, 32), at(Data0, 47, 40), at(Result, 47, 40), at(Base, 52, 48).dropping(2),
-                at(HasAddress, 54, 54), at(HasIndex, 55, 55), at(ScalarOffset, 63, 56),
-            ]),
-            layout(Format::TypedBuffer, 2, 0x0020_0000_fc00_0000, 0xe800_0000, &[
-                at(Offset, 11, 0), at(Slc, 12, 12), at(Dlc, 13, 13), at(Glc, 14, 14), at(Number, 18, 15),
-                at(DataFormat, 25, 19), at(Address, 39, 32), at(Data0, 47, 40), at(Result, 47, 40),
-                at(Base, 52, 48).dropping(2), at(HasAddress, 54, 54), at(HasIndex, 55, 55), at(ScalarOffset, 63, 56),
-            ]),
-            layout(Format::Image, 2, 0x0060_0000_fc01_8000, 0xf000_0000, &[
-                at(Scattered, 0, 0), at(Dimension, 4, 2), at(Unnormalized, 7, 7), at(Channels, 11, 8), at(Slc, 12, 12),
-                at(Dlc, 13, 13), at(Glc, 14, 14), at(Halves, 17, 17), at(Number, 25, 18), at(Address, 39, 32),
-                at(Data0, 47, 40), at(Result, 47, 40), at(Base, 52, 48).dropping(2),
-                at(ScalarOffset, 62, 58).dropping(2), at(MoreAddress(1), 71, 64), at(MoreAddress(2), 79, 72),
-                at(MoreAddress(3), 87, 80), at(MoreAddress(4), 95, 88),
-            ]),
-        ],
-        long_numbers: [(Format::Vop1, 384), (Format::Vop2, 256), (Format::Vopc, 0)],
-        dual: [
-            layout(Format::Vop2, 2, 0xfc00_0000, 0xc800_0000, &[
-                at(Source0, 8, 0), at(Source1, 16, 9), at(Number, 25, 22), at(Result, 63, 56),
-            ]),
-            layout(Format::Vop2, 2, 0xfc00_0000, 0xc800_0000, &[
-                at(Number, 21, 17), at(Source0, 40, 32), at(Source1, 48, 41), at(Result, 55, 49).dropping(1),
-            ]),
-        ],
-        dual_numbers: &[
-            (Opcode::V_FMAC_F32, 0), (Opcode::V_FMAAK_F32, 1), (Opcode::V_FMAMK_F32, 2), (Opcode::V_MUL_F32, 3),
-            (Opcode::V_ADD_F32, 4), (Opcode::V_SUB_F32, 5), (Opcode::V_SUBREV_F32, 6), (Opcode::V_MUL_DX9_ZERO_F32, 7),
-            (Opcode::V_MOV_B32, 8), (Opcode::V_CNDMASK_B32, 9), (Opcode::V_MAX_F32, 10), (Opcode::V_MIN_F32, 11),
-            (Opcode::V_DOT2ACC_F32_F16, 12), (Opcode::V_ADD_NC_U32, 16), (Opcode::V_LSHLREV_B32, 17),
-            (Opcode::V_AND_B32, 18),
-        ],
-        specials: &[
-            (Special::Vcc, 106), (Special::VccHi, 107), (Special::M0, 125), (Special::Exec, 126),
-            (Special::ExecHi, 127), (Special::SharedBase, 235), (Special::PrivateBase, 237), (Special::Scc, 253),
-        ],
-        null: 124,
-    }
-};

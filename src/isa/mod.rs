@@ -1,6 +1,7 @@
 //! AMD's instruction sets: one table of instructions, and the encoder, decoder and printer that it drives.
 
 mod check;
+mod column;
 mod decode;
 mod encode;
 mod format;
@@ -9,12 +10,15 @@ mod info;
 mod instruction;
 mod kind;
 mod layout;
+mod layouts;
 pub mod meaning;
 mod opcode;
 mod print;
+mod sdwa;
 mod slot;
 mod table;
 mod target;
+mod targets;
 #[cfg(test)]
 mod tests;
 
@@ -27,4 +31,5 @@ pub use info::*;
 pub use instruction::*;
 pub use kind::*;
 pub use opcode::*;
+pub use sdwa::*;
 pub use target::*;

@@ -46,7 +46,9 @@ impl Display for Printer<'_> {
             self.operand(f, result, kind, 3)?;
         }
         let named = |kind: Kind| !(kind.implicit || self.dual && kind.data == Data::Mask);
-        for index in (0..inst.sources.len()).filter(|&index| named(info.sources[index])) {
+        let swapped = slot::compares_first(inst.opcode, self.target);
+        let order = (0..inst.sources.len()).map(|index| if swapped { [0, 2, 1][index] } else { index });
+        for index in order.filter(|&index| named(info.sources[index])) {
             let absent = info.sources[index].files.contains(Files::ABSENT);
             if info.unit == Unit::Image && absent && inst.sources[index] == Operand::Null {
                 continue;
@@ -71,12 +73,13 @@ impl Display for Printer<'_> {
 
 impl Printer<'_> {
     fn mnemonic(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (inst, name) = (self.inst, self.inst.opcode.name());
+        let (inst, name) = (self.inst, self.target.mnemonic(self.inst.opcode));
         if self.dual {
             return write!(f, "v_dual_{}", &name["v_".len()..]);
         }
         let (has_short, traits) = (self.target.has_short_form(inst.opcode), inst.opcode.info().traits);
         let suffix = match (inst.is_short(self.target), inst.modifiers.dpp) {
+            _ if inst.modifiers.sdwa.is_some() => "_sdwa",
             (true, Some(_)) => "_dpp",
             (false, Some(_)) => "_e64_dpp",
             (true, None) if !traits.contains(Traits::SHORT) => "_e32",
@@ -91,8 +94,12 @@ impl Printer<'_> {
         if self.inst.opcode.info().unit == Unit::Smem && index == 1 && source == Operand::Null {
             return write!(f, "{}", hex(it.offset));
         }
+        if source == Operand::Constant(0) && self.inst.has_no_field_for_constants(self.target) {
+            return f.write_str("null");
+        }
         let neg = it.neg >> index & 1 == 1 && !self.lists_signs();
         let (open, close) = match (neg, it.abs >> index & 1 == 1) {
+            _ if it.sdwa.is_some_and(|sdwa| sdwa.signed >> index & 1 == 1) => ("sext(", ")"),
             (false, false) => ("", ""),
             (false, true) => ("|", "|"),
             (true, true) => ("-|", "|"),
@@ -123,6 +130,7 @@ impl Printer<'_> {
         let wide = kind.dwords_on(self.target) == 2;
         match operand {
             Operand::Sgpr { first, count } => registers('s', first, count),
+            Operand::Agpr { first, count } => registers('a', first, count),
             Operand::Vgpr { first, count } => {
                 registers('v', first, count)?;
                 let halves = kind.data.is_half() && self.target.features.contains(Features::TRUE16) && !self.is_vop3p();
@@ -140,6 +148,12 @@ impl Printer<'_> {
                 Special::Scc => "src_scc",
                 Special::SharedBase => "src_shared_base",
                 Special::PrivateBase => "src_private_base",
+                Special::FlatScratch if wide => "flat_scratch",
+                Special::FlatScratch => "flat_scratch_lo",
+                Special::FlatScratchHi => "flat_scratch_hi",
+                Special::Ttmp7 => "ttmp7",
+                Special::Ttmp8 => "ttmp8",
+                Special::Ttmp9 => "ttmp9",
             }),
             Operand::Null => f.write_str(if kind.files.contains(Files::ABSENT) { "off" } else { "null" }),
             Operand::Constant(bits) => constant(f, bits, kind),
@@ -158,7 +172,11 @@ impl Printer<'_> {
             Opcode::S_WAITCNT_VSCNT => write!(f, "null, {value}"),
             Opcode::S_SENDMSG_RTN_B64 if value == REALTIME_MESSAGE => f.write_str("sendmsg(MSG_RTN_GET_REALTIME)"),
             Opcode::S_DELAY_ALU => delay(f, value),
-            Opcode::S_SENDMSG if value == DEALLOC_VGPRS_MESSAGE => f.write_str("sendmsg(MSG_DEALLOC_VGPRS)"),
+            Opcode::S_SENDMSG
+                if value == DEALLOC_VGPRS_MESSAGE && self.target.features.contains(Features::DEALLOC_VGPRS) =>
+            {
+                f.write_str("sendmsg(MSG_DEALLOC_VGPRS)")
+            }
             _ if opcode.info().unit == Unit::Branch || (-16..=64).contains(&value) => write!(f, "{value}"),
             _ => write!(f, "{}", hex(value)),
         }
@@ -182,10 +200,29 @@ impl Printer<'_> {
         } else if info.unit != Unit::Smem || inst.sources.get(1) != Some(&Operand::Null) {
             flag(f, it.offset != 0, format_args!("offset:{}", it.offset))?;
         }
-        flag(f, it.glc || info.unit.is_vmem() && inst.is_atomic() && inst.result().is_some(), "glc")?;
-        flag(f, it.slc, "slc")?;
-        flag(f, it.dlc, "dlc")?;
+        self.cache_policy(f)?;
         flag(f, it.image.halves, "d16")
+    }
+
+    fn cache_policy(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (info, it) = (self.inst.opcode.info(), &self.inst.modifiers);
+        let returns = info.unit.is_vmem() && self.inst.is_atomic() && self.inst.result().is_some();
+        if !self.target.features.contains(Features::SCOPES) {
+            let [glc, slc, dlc] = self.target.generation.layouts().cache_bits;
+            flag(f, it.glc || returns, if info.unit == Unit::Smem { "glc" } else { glc })?;
+            flag(f, it.slc, slc)?;
+            return flag(f, it.dlc, dlc);
+        }
+        let hint = usize::from(it.temporal & 7) | usize::from(returns);
+        let third = |usual| if it.scope == 3 { "BYPASS" } else { usual };
+        let name = |third| ["RT", "NT", "HT", third, "NT_RT", "RT_NT", "NT_HT", "NT_WB"][hint];
+        let (kind, name) = match info.access.map(|access| access.direction) {
+            Some(Direction::Atomic) => ("ATOMIC", ["RT", "RETURN", "NT", "NT_RETURN"][hint & 3]),
+            Some(Direction::Store) => ("STORE", name(third("WB"))),
+            _ => ("LOAD", name(third("LU"))),
+        };
+        flag(f, hint != 0, format_args!("th:TH_{kind}_{name}"))?;
+        flag(f, it.scope != 0, format_args!("scope:SCOPE_{}", ["CU", "SE", "DEV", "SYS"][usize::from(it.scope & 3)]))
     }
 
     fn vector_modifiers(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -201,15 +238,24 @@ impl Printer<'_> {
         } else if info.traits.contains(Traits::PERMUTES) {
             flag(f, it.op_sel != 0, format_args!("op_sel:{}", list(it.op_sel, 2)))?;
         } else {
-            // The name of a VGPR says which half is meant, and that of a scalar does not.
+            // With true 16-bit operands, the name of a VGPR says which half is meant, and that of a scalar does not.
             let unsaid = |(index, source): (u8, &Operand)| {
                 it.op_sel >> index & 1 == 1 && !matches!(source, Operand::Vgpr { .. })
             };
+            let named = self.target.features.contains(Features::TRUE16);
+            let listed = if named { (0..).zip(&inst.sources).any(unsaid) } else { it.op_sel != 0 };
             let bits = it.op_sel & 7 | (it.op_sel >> 3) << count;
-            flag(f, (0..).zip(&inst.sources).any(unsaid), format_args!("op_sel:{}", list(bits, count + 1)))?;
+            flag(f, listed, format_args!("op_sel:{}", list(bits, count + 1)))?;
         }
         flag(f, it.clamp, "clamp")?;
         flag(f, it.omod != 0, ["", "mul:2", "mul:4", "div:2"][usize::from(it.omod & 3)])?;
+        if let Some(sdwa) = it.sdwa {
+            let (part, rest) = (<&str>::from(sdwa.result), <&str>::from(sdwa.rest));
+            flag(f, !inst.is_comparison(), format_args!("dst_sel:{part} dst_unused:{rest}"))?;
+            for (index, part) in sdwa.sources.into_iter().take(count).enumerate() {
+                write!(f, " src{index}_sel:{}", <&str>::from(part))?;
+            }
+        }
         match it.dpp {
             None => Ok(()),
             Some(Dpp::Eights { lanes, fetch_inactive }) => {
@@ -217,7 +263,7 @@ impl Printer<'_> {
                 flag(f, fetch_inactive, "fi:1")
             }
             Some(Dpp::Rows { control, row_mask, bank_mask, bound_control, fetch_inactive }) => {
-                let control = dpp_control(control).unwrap_or_default();
+                let control = dpp_control(control, self.target).unwrap_or_default();
                 write!(f, " {control} row_mask:{row_mask:#x} bank_mask:{bank_mask:#x}")?;
                 flag(f, bound_control, "bound_ctrl:1")?;
                 flag(f, fetch_inactive, "fi:1")
@@ -243,10 +289,11 @@ fn constant(f: &mut Formatter<'_>, bits: u64, kind: Kind) -> fmt::Result {
     if kind.files == Files::LITERAL {
         return write!(f, "{:#x}", kind.literal(bits).unwrap_or_default());
     }
+    let spare = 64u32.saturating_sub(kind.bits());
     match kind.inline_code(bits).map(|code| code.checked_sub(FIRST_FLOAT_CODE)) {
-        Some(Some(8)) if kind.dwords == 2 => f.write_str("0.15915494309189532"),
+        Some(Some(8)) if kind.dwords == 2 && !kind.data.is_packed() => f.write_str("0.15915494309189532"),
         Some(Some(float)) => f.write_str(FLOATS[float as usize]),
-        Some(None) => write!(f, "{}", (bits << (64 - kind.bits())) as i64 >> (64 - kind.bits())),
+        Some(None) => write!(f, "{}", (bits << spare) as i64 >> spare),
         None => {
             // The assembler would take some literals for inline constants of another type.
             let literal = kind.literal(bits).unwrap_or(bits as u32);

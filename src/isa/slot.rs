@@ -24,8 +24,14 @@ const DESCRIBED: &[Field] = &[
     Field::MoreAddress(4),
 ];
 
+/// Whether the encoding and the text have the last two sources the other way round.
+pub(super) fn compares_first(opcode: Opcode, target: &Target) -> bool {
+    target.generation.layouts().compares_first && opcode.name().starts_with("ds_cmpstore")
+}
+
 /// The slots of an instruction's results, and of its sources.
-pub(super) fn slots(info: &Info, layout: &Layout) -> [SmallVec<[Slot; 4]>; 2] {
+pub(super) fn slots(opcode: Opcode, layout: &Layout, target: &Target) -> [SmallVec<[Slot; 4]>; 2] {
+    let info = opcode.info();
     let unnamed = |kind: &Kind| match kind.fixed {
         Some(special) => Some(Slot::Fixed(special)),
         None if kind.implicit => Some(Slot::Tied),
@@ -43,6 +49,7 @@ pub(super) fn slots(info: &Info, layout: &Layout) -> [SmallVec<[Slot; 4]>; 2] {
     let mut vector = match (info.unit, info.access.map(|access| access.direction)) {
         (Unit::Buffer | Unit::Image, Some(Direction::Load)) => DESCRIBED[1..].iter(),
         (Unit::Buffer | Unit::Image, _) => DESCRIBED.iter(),
+        (Unit::Lds, _) if compares_first(opcode, target) => [Field::Address, Field::Data1, Field::Data0].iter(),
         _ => [Field::Address, Field::Data0, Field::Data1].iter(),
     };
     let sources = info.sources.iter().map(|kind| {
@@ -84,29 +91,68 @@ impl Inst {
         (!is_inline_constant(bits, kind)).then(|| kind.literal(bits).unwrap_or(bits as u32))
     }
 
+    /// Whether it is a buffer access whose scalar offset can only be a register. The null register then stands for 0.
+    pub(super) fn has_no_field_for_constants(&self, target: &Target) -> bool {
+        self.opcode.info().unit == Unit::Buffer && target.features.contains(Features::SCOPES)
+    }
+
     /// Whether a vector instruction fits VOP1, VOP2 or VOPC as it stands.
     pub fn is_short(&self, target: &Target) -> bool {
         let (info, modifiers) = (self.opcode.info(), &self.modifiers);
+        if modifiers.sdwa.is_some() {
+            let masks = self.results.iter().zip(&info.results).skip(1).chain(self.sources.iter().zip(&info.sources));
+            return masks
+                .filter(|(_, kind)| kind.data == Data::Mask)
+                .all(|(&it, _)| it == Operand::Special(Special::Vcc));
+        }
+        let high_halves = target.generation.layouts().high_halves;
         let signs = modifiers.neg | modifiers.abs != 0 && !matches!(modifiers.dpp, Some(Dpp::Rows { .. }));
         if !target.has_short_form(self.opcode) || signs || modifiers.clamp || modifiers.omod != 0 {
             return false;
         }
         let fits = |operand: &Operand, kind: &Kind, bit: usize| match *operand {
             _ if kind.data == Data::Mask => *operand == Operand::Special(Special::Vcc),
-            Operand::Vgpr { first, .. } => !kind.data.is_half() || u32::from(first) < code::HIGH_HALF,
+            Operand::Agpr { .. } => true,
+            Operand::Vgpr { first, .. } => !kind.data.is_half() || !high_halves || u32::from(first) < code::HIGH_HALF,
             _ => modifiers.op_sel >> bit & 1 == 0 && (bit == 0 || bit == 3 || kind.files == Files::LITERAL),
         };
         self.results.iter().zip(&info.results).all(|(operand, kind)| fits(operand, kind, 3))
             && self.sources.iter().zip(&info.sources).zip(0..).all(|((operand, kind), bit)| fits(operand, kind, bit))
     }
 
-    /// Its shortest layout, and its number there. The target must have it.
-    pub(super) fn layout(&self, target: &Target) -> (&'static Layout, u32) {
+    /// Its shortest layout and its number there, if the target has it and one holds its operands.
+    pub(super) fn layout(&self, target: &Target) -> Option<(&'static Layout, u32)> {
         let layouts = target.generation.layouts();
-        let Encoding { format, number } = target.encoding(self.opcode).expect("the instruction was checked");
-        match layouts.long_numbers.iter().find(|row| row.0 == format) {
-            Some(&(_, first)) if !self.is_short(target) => (layouts.of(Format::Vop3), (first + number).into()),
-            _ => (layouts.of(format), number.into()),
+        let Encoding { format, number } = target.encoding(self.opcode)?;
+        let (format, number) = match layouts.long_numbers.iter().find(|row| row.0 == format) {
+            Some(&(_, first)) if !self.is_short(target) => (Format::Vop3, first + number),
+            _ => (format, number),
+        };
+        let mut candidates = layouts.all().filter(|layout| layout.format == format);
+        Some((candidates.find(|layout| layouts.regular || self.fits(layout, target))?, number.into()))
+    }
+
+    fn fits(&self, layout: &Layout, target: &Target) -> bool {
+        let (info, has) = (self.opcode.info(), |field| layout.run(field).is_some());
+        let [results, sources] = slots(self.opcode, layout, target);
+        let results = self.results.iter().zip(&info.results).zip(results);
+        let no_null = !target.features.contains(Features::NULL_REGISTER);
+        // The bits that choose AGPRs, as some operands need them set and others clear.
+        let (mut set, mut clear) = (0, 0);
+        for ((operand, kind), slot) in results.chain(self.sources.iter().zip(&info.sources).zip(sources)) {
+            let Slot::Field(field) = slot else { continue };
+            match (operand, layout.run(field)) {
+                (Operand::Null, None) => {}
+                (_, None) => return false,
+                (Operand::Null, _) if field == Field::Address && !has(Field::HasAddress) => return false,
+                (Operand::Null, _) if kind.files.contains(Files::SGPR) && no_null => return false,
+                (Operand::Agpr { .. }, _) if kind.files == Files::AGPR => {}
+                (Operand::Agpr { .. }, Some(run)) if run.agpr() == 0 => return false,
+                (Operand::Agpr { .. }, Some(run)) => set |= run.agpr(),
+                (Operand::Vgpr { .. }, Some(run)) => clear |= run.agpr(),
+                _ => {}
+            }
         }
+        set & clear == 0 && (self.modifiers.offset == 0 || has(Field::Offset))
     }
 }

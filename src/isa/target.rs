@@ -6,6 +6,7 @@ use bitflags::bitflags;
 
 use serde::{Deserialize, Serialize};
 
+use super::targets::TARGETS;
 use super::{Encoding, Format, Generation, Opcode, Rate, Traits, Unit};
 use crate::Result;
 use crate::error::refuse;
@@ -13,7 +14,7 @@ use crate::error::refuse;
 bitflags! {
     /// What a target can do, beyond which instructions it has. Rules test these by their names in lower case.
     #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-    pub struct Features: u32 {
+    pub struct Features: u64 {
         const WAVE32 = 1;
         const WAVE64 = 1 << 1;
         /// VOP3 and VOP3P instructions take a literal.
@@ -36,6 +37,54 @@ bitflags! {
         const PERMLANE_HAZARD = 1 << 10;
         /// A tuple of VGPRs starts at an even register.
         const ALIGNED_VGPRS = 1 << 11;
+        /// Instructions of the short formats can read and write bytes and halves.
+        const SDWA = 1 << 12;
+        /// A scalar result can be thrown away.
+        const NULL_REGISTER = 1 << 13;
+        /// DPP can permute groups of eight lanes, and fetch from inactive ones.
+        const DPP8 = 1 << 14;
+        /// DPP can shift the whole wave and broadcast to the next rows, but not share or swap lanes within a row.
+        const ROW_BROADCAST = 1 << 15;
+        /// Memory instructions have a scope and a hint on reuse, in place of cache bits.
+        const SCOPES = 1 << 16;
+        /// Most 16-bit results clear the high half of their register.
+        const ZEROES_HIGH_HALF = 1 << 17;
+        /// The float mode lacks the bits `IEEE` and `DX10_CLAMP`.
+        const FIXED_FLOAT_MODES = 1 << 18;
+        /// An erratum: a 64-bit multiply-add may write its result before it has read its sources.
+        const WIDE_MAD_HAZARD = 1 << 19;
+        /// Some results need a number of instructions before they are read, and nothing stalls for them.
+        const WAIT_STATES = 1 << 20;
+        /// The same holds for more results, as fewer are forwarded.
+        const FORWARDING_WAIT_STATES = 1 << 21;
+        /// Adjacent memory instructions may run again after a page fault, so their sources must survive.
+        const REPLAYS = 1 << 22;
+        /// An erratum: `s_denorm_mode` reaches a float atomic before it.
+        const FLOAT_ATOMIC_HAZARD = 1 << 23;
+        /// An erratum of wave64: an SGPR that was read as a mask is stale for a while after it is written.
+        const MASK_HAZARD = 1 << 24;
+        /// An erratum of wave64: two recent results from either side of a change of exec are forwarded in part.
+        const PARTIAL_FORWARDING_HAZARD = 1 << 25;
+        /// An erratum: an SGPR that the vector unit has read is stale for a while after it is written.
+        const SGPR_HAZARD = 1 << 26;
+        /// An erratum: a scratch address of a VGPR and an SGPR breaks on a carry out of bit 1.
+        const SCRATCH_CARRY_HAZARD = 1 << 27;
+        /// A `d16` load clears the other half of its register.
+        const D16_ZEROES = 1 << 28;
+        /// `ds_bpermute_b32` spans a wave of 64.
+        const WIDE_PERMUTE = 1 << 29;
+        /// The three ids of a work-item arrive in one register.
+        const PACKED_IDS = 1 << 30;
+        /// Scratch memory needs no setting up.
+        const ARCHITECTED_SCRATCH = 1 << 31;
+        /// The ids of a work-group arrive in the trap handler's registers.
+        const TRAP_GROUP_IDS = 1 << 32;
+        /// Two pending vector loads may not share a result.
+        const UNORDERED_LOADS = 1 << 33;
+        /// Memory accesses must have finished before a barrier.
+        const BARRIER_DRAINS = 1 << 34;
+        /// A wave of 64 runs as two halves, so a mask must not be written over scalar data of the same instruction.
+        const HALF_WAVES = 1 << 35;
     }
 }
 
@@ -54,27 +103,48 @@ pub struct Timing {
     pub latency: u32,
 }
 
-/// The latencies are those of LLVM's scheduling model, and the issue costs follow from each unit's width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Timings {
-    scalar: Timing,
-    full_rate: Timing,
-    half_rate: Timing,
-    quarter_rate: Timing,
-    double: Timing,
-    transcendental: Timing,
-    double_transcendental: Timing,
-    scalar_memory: Timing,
-    local_memory: Timing,
-    vector_memory: Timing,
-    branch: Timing,
+pub(super) struct Timings {
+    pub scalar: Timing,
+    pub full_rate: Timing,
+    pub half_rate: Timing,
+    pub quarter_rate: Timing,
+    pub double: Timing,
+    pub transcendental: Timing,
+    pub double_transcendental: Timing,
+    pub scalar_memory: Timing,
+    pub local_memory: Timing,
+    pub vector_memory: Timing,
+    pub branch: Timing,
 }
 
-/// A field of an immediate.
+/// The widths of the offsets in memory instructions. All but a buffer's are signed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Counter {
-    shift: u32,
-    most: u8,
+pub(super) struct Offsets {
+    /// Also for scratch and flat accesses.
+    pub global: u32,
+    /// Whether that of a flat access may be negative too.
+    pub signed_flat: bool,
+    pub buffer: u32,
+    pub scalar: u32,
+}
+
+/// The bits of each counter in the immediate of `s_waitcnt`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Counters {
+    pub vector: u16,
+    pub local: u16,
+    pub export: u16,
+}
+
+/// The set bits of a mask, from the lowest on, each with its rank.
+fn places(mask: u16) -> impl Iterator<Item = (u32, u32)> {
+    (0..16).filter(move |place| mask >> place & 1 == 1).zip(0..)
+}
+
+/// The value at which a counter with these bits does not wait.
+fn most(mask: u16) -> u8 {
+    (1 << mask.count_ones()) - 1
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,6 +155,7 @@ pub struct Target {
     /// How many registers a kernel can address. VCC is not among the SGPRs.
     pub sgprs: u32,
     pub vgprs: u32,
+    pub agprs: u32,
     /// How many distinct SGPRs and literals a vector instruction can read.
     pub constant_bus: u32,
     /// An erratum: user and system SGPRs together must be at least this many.
@@ -102,77 +173,54 @@ pub struct Target {
     /// The most local memory that one work-group can have, and private memory that one lane can.
     pub local_bytes: u32,
     pub scratch_bytes: u32,
+    /// The last word of the descriptor of a buffer of bytes.
+    pub raw_buffer_word: u32,
     /// The flags in the ELF header of its code objects.
     pub elf_flags: u32,
     pub(super) generation: Generation,
-    /// The widths of the signed offsets of global and scratch accesses, and of scalar loads.
-    global_offset_bits: u32,
-    scalar_offset_bits: u32,
-    vector_counter: Counter,
-    local_counter: Counter,
-    /// The bits of `s_waitcnt` that wait for exports.
-    export_bits: i32,
-    timings: Timings,
+    pub(super) offsets: Offsets,
+    pub(super) counters: Counters,
+    pub(super) timings: Timings,
 }
-
-const fn cycles(issue: u32, latency: u32) -> Timing {
-    Timing { issue, latency }
-}
-
-const TARGETS: [Target; 1] = [Target::GFX1100];
 
 impl Target {
-    pub const GFX1100: Target = Target {
-        name: "gfx1100",
-        wave_size: 32,
-        features: Features::all().difference(Features::WAVE64).difference(Features::ALIGNED_VGPRS),
-        sgprs: 106,
-        vgprs: 256,
-        constant_bus: 2,
-        least_entry_sgprs: 16,
-        vgpr_file: 1536,
-        vgpr_granule: 24,
-        descriptor_granule: 8,
-        most_waves: 16,
-        simds: 4,
-        processor_local_bytes: 128 << 10,
-        local_bytes: 64 << 10,
-        scratch_bytes: 262_136,
-        elf_flags: 0x41,
-        generation: Generation::Gfx11,
-        global_offset_bits: 13,
-        scalar_offset_bits: 21,
-        vector_counter: Counter { shift: 10, most: 63 },
-        local_counter: Counter { shift: 4, most: 63 },
-        export_bits: 0b111,
-        timings: Timings {
-            scalar: cycles(1, 2),
-            full_rate: cycles(1, 5),
-            half_rate: cycles(2, 6),
-            quarter_rate: cycles(4, 8),
-            double: cycles(16, 38),
-            transcendental: cycles(4, 10),
-            double_transcendental: cycles(16, 40),
-            scalar_memory: cycles(1, 20),
-            local_memory: cycles(1, 20),
-            vector_memory: cycles(1, 320),
-            branch: cycles(1, 32),
-        },
-    };
-
     /// The target of that name, with its usual wave size unless one is given.
     pub fn named(name: &str, wave_size: Option<u32>) -> Result<Target> {
-        let fits = |target: &Target| target.name == name && wave_size.is_none_or(|size| size == target.wave_size);
-        if let Some(target) = TARGETS.into_iter().find(fits) {
+        let usual = Self::all().find(|target| target.name == name);
+        if let Some(target) = usual.and_then(|target| target.with_waves_of(wave_size.unwrap_or(target.wave_size))) {
             return Ok(target);
         }
         let wave = wave_size.map(|size| format!(" with waves of {size}")).unwrap_or_default();
         refuse!("the target {name}{wave} is not supported; {}", Self::choices())
     }
 
-    /// The target of a code object.
+    /// Every GPU, with its usual wave size.
+    pub fn all() -> impl Iterator<Item = Target> {
+        TARGETS.into_iter()
+    }
+
+    /// The same GPU with that wave size, if it has it. One that has both is listed with waves of 32.
+    pub(crate) fn with_waves_of(&self, wave_size: u32) -> Option<Target> {
+        if (self.wave_size, wave_size) != (32, 64) {
+            return (self.wave_size == wave_size).then(|| self.clone());
+        }
+        Some(Target {
+            wave_size,
+            features: self.features.difference(Features::WAVE32 | Features::DUAL_ISSUE)
+                | Features::WAVE64
+                | Features::HALF_WAVES,
+            least_entry_sgprs: 0,
+            vgpr_file: self.vgpr_file / 2,
+            vgpr_granule: self.vgpr_granule / 2,
+            descriptor_granule: self.descriptor_granule / 2,
+            scratch_bytes: self.scratch_bytes / 2,
+            ..self.clone()
+        })
+    }
+
+    /// The target of a code object, with its usual wave size. Each kernel's descriptor gives its own.
     pub fn of_elf_flags(flags: u32) -> Result<Target> {
-        match TARGETS.into_iter().find(|target| target.elf_flags as u8 == flags as u8) {
+        match Self::all().find(|target| target.elf_flags as u8 == flags as u8) {
             Some(target) => Ok(target),
             None => {
                 refuse!("the code object's target (number {:#x}) is not supported; {}", flags as u8, Self::choices())
@@ -181,12 +229,13 @@ impl Target {
     }
 
     fn choices() -> String {
-        let each = TARGETS.map(|target| format!("{} with waves of {}", target.name, target.wave_size));
+        let sizes = |target: &Target| if target.wave_size == 32 { "32 or 64" } else { "64" };
+        let each = TARGETS.map(|target| format!("{} with waves of {}", target.name, sizes(&target)));
         format!("wavefold has {}", each.join(", "))
     }
 
     pub fn encoding(&self, opcode: Opcode) -> Option<Encoding> {
-        self.generation.numbering().encoding(opcode)
+        self.generation.column().encoding(opcode)
     }
 
     pub fn has(&self, opcode: Opcode) -> bool {
@@ -197,6 +246,38 @@ impl Target {
     /// and its masks are VCC.
     pub fn has_short_form(&self, opcode: Opcode) -> bool {
         self.encoding(opcode).is_some_and(|it| matches!(it.format, Format::Vop1 | Format::Vop2 | Format::Vopc))
+    }
+
+    /// What its assembly text calls an instruction, without a suffix for the encoding.
+    pub fn mnemonic(&self, opcode: Opcode) -> &'static str {
+        self.generation.column().mnemonic(opcode)
+    }
+
+    /// The bits of [`Modifiers::op_sel`](super::Modifiers::op_sel) that an instruction takes.
+    pub fn op_sel(&self, opcode: Opcode) -> u8 {
+        let info = opcode.info();
+        let whole = || {
+            !info.unit.is_valu()
+                || self.has_short_form(opcode)
+                || self.generation.column().takes_whole_registers(opcode)
+        };
+        if info.op_sel == 0 || !self.features.contains(Features::TRUE16) && whole() { 0 } else { info.op_sel }
+    }
+
+    /// Whether a vector instruction's 16-bit result clears the high half of its register. Any other leaves it alone.
+    pub fn clears_high_half(&self, opcode: Opcode) -> bool {
+        let info = opcode.info();
+        self.features.contains(Features::ZEROES_HIGH_HALF)
+            && info.results.first().is_some_and(|kind| kind.data.is_half())
+            && self.op_sel(opcode) == 0
+            && info.tied.is_none()
+    }
+
+    /// Whether an instruction's first result must not overlap a source.
+    pub fn keeps_apart(&self, opcode: Opcode) -> bool {
+        let traits = opcode.info().traits;
+        traits.contains(Traits::APART)
+            || traits.contains(Traits::FRAGILE) && self.features.contains(Features::WIDE_MAD_HAZARD)
     }
 
     /// Whether an instruction that can be half of a dual-issue pair can be the first half. Any can be the second.
@@ -235,15 +316,17 @@ impl Target {
         let info = opcode.info();
         match info.unit {
             _ if info.traits.contains(Traits::ANSWERED) => unsigned(8),
+            _ if info.traits.contains(Traits::NIBBLE) => unsigned(4),
             _ if info.traits.contains(Traits::SIGNED) => signed(16),
             _ if info.traits.contains(Traits::IMMEDIATE) => unsigned(16),
             _ if info.sources.is_empty() => 0..=0,
-            Unit::Global | Unit::Scratch => signed(self.global_offset_bits),
-            Unit::Flat => unsigned(self.global_offset_bits - 1),
-            Unit::Buffer => unsigned(12),
+            Unit::Global | Unit::Scratch => signed(self.offsets.global),
+            Unit::Flat if self.offsets.signed_flat => signed(self.offsets.global),
+            Unit::Flat => unsigned(self.offsets.global - 1),
+            Unit::Buffer => unsigned(self.offsets.buffer),
             // The base of a load through a descriptor has four dwords.
-            Unit::Smem if info.sources[0].dwords == 4 => unsigned(self.scalar_offset_bits - 1),
-            Unit::Smem => signed(self.scalar_offset_bits),
+            Unit::Smem if info.sources[0].dwords == 4 => unsigned(self.offsets.scalar - 1),
+            Unit::Smem => signed(self.offsets.scalar),
             Unit::Lds if info.access.is_some_and(|access| access.pair_stride.is_some()) => unsigned(8),
             Unit::Lds => unsigned(16),
             _ => 0..=0,
@@ -253,18 +336,20 @@ impl Target {
     /// The immediate of an `s_waitcnt` that leaves at most so many pending: of vector loads (`vmcnt`), and of LDS
     /// accesses and scalar loads (`lgkmcnt`). `None` does not wait.
     pub fn waitcnt(&self, vector: Option<u8>, local: Option<u8>) -> i32 {
-        let field = |counter: Counter, left: Option<u8>| {
-            i32::from(left.map_or(counter.most, |left| left.min(counter.most - 1))) << counter.shift
+        let field = |mask: u16, left: Option<u8>| {
+            let value = i32::from(left.map_or(most(mask), |left| left.min(most(mask) - 1)));
+            places(mask).map(|(place, rank)| (value >> rank & 1) << place).sum::<i32>()
         };
-        field(self.vector_counter, vector) | field(self.local_counter, local) | self.export_bits
+        field(self.counters.vector, vector) | field(self.counters.local, local) | i32::from(self.counters.export)
     }
 
     /// The inverse of [`Target::waitcnt`].
     pub fn waitcnt_fields(&self, immediate: i32) -> (Option<u8>, Option<u8>) {
-        let field = |counter: Counter| {
-            Some((immediate >> counter.shift) as u8 & counter.most).filter(|&left| left != counter.most)
+        let field = |mask: u16| {
+            let left: u8 = places(mask).map(|(place, rank)| ((immediate >> place) as u8 & 1) << rank).sum();
+            (left != most(mask)).then_some(left)
         };
-        (field(self.vector_counter), field(self.local_counter))
+        (field(self.counters.vector), field(self.counters.local))
     }
 
     /// How many waves fit on a SIMD, by their VGPRs alone.

@@ -9,7 +9,7 @@ use crate::testing::tool;
 const TARGET: &Target = &Target::GFX1100;
 
 /// Seeded random instructions, most of them illegal.
-struct Generator(u64);
+struct Generator(u64, Target);
 
 impl Generator {
     fn below(&mut self, limit: u32) -> u32 {
@@ -38,10 +38,13 @@ impl Generator {
     }
 
     fn operand(&mut self, kind: Kind) -> Operand {
-        let count = kind.dwords;
+        let count = kind.dwords_on(&self.1);
         match (kind.fixed, self.below(12)) {
             (Some(special), _) => Operand::Special(special),
             (_, 0) => Operand::Null,
+            (_, 9..) if self.1.agprs > 0 && kind.files.intersects(Files::VGPR | Files::AGPR) && self.one_in(2) => {
+                Operand::Agpr { first: self.below(256) as u16, count }
+            }
             (_, 1)
                 if kind.files.contains(Files::SGPR)
                     && !kind.files.contains(Files::ABSENT)
@@ -61,7 +64,7 @@ impl Generator {
     }
 
     fn modifiers(&mut self, opcode: Opcode) -> Modifiers {
-        let (info, offsets) = (opcode.info(), TARGET.offsets(opcode));
+        let (info, offsets) = (opcode.info(), self.1.offsets(opcode));
         let mut it = Modifiers::plain(opcode);
         let inside = offsets.start() + self.below((offsets.end() - offsets.start() + 1) as u32) as i32;
         it.offset = self.pick(&[0, *offsets.start(), *offsets.end(), inside, inside]);
@@ -73,15 +76,20 @@ impl Generator {
         if self.one_in(3) {
             return it;
         }
+        let (op_sel, scopes) = (self.1.op_sel(opcode), self.1.features.contains(Features::SCOPES));
         let mut some = |allowed: u8| if self.one_in(2) { self.below(256) as u8 & allowed } else { 0 };
         let when = |condition: bool| if condition { u8::MAX } else { 0 };
-        (it.neg, it.abs, it.op_sel) = (some(info.neg), some(info.abs), some(info.op_sel));
+        (it.neg, it.abs, it.op_sel) = (some(info.neg), some(info.abs), some(op_sel));
         it.op_sel_hi ^= some(info.op_sel & when(info.packed));
         it.neg_hi = some(info.neg & when(info.packed && info.abs == 0));
         (it.clamp, it.omod) = (some(1 & when(info.clamp != Clamp::None)) != 0, some(3 & when(info.omod)));
         it.offset1 = some(when(info.access.is_some_and(|access| access.pair_stride.is_some())));
         let cached = 1 & when(info.unit.is_memory() && info.unit != Unit::Lds);
-        (it.glc, it.slc, it.dlc) = (some(cached) != 0, some(cached) != 0, some(cached) != 0);
+        if scopes {
+            (it.scope, it.temporal) = (some(3 * cached), some(7 * cached));
+        } else {
+            (it.glc, it.slc, it.dlc) = (some(cached) != 0, some(cached) != 0, some(cached) != 0);
+        }
         it.format = some(0x7f & when(info.traits.contains(Traits::TYPED)));
         it.indexed = some(1 & when(info.unit == Unit::Buffer)) != 0;
         let (fetch_inactive, bound_control) = (self.one_in(2), self.one_in(2));
@@ -91,6 +99,15 @@ impl Generator {
             1 | 2 if info.dpp => Some(Dpp::Rows { control, row_mask, bank_mask, bound_control, fetch_inactive }),
             _ => None,
         };
+        if it.dpp.is_none() && self.1.takes_sdwa(opcode) && self.one_in(2) {
+            let [first, second, result] = [(); 3].map(|()| Part::from_repr(self.below(9).min(6) as u8).unwrap());
+            let (signed, rest) = (self.below(4) as u8 & !info.neg, Rest::from_repr(self.below(3) as u8).unwrap());
+            it.sdwa = Some(match (info.sources.len(), info.results.first().map(|kind| kind.data)) {
+                (1, _) => Sdwa { sources: [first, Part::Dword], signed: signed & 1, result, rest },
+                (_, None | Some(Data::Mask)) => Sdwa { sources: [first, second], signed, ..Sdwa::default() },
+                _ => Sdwa { sources: [first, second], signed, result, rest },
+            });
+        }
         it
     }
 
@@ -116,6 +133,9 @@ impl Generator {
             {
                 *bits &= 31;
             }
+            if let (Some(sdwa), Operand::Constant(_)) = (&mut inst.modifiers.sdwa, inst.sources[index]) {
+                sdwa.signed &= !(1 << index);
+            }
             // The assembler has no syntax for these, and finishing folds them into the literal.
             if kind.data == Data::F64 && inst.literal_of(index).is_some() {
                 inst.modifiers.neg &= !(1 << index);
@@ -132,6 +152,9 @@ impl Generator {
         }
         if inst.is_atomic() {
             inst.modifiers.glc = false;
+            // The assembler drops the one, and takes the other for a load's.
+            inst.modifiers.dlc &= self.1.generation != Generation::Gfx10;
+            inst.modifiers.temporal *= u8::from(inst.modifiers.scope != 3);
             inst.results.retain(|result| *result != Operand::Null);
         }
         inst.modifiers.op_sel |= inst.tied_half();
@@ -139,25 +162,34 @@ impl Generator {
     }
 
     fn half(&mut self, opcode: Opcode) -> Inst {
+        let target = &self.1.clone();
         let plain = std::iter::repeat_with(|| Inst { modifiers: Modifiers::default(), ..self.inst(opcode) });
-        plain.take(10_000).find(|inst| is_legal(inst, TARGET) && can_be_half(inst, true, TARGET)).unwrap()
+        plain.take(10_000).find(|inst| is_legal(inst, target) && can_be_half(inst, true, target)).unwrap()
     }
 
     fn legal(&mut self, opcode: Opcode) -> Inst {
-        let found = (0..10_000).map(|_| self.inst(opcode)).find(|inst| is_legal(inst, TARGET));
-        found.unwrap_or_else(|| panic!("{opcode} has no legal form"))
+        let target = self.1.clone();
+        // The assembler lacks some atomics on AGPRs.
+        let known = |inst: &Inst| !inst.is_atomic() || !matches!(inst.result(), Some(Operand::Agpr { .. }));
+        let found = (0..10_000).map(|_| self.inst(opcode)).find(|inst| is_legal(inst, &target) && known(inst));
+        found.unwrap_or_else(|| panic!("{opcode} has no legal form on {}", target.name))
     }
 }
 
+/// Each GPU, and one with its other wave size.
+fn targets() -> impl Iterator<Item = Target> {
+    Target::all().chain(TARGET.with_waves_of(64))
+}
+
 /// Forms of every instruction, and of every pair of instructions that can issue together.
-fn samples() -> Vec<Issue> {
-    let mut generator = Generator(1);
-    let mut issues: Vec<Issue> =
-        Opcode::all().flat_map(|opcode| [opcode; 24]).map(|it| generator.legal(it).into()).collect();
-    let halves = TARGET.generation.layouts().dual_numbers;
-    for (first, second) in halves.iter().filter(|row| row.1 < 16).flat_map(|a| halves.iter().map(move |b| (a.0, b.0))) {
+fn samples(target: &Target) -> Vec<Issue> {
+    let mut generator = Generator(1, target.clone());
+    let opcodes = Opcode::all().filter(|&opcode| target.has(opcode));
+    let mut issues: Vec<Issue> = opcodes.clone().flat_map(|it| [it; 24]).map(|it| generator.legal(it).into()).collect();
+    let halves: Vec<_> = opcodes.filter_map(|opcode| Some((opcode, target.leads_pair(opcode)?))).collect();
+    for (first, second) in halves.iter().filter(|row| row.1).flat_map(|a| halves.iter().map(move |b| (a.0, b.0))) {
         let candidates = std::iter::repeat_with(|| (generator.half(first), generator.half(second))).take(1000);
-        let pairs = candidates.filter(|(first, second)| can_pair(first, second, TARGET));
+        let pairs = candidates.filter(|(first, second)| can_pair(first, second, target));
         let before = issues.len();
         issues.extend(pairs.take(3).map(|(inst, partner)| Issue { inst, partner: Some(Box::new(partner)) }));
         assert!(issues.len() > before, "{first} and {second} never pair");
@@ -165,43 +197,54 @@ fn samples() -> Vec<Issue> {
     issues
 }
 
-fn bytes(issue: &Issue) -> Vec<u8> {
+fn bytes(issue: &Issue, target: &Target) -> Vec<u8> {
     let mut words = Vec::new();
-    encode(issue, TARGET, &mut words).unwrap();
+    encode(issue, target, &mut words).unwrap();
     words.into_iter().flat_map(u32::to_le_bytes).collect()
 }
 
 #[test]
 fn decoding_undoes_encoding() {
-    for issue in samples() {
-        let bytes = bytes(&issue);
-        assert_eq!(decode(&bytes, TARGET), Ok((issue, bytes.len())));
-        assert!(decode(&bytes[..bytes.len() - 1], TARGET).is_err());
+    for target in &targets().collect::<Vec<_>>() {
+        for issue in samples(target) {
+            let bytes = bytes(&issue, target);
+            assert_eq!(
+                decode(&bytes, target),
+                Ok((issue.clone(), bytes.len())),
+                "{}: {}",
+                target.name,
+                issue.text(target)
+            );
+            assert!(decode(&bytes[..bytes.len() - 1], target).is_err());
+        }
     }
 }
 
 #[test]
 fn llvm_assembles_our_text_to_our_bytes() {
     let Some(assembler) = tool("llvm-mc") else { return };
-    let issues = samples();
-    let text = issues.iter().fold(String::new(), |mut text, issue| {
-        writeln!(text, "{}", issue.text(TARGET)).unwrap();
-        text
-    });
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, text).unwrap();
-    let arguments = ["-triple=amdgcn", &format!("-mcpu={}", TARGET.name), "-show-encoding"];
-    let output = Command::new(assembler).args(arguments).arg(file.path()).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let listing = String::from_utf8(output.stdout).unwrap();
-    let encodings: Vec<_> = listing.lines().filter_map(|line| line.split_once("; encoding: ")).collect();
-    assert_eq!(encodings.len(), issues.len());
     let mut differences = String::new();
-    for (issue, (_, theirs)) in issues.iter().zip(encodings) {
-        let ours =
-            format!("[{}]", bytes(issue).iter().map(|byte| format!("{byte:#04x}")).collect::<Vec<_>>().join(","));
-        if ours != theirs {
-            writeln!(differences, "{}: {ours}, not {theirs}", issue.text(TARGET)).unwrap();
+    for target in &targets().collect::<Vec<_>>() {
+        let issues = samples(target);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let lines: Vec<_> = issues.iter().map(|issue| issue.text(target).to_string()).collect();
+        std::fs::write(&file, lines.join("\n")).unwrap();
+        let machine = [format!("-mcpu={}", target.name), format!("-mattr=+wavefrontsize{}", target.wave_size)];
+        let arguments = ["-triple=amdgcn", "-show-encoding"];
+        let output = Command::new(&assembler).args(arguments).args(machine).arg(file.path()).output().unwrap();
+        if !output.status.success() {
+            writeln!(differences, "{} refuses:\n{}", target.name, String::from_utf8_lossy(&output.stderr)).unwrap();
+            continue;
+        }
+        let listing = String::from_utf8(output.stdout).unwrap();
+        let encodings: Vec<_> = listing.lines().filter_map(|line| line.split_once("; encoding: ")).collect();
+        assert_eq!(encodings.len(), issues.len());
+        for (issue, (_, theirs)) in issues.iter().zip(encodings) {
+            let ours: Vec<_> = bytes(issue, target).iter().map(|byte| format!("{byte:#04x}")).collect();
+            let ours = format!("[{}]", ours.join(","));
+            if ours != theirs {
+                writeln!(differences, "{}: {}: {ours}, not {theirs}", target.name, issue.text(target)).unwrap();
+            }
         }
     }
     assert!(differences.is_empty(), "{differences}");
@@ -209,16 +252,18 @@ fn llvm_assembles_our_text_to_our_bytes() {
 
 #[test]
 fn any_bytes_decode_or_are_refused() {
-    let mut generator = Generator(2);
-    let mut decoded = 0;
-    for _ in 0..200_000 {
-        let bytes: Vec<u8> = (0..generator.below(17)).map(|_| generator.below(256) as u8).collect();
-        if let Ok((issue, length)) = decode(&bytes, TARGET) {
-            assert!(length <= bytes.len() && !issue.text(TARGET).to_string().is_empty());
-            decoded += 1;
+    for target in &targets().collect::<Vec<_>>() {
+        let mut generator = Generator(2, target.clone());
+        let mut decoded = 0;
+        for _ in 0..100_000 {
+            let bytes: Vec<u8> = (0..generator.below(17)).map(|_| generator.below(256) as u8).collect();
+            if let Ok((issue, length)) = decode(&bytes, target) {
+                assert!(length <= bytes.len() && !issue.text(target).to_string().is_empty());
+                decoded += 1;
+            }
         }
+        assert!(decoded > 5_000);
     }
-    assert!(decoded > 10_000);
 }
 
 #[test]

@@ -71,7 +71,7 @@ fn fits(operand: &Operand, kind: Kind, files: &PrimaryMap<Reg, File>) -> Verdict
         }
         Operand::Fixed(isa::Operand::Null) => require!(takes(Files::SGPR | Files::ABSENT), "cannot be null"),
         Operand::Fixed(isa::Operand::Special(Special::Vcc | Special::VccHi | Special::Scc))
-        | Operand::Fixed(isa::Operand::Sgpr { .. } | isa::Operand::Vgpr { .. }) => {
+        | Operand::Fixed(isa::Operand::Sgpr { .. } | isa::Operand::Vgpr { .. } | isa::Operand::Agpr { .. }) => {
             return Err("must be a virtual register".into());
         }
         Operand::Fixed(isa::Operand::Special(_)) => require!(takes(Files::SGPR), "cannot be a special register"),
@@ -82,7 +82,7 @@ fn fits(operand: &Operand, kind: Kind, files: &PrimaryMap<Reg, File>) -> Verdict
 fn check_modifiers(inst: &Inst, opcode: Opcode, files: &PrimaryMap<Reg, File>, target: &Target) -> Verdict {
     let (it, info): (_, &Info) = (&inst.modifiers, opcode.info());
     require!(it.neg & !info.neg == 0 && it.abs & !info.abs == 0, "it does not take that `neg` or `abs`");
-    require!(it.op_sel & !info.op_sel == 0, "it does not take that `op_sel`");
+    require!(it.op_sel & !target.op_sel(opcode) == 0, "it does not take that `op_sel`");
     require!(info.packed || it.neg_hi | it.op_sel_hi == 0, "it is not packed");
     require!(info.omod || it.omod == 0, "it does not take `omod`");
     require!(info.clamp != isa::Clamp::None || !it.clamp, "it does not take `clamp`");

@@ -44,7 +44,7 @@ impl Menu<'_> {
         let mut modifiers = Modifiers::empty();
         modifiers.set(Modifiers::NEG, whole && has(info.neg) && !opcode.name().starts_with("v_dot"));
         modifiers.set(Modifiers::ABS, whole && has(info.abs));
-        modifiers.set(Modifiers::HIGH, whole && kind.data.is_half() && has(info.op_sel));
+        modifiers.set(Modifiers::HIGH, whole && kind.data.is_half() && has(self.target.op_sel(opcode)));
         modifiers.set(Modifiers::FROM_HALF, whole && info.traits.contains(Traits::MIXED));
         modifiers.set(Modifiers::LOW_FOR_HIGH, info.packed && kind.data.is_packed());
         modifiers.set(Modifiers::NEG_LOW | Modifiers::NEG_HIGH, info.packed && kind.data.is_packed() && has(info.neg));

@@ -94,7 +94,9 @@ fn every_vector_instruction_translates_to_its_meaning() {
         let info = opcode.info();
         info.unit.is_valu() && !info.traits.contains(Traits::RELATIVE) && !crosses(*opcode) && !apart.contains(opcode)
     };
-    for opcode in Opcode::all().filter(in_lanes).flat_map(|opcode| [opcode; 6]) {
+    for opcode in
+        Opcode::all().filter(|&it| crate::isa::Target::GFX1100.has(it)).filter(in_lanes).flat_map(|opcode| [opcode; 6])
+    {
         let (inst, mode) = (instruction(opcode, &mut random), random.next() as u32 & 0x3ff);
         let mut before = Wave::new(VGPRS, 0, Mode(if random.below(4) == 0 { mode } else { mode & !15 }));
         before.vgprs.iter_mut().flatten().chain(&mut before.scalars[..8]).for_each(|it| *it = word(&mut random));
@@ -113,7 +115,9 @@ fn every_vector_instruction_translates_to_its_meaning() {
 #[test]
 fn every_scalar_instruction_with_a_result_has_a_meaning() {
     let apart = [Opcode::S_GETPC_B64, Opcode::S_GETREG_B32];
-    for (opcode, info) in Opcode::all().map(|opcode| (opcode, opcode.info())) {
+    for (opcode, info) in
+        Opcode::all().filter(|&it| crate::isa::Target::GFX1100.has(it)).map(|opcode| (opcode, opcode.info()))
+    {
         let special =
             info.traits.intersects(Traits::EXEC | Traits::RELATIVE | Traits::ANSWERED) || apart.contains(&opcode);
         if info.unit == crate::isa::Unit::Salu && !info.results.is_empty() && !special {

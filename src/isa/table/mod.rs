@@ -1,18 +1,22 @@
 //! The instruction table.
 //!
 //! A group gives an encoding format, a shape, and the instructions that share them, each with its number in that format
-//! on gfx11. A shape reads `RESULTS <- SOURCES; TRAITS`.
+//! on gfx11, if it is there. `columns` has the numbers of the other generations. A shape reads `RESULTS <- SOURCES; TRAITS`.
 //!
 //! An operand is a type: `b16`, `b32`, `b64` and wider for bits and integers, `i64` where a literal is sign-extended,
-//! `f16`, `f32`, `f64`, `pki16`, `pkf16`, or `mask` for a lane mask. `scc` and `vcc` are those registers, which the text
+//! `f16`, `f32`, `f64`, `pki16`, `pkf16`, `pki32`, `pkf32`, or `mask` for a lane mask.
+//! `scc` and `vcc` are those registers, which the text
 //! leaves out. An image's `words` are as many as its modifiers say, and its `address` is five such operands.
 //! An operand lies wherever its format usually allows, unless a prefix narrows that:
 //!
 //! | Mark | Meaning |
 //! |---|---|
 //! | `v:` | a VGPR |
+//! | `a:` | an accumulation register |
+//! | `m:` | a matrix in vector registers, or an inline constant for every element |
 //! | `s:` | a scalar register |
 //! | `i:` | a scalar register or an inline constant |
+//! | `l:` | an inline constant |
 //! | `c:` | a scalar register or any constant |
 //! | `n:` | anything but a literal |
 //! | `k:` | a constant that is always a literal |
@@ -22,6 +26,7 @@
 //! The traits are those of [`Traits`](super::Traits), in lower case.
 
 mod memory;
+mod others;
 mod scalar;
 mod vector;
 
@@ -37,18 +42,18 @@ pub(super) struct Row {
     pub opcode: Opcode,
     /// In upper case.
     pub name: &'static str,
-    pub gfx11: u16,
+    pub gfx11: Option<u16>,
 }
 
 /// In the order of their opcodes.
 pub(super) fn groups() -> impl Iterator<Item = &'static Group> {
-    [scalar::GROUPS, vector::GROUPS, memory::GROUPS].into_iter().flatten()
+    [scalar::GROUPS, vector::GROUPS, memory::GROUPS, others::GROUPS].into_iter().flatten()
 }
 
-pub(super) const LENGTH: usize = memory::END as usize;
+pub(super) const LENGTH: usize = others::END as usize;
 
 macro_rules! instructions {
-    (after $first:expr; $($format:ident $shape:literal { $($name:ident $gfx11:literal),* $(,)? })*) => {
+    (after $first:expr; $($format:ident $shape:literal { $($name:ident $($gfx11:literal)?),* $(,)? })*) => {
         #[allow(non_camel_case_types)]
         enum Position { $($($name,)*)* End }
 
@@ -61,7 +66,7 @@ macro_rules! instructions {
         pub(super) const GROUPS: &[Group] = &[$(Group {
             format: Format::$format,
             shape: $shape,
-            rows: &[$(Row { opcode: Opcode::$name, name: stringify!($name), gfx11: $gfx11 }),*],
+            rows: &[$(Row { opcode: Opcode::$name, name: stringify!($name), gfx11: [$(Some($gfx11),)? None][0] }),*],
         }),*];
     };
 }

@@ -114,8 +114,8 @@ instructions! {
     Vop3 "f16 <- pkf16 pkf16 f16; commutes plain" { V_DOT2_F16_F16 614 }
     Vop3 "f32 mask <- f32 f32 f32; nodpp" { V_DIV_SCALE_F32 764 }
     Vop3 "f64 mask <- f64 f64 f64" { V_DIV_SCALE_F64 765 }
-    Vop3 "b64 mask <- b32 b32 b64; commutes saturates apart quarter" { V_MAD_U64_U32 766 }
-    Vop3 "i64 mask <- b32 b32 i64; commutes saturates apart quarter" { V_MAD_I64_I32 767 }
+    Vop3 "b64 mask <- b32 b32 b64; commutes saturates fragile quarter" { V_MAD_U64_U32 766 }
+    Vop3 "i64 mask <- b32 b32 i64; commutes saturates fragile quarter" { V_MAD_I64_I32 767 }
     Vop3 "b32 mask <- b32 b32; commutes saturates" { V_ADD_CO_U32 768 }
     Vop3 "b32 mask <- b32 b32; saturates" { V_SUB_CO_U32 769, V_SUBREV_CO_U32 770 }
     Vop3 "b16 <- b16 b16; commutes saturates" { V_ADD_NC_U16 771, V_ADD_NC_I16 781 }

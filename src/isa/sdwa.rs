@@ -1,0 +1,101 @@
+//! Sub-dword addressing: an instruction of a short format reads a byte or a half of its first two sources, and writes
+//! one of its result.
+
+use serde::{Deserialize, Serialize};
+
+use super::check::{Verdict, require};
+use super::*;
+
+/// In the order of their codes.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    strum::FromRepr,
+    strum::IntoStaticStr,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+)]
+#[repr(u8)]
+pub enum Part {
+    #[strum(serialize = "BYTE_0")]
+    Byte0,
+    #[strum(serialize = "BYTE_1")]
+    Byte1,
+    #[strum(serialize = "BYTE_2")]
+    Byte2,
+    #[strum(serialize = "BYTE_3")]
+    Byte3,
+    #[strum(serialize = "WORD_0")]
+    Word0,
+    #[strum(serialize = "WORD_1")]
+    Word1,
+    #[default]
+    #[strum(serialize = "DWORD")]
+    Dword,
+}
+
+impl Part {
+    /// Its lowest bit and its width.
+    pub fn bits(self) -> (u32, u32) {
+        [(0, 8), (8, 8), (16, 8), (24, 8), (0, 16), (16, 16), (0, 32)][self as usize]
+    }
+}
+
+/// What the rest of the result's register gets, in the order of the codes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::FromRepr, strum::IntoStaticStr)]
+#[repr(u8)]
+pub enum Rest {
+    #[default]
+    #[strum(serialize = "UNUSED_PAD")]
+    Zeros,
+    /// Zeros below the part, and its sign above it.
+    #[strum(serialize = "UNUSED_SEXT")]
+    Sign,
+    #[strum(serialize = "UNUSED_PRESERVE")]
+    Kept,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Sdwa {
+    pub sources: [Part; 2],
+    /// Bit `i` extends the part of source `i` by its sign instead of by zeros. It is for integers only.
+    pub signed: u8,
+    pub result: Part,
+    pub rest: Rest,
+}
+
+impl Target {
+    pub fn takes_sdwa(&self, opcode: Opcode) -> bool {
+        let info = opcode.info();
+        let narrow = |kind: &Kind| kind.dwords == 1 && !kind.data.is_packed();
+        self.features.contains(Features::SDWA)
+            && self.has_short_form(opcode)
+            && !info.traits.intersects(Traits::SHORT | Traits::RELATIVE)
+            && info.tied.is_none()
+            && info.results.iter().chain(&info.sources).all(narrow)
+    }
+}
+
+impl Inst {
+    /// Whether the word of SDWA names the result, which is then a mask, and no part of it.
+    pub(super) fn is_comparison(&self) -> bool {
+        self.opcode.info().results.first().is_none_or(|kind| kind.data == Data::Mask)
+    }
+
+    pub(super) fn judge_sdwa(&self, sdwa: Sdwa, target: &Target) -> Verdict {
+        let (info, it) = (self.opcode.info(), &self.modifiers);
+        require(target.takes_sdwa(self.opcode) && it.dpp.is_none() && self.is_short(target), "cannot take SDWA")?;
+        require((0..self.sources.len()).all(|index| self.literal_of(index).is_none()), "has a literal beside SDWA")?;
+        let present = if info.sources.len() == 1 { 0b1 } else { 0b11 };
+        require(sdwa.signed & !(present & !info.neg) == 0, "cannot extend that source by its sign")?;
+        require(present == 0b11 || sdwa.sources[1] == Part::Dword, "has no second source")?;
+        require(!self.is_comparison() || (sdwa.result, sdwa.rest) == Default::default(), "cannot write part of a mask")
+    }
+}

@@ -1,0 +1,154 @@
+//! The figures and the errata of each GPU.
+//!
+//! The latencies are those of LLVM's scheduling models, and the issue costs follow from each unit's width.
+
+use super::target::{Counters, Offsets, Timings};
+use super::{Features, Generation, Target, Timing};
+
+/// Each with its usual wave size.
+pub(super) const TARGETS: [Target; 5] =
+    [Target::GFX900, Target::GFX942, Target::GFX1030, Target::GFX1100, Target::GFX1201];
+
+macro_rules! features {
+    ($($name:ident)*) => { Features::empty()$(.union(Features::$name))* };
+}
+
+const fn cycles(issue: u32, latency: u32) -> Timing {
+    Timing { issue, latency }
+}
+
+impl Target {
+    pub const GFX900: Target = Target {
+        name: "gfx900",
+        wave_size: 64,
+        features: features!(
+            WAVE64 SDWA ROW_BROADCAST ZEROES_HIGH_HALF WIDE_PERMUTE BARRIER_DRAINS WAIT_STATES REPLAYS
+        ),
+        sgprs: 102,
+        vgprs: 256,
+        agprs: 0,
+        constant_bus: 1,
+        least_entry_sgprs: 0,
+        vgpr_file: 256,
+        vgpr_granule: 4,
+        descriptor_granule: 4,
+        most_waves: 10,
+        simds: 4,
+        processor_local_bytes: 64 << 10,
+        local_bytes: 64 << 10,
+        scratch_bytes: 131_056,
+        raw_buffer_word: 0x2_7fac,
+        elf_flags: 0x12c,
+        generation: Generation::Gfx9,
+        offsets: Offsets { global: 13, signed_flat: false, buffer: 12, scalar: 21 },
+        counters: Counters { vector: 0xc00f, local: 0x0f00, export: 0x0070 },
+        timings: Timings {
+            scalar: cycles(4, 4),
+            full_rate: cycles(4, 4),
+            half_rate: cycles(8, 8),
+            quarter_rate: cycles(16, 16),
+            double: cycles(64, 64),
+            transcendental: cycles(16, 16),
+            double_transcendental: cycles(64, 64),
+            scalar_memory: cycles(4, 20),
+            local_memory: cycles(4, 20),
+            vector_memory: cycles(4, 320),
+            branch: cycles(4, 32),
+        },
+    };
+
+    pub const GFX942: Target = Target {
+        name: "gfx942",
+        features: features!(
+            WAVE64 SDWA ROW_BROADCAST ZEROES_HIGH_HALF WIDE_PERMUTE ALIGNED_VGPRS D16_ZEROES PACKED_IDS
+            ARCHITECTED_SCRATCH WAIT_STATES FORWARDING_WAIT_STATES REPLAYS
+        ),
+        agprs: 256,
+        vgpr_file: 512,
+        vgpr_granule: 8,
+        descriptor_granule: 8,
+        most_waves: 8,
+        elf_flags: 0x54c,
+        generation: Generation::Gfx94,
+        timings: Timings {
+            half_rate: cycles(4, 4),
+            double: cycles(4, 4),
+            double_transcendental: cycles(16, 16),
+            ..Self::GFX900.timings
+        },
+        ..Self::GFX900
+    };
+
+    pub const GFX1030: Target = Target {
+        name: "gfx1030",
+        features: features!(
+            WAVE32 VOP3_LITERAL NULL_REGISTER SDWA DPP8 CLAUSES FLOAT_ATOMIC_HAZARD
+        ),
+        least_entry_sgprs: 0,
+        vgpr_file: 1024,
+        vgpr_granule: 16,
+        scratch_bytes: 262_112,
+        raw_buffer_word: 0x3101_6fac,
+        elf_flags: 0x36,
+        generation: Generation::Gfx10,
+        offsets: Offsets { global: 12, ..Self::GFX1100.offsets },
+        counters: Counters { local: 0x3f00, ..Self::GFX900.counters },
+        timings: Timings { double: cycles(16, 22), double_transcendental: cycles(16, 24), ..Self::GFX1100.timings },
+        ..Self::GFX1100
+    };
+
+    pub const GFX1100: Target = Target {
+        name: "gfx1100",
+        wave_size: 32,
+        features: features!(
+            WAVE32 VOP3_LITERAL NULL_REGISTER VOP3_DPP DPP8 TRUE16 DUAL_ISSUE DELAY_ALU CLAUSES DEALLOC_VGPRS PACKED_IDS
+            ARCHITECTED_SCRATCH TRANSCENDENTAL_HAZARD PERMLANE_HAZARD WIDE_MAD_HAZARD MASK_HAZARD
+            PARTIAL_FORWARDING_HAZARD SCRATCH_CARRY_HAZARD
+        ),
+        sgprs: 106,
+        vgprs: 256,
+        agprs: 0,
+        constant_bus: 2,
+        least_entry_sgprs: 16,
+        vgpr_file: 1536,
+        vgpr_granule: 24,
+        descriptor_granule: 8,
+        most_waves: 16,
+        simds: 4,
+        processor_local_bytes: 128 << 10,
+        local_bytes: 64 << 10,
+        scratch_bytes: 262_136,
+        raw_buffer_word: 0x3001_6fac,
+        elf_flags: 0x41,
+        generation: Generation::Gfx11,
+        offsets: Offsets { global: 13, signed_flat: false, buffer: 12, scalar: 21 },
+        counters: Counters { vector: 0xfc00, local: 0x03f0, export: 0x0007 },
+        timings: Timings {
+            scalar: cycles(1, 2),
+            full_rate: cycles(1, 5),
+            half_rate: cycles(2, 6),
+            quarter_rate: cycles(4, 8),
+            double: cycles(16, 38),
+            transcendental: cycles(4, 10),
+            double_transcendental: cycles(16, 40),
+            scalar_memory: cycles(1, 20),
+            local_memory: cycles(1, 20),
+            vector_memory: cycles(1, 320),
+            branch: cycles(1, 32),
+        },
+    };
+
+    pub const GFX1201: Target = Target {
+        name: "gfx1201",
+        features: features!(
+            WAVE32 VOP3_LITERAL NULL_REGISTER VOP3_DPP DPP8 DUAL_ISSUE DELAY_ALU CLAUSES DEALLOC_VGPRS SCOPES PACKED_IDS
+            ARCHITECTED_SCRATCH FIXED_FLOAT_MODES WIDE_PERMUTE TRAP_GROUP_IDS UNORDERED_LOADS PERMLANE_HAZARD
+            SGPR_HAZARD
+        ),
+        least_entry_sgprs: 0,
+        elf_flags: 0x4e,
+        generation: Generation::Gfx12,
+        offsets: Offsets { global: 24, signed_flat: true, buffer: 23, scalar: 24 },
+        ..Self::GFX1100
+    };
+}
