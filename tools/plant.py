@@ -77,7 +77,7 @@ def hunt(faults: list[Fault], count: int) -> list[Fault]:
     for batch in range(count // BATCH):
         cases = [kernel.generate(seed) for seed in range(batch * BATCH, (batch + 1) * BATCH)]
         wanted = interpret(cases, [])
-        for options in configurations(batch):
+        for options in configurations(batch, 32):
             for fault in list(hidden):
                 os.environ["PLANTED"] = fault.name
                 outcomes = run(cases, [*options, *hidden[fault]])

@@ -7,6 +7,8 @@ RARE = ("umulhi", "smulhi", "uadd_sat", "sadd_sat", "usub_sat", "ssub_sat", "umi
 
 
 def expression(code: Code, kind: Type, depth: int) -> Value:
+    if kind.is_float and code.flushes:
+        return code.small_float(kind)
     if depth <= 0 or code.chance(0.1):
         return code.pick(kind)
     if kind == BOOL:
@@ -15,7 +17,8 @@ def expression(code: Code, kind: Type, depth: int) -> Value:
 
 
 def operand(code: Code, kind: Type, depth: int) -> Value:
-    return code.constant(kind) if code.chance(0.4) else expression(code, kind, depth)
+    is_constant = code.chance(0.4) and not (kind.is_float and code.flushes)
+    return code.constant(kind) if is_constant else expression(code, kind, depth)
 
 
 def boolean(code: Code, depth: int) -> Value:
@@ -65,11 +68,7 @@ def integer(code: Code, kind: Type, depth: int) -> Value:
         case "select":
             return code.select(expression(code, BOOL, depth), x, operand(code, kind, depth))
         case "divide":
-            divisor = operand(code, kind, depth)
-            is_safe = code.test("ult", Value("1", kind), code.op("iadd", divisor, 1, guard=True), guard=True)
-            return code.op(
-                rng.choice(("udiv", "sdiv", "urem", "srem")), x, code.select(is_safe, divisor, 7, guard=True)
-            )
+            return divide(code, rng.choice(("udiv", "sdiv", "urem", "srem")), x, operand(code, kind, depth))
         case "funnel":
             return code.op("fshr", x, rng.choice((x, operand(code, kind, depth))), operand(code, kind, depth))
         case "promise":
@@ -79,6 +78,12 @@ def integer(code: Code, kind: Type, depth: int) -> Value:
     y = operand(code, kind, depth)
     first, second = (y, x) if code.chance(0.2) else (x, y)
     return code.op(rng.choice(RARE if form == "rare" else COMMON), first, second)
+
+
+def divide(code: Code, name: str, x: Value, divisor: Value) -> Value:
+    """By 7 in place of 0 or -1."""
+    is_safe = code.test("ult", Value("1", x.type), code.op("iadd", divisor, 1, guard=True), guard=True)
+    return code.op(name, x, code.select(is_safe, divisor, 7, guard=True))
 
 
 def without_wrapping(code: Code, x: Value, y: Value) -> Value:
@@ -122,7 +127,11 @@ def from_float(code: Code, kind: Type, depth: int) -> Value:
         return code.resize(code.bits(x), kind.width)
     if code.chance(0.15):
         return code.resize(code.emit(f"frexp_exp.{x.width}", WORD, x), kind.width, "sext")
-    name = code.rng.choice(("ftos", "ftou"))
+    return to_integer(code, code.rng.choice(("ftos", "ftou")), kind, x)
+
+
+def to_integer(code: Code, name: str, kind: Type, x: Value) -> Value:
+    """Only a conversion to a word saturates, so the others take a float that is in range."""
     if kind != WORD:
         bound = min(2.0 ** (kind.width - 1) * 0.9, 60000.0 if x.width == 16 else 1e30)
         x = code.op("fmax", x, repr(-bound if name == "ftos" else 0.0), guard=True)

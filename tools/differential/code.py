@@ -3,6 +3,7 @@
 import random
 import struct
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 INTEGERS = (8, 16, 32, 32, 32, 32, 64, 64)
 FLOATS = (16, 32, 32, 32, 64)
@@ -11,8 +12,7 @@ FORMATS = {16: "<e", 32: "<f", 64: "<d"}
 GUARD = "%guard"
 
 
-@dataclass(frozen=True)
-class Type:
+class Type(NamedTuple):
     """A float may be any NaN, so its bits are read only after `Code.bits`."""
 
     width: int
@@ -22,8 +22,7 @@ class Type:
 BOOL, WORD, LONG = Type(1), Type(32), Type(64)
 
 
-@dataclass(frozen=True)
-class Value:
+class Value(NamedTuple):
     text: str
     type: Type
     # A hint that steers the generator towards the scalar unit. Nothing depends on its truth.
@@ -52,12 +51,20 @@ def edge_bits(rng: random.Random, kind: Type) -> int:
         # A quiet NaN, or a denormal.
         return rng.choice((float_bits(float("nan"), width), rng.randrange(1, 999))) if rng.random() < 0.1 else bits
     shift = rng.randrange(width + 1)
-    choices = (
-        rng.randrange(3), rng.randrange(66), -rng.randrange(1, 18), 1 << shift, (1 << shift) - 1, -1 << shift,
-        1 << width - 1, (1 << width - 1) - 1, rng.choice((8, 16, 24, 31, 32, width, 0xFF, 0xFFFF, 0xFFFFFF)),
-        0xFF << 8 * rng.randrange(4), rng.getrandbits(width), rng.getrandbits(max(shift, 1)),
-    )  # fmt: skip
-    return rng.choice(choices) % (1 << width)
+    match rng.randrange(6):
+        case 0:
+            bits = rng.randrange(rng.choice((3, 66)))
+        case 1:
+            bits = rng.choice((-rng.randrange(1, 18), -1 << shift))
+        case 2:
+            bits = (1 << shift) - rng.randrange(2)
+        case 3:
+            bits = (1 << width - 1) - rng.randrange(2)
+        case 4:
+            bits = rng.choice((8, 16, 24, 31, 32, width, 0xFF, 0xFFFF, 0xFFFFFF, 0xFF00, 0xFF0000, 0xFF000000))
+        case _:
+            bits = rng.getrandbits(rng.choice((width, shift + 1)))
+    return bits % (1 << width)
 
 
 @dataclass
@@ -67,6 +74,8 @@ class Code:
     # What dominates the end of the text.
     values: list[Value] = field(default_factory=list)
     prefer_uniform: bool = False
+    # The kernel may flush denormals, so its only floats are those of `shapes`, which have none.
+    flushes: bool = False
     names: int = 0
 
     def chance(self, probability: float) -> bool:
@@ -80,10 +89,10 @@ class Code:
         self.lines.append(f"  {text}")
 
     def emit(self, opcode: str, kind: Type, *operands: Value | int | str, guard: bool = False) -> Value:
-        uniform = all(operand.uniform for operand in operands if isinstance(operand, Value))
-        value = Value(self.name(GUARD if guard else "%v"), kind, uniform)
-        self.line(f"{value} = {opcode} {', '.join(map(str, operands))}".rstrip())
-        return value
+        uniform = all([operand.uniform for operand in operands if isinstance(operand, Value)])
+        name = self.name(GUARD if guard else "%v")
+        self.lines.append(f"  {name} = {opcode} {', '.join(map(str, operands))}".rstrip())
+        return Value(name, kind, uniform)
 
     def op(self, name: str, first: Value, *others: Value | int | str, guard: bool = False) -> Value:
         """An operation whose result has the type of its first operand."""
@@ -110,14 +119,19 @@ class Code:
     def constant(self, kind: Type) -> Value:
         return Value(hex(edge_bits(self.rng, kind)), kind)
 
+    def small_float(self, kind: Type) -> Value:
+        """An integer from -4 to 3."""
+        small = self.op("ashr", self.op("shl", self.pick(WORD), self.rng.randrange(16, 30)), 29, guard=True)
+        return self.emit(f"stof.{kind.width}.32", kind, small, guard=True)
+
     def any_type(self) -> Type:
-        if self.chance(0.3):
+        if self.chance(0.3) and not self.flushes:
             return Type(self.rng.choice(FLOATS), True)
         return BOOL if self.chance(0.12) else Type(self.rng.choice(INTEGERS))
 
     def pick(self, kind: Type) -> Value:
         """A value that exists, recent ones more often, or one made from a value of another type."""
-        pool = [value for value in self.values if value.uniform or not self.prefer_uniform]
+        pool = [value for value in self.values if value.uniform] if self.prefer_uniform else self.values
         if fitting := [value for value in pool if value.type == kind]:
             return self.rng.choice(fitting[-3:] if self.chance(0.4) else fitting)
         source = self.bits(self.rng.choice(pool or self.values))

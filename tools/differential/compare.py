@@ -5,16 +5,18 @@ import os
 import random
 import re
 import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 SECONDS = 120
 MOST_INSTRUCTIONS = 5_000_000
 # The kernels of a batch share a process and their options.
-BATCH = 10
+BATCH = 50
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,14 @@ class Case:
     launch: dict[str, Any]
     extension: str = ".wfir"
 
+    @cached_property
+    def launch_text(self) -> str:
+        return json.dumps(self.launch)
+
     def save(self, stem: Path) -> tuple[Path, Path]:
         module, launch = stem.with_name(f"{stem.name}{self.extension}"), stem.with_name(f"{stem.name}.json")
         module.write_text(self.text)
-        launch.write_text(json.dumps(self.launch))
+        launch.write_text(self.launch_text)
         return module, launch
 
 
@@ -40,12 +46,26 @@ def wavefold() -> str:
     return os.environ.get("WAVEFOLD", str(Path(__file__).resolve().parents[2] / "target/release/wavefold"))
 
 
-def configurations(batch: int) -> list[list[str]]:
+def configurations(batch: int, wave: int) -> list[list[str]]:
     """Every level, and one starved of e-graph nodes and registers."""
     rng = random.Random(batch)
     starved = ["-O", str(rng.randrange(1, 4)), "--node-budget", str(rng.randrange(3))]
-    starved += ["--max-vgprs", str(rng.choice((24, 24, 32))), "--max-sgprs", str(rng.choice((32, 32, 48)))]
-    return [*(["-O", str(level)] for level in range(4)), starved]
+    # A mask of 64 lanes takes two SGPRs.
+    sgprs = rng.choice((32, 32, 48) if wave == 32 else (40, 40, 56))
+    starved += ["--max-vgprs", str(rng.choice((24, 24, 32))), "--max-sgprs", str(sgprs)]
+    return [["-O", "2"], starved, ["-O", "0"], ["-O", "1"], ["-O", "3"]]
+
+
+def wave_size(options: Sequence[str]) -> int:
+    """That which the options choose. Ends the script with wavefold's message if it refuses them."""
+    with tempfile.TemporaryDirectory() as folder:
+        module = Path(folder, "empty.wfir")
+        module.write_text("kernel @k() {\n  return\n}\n")
+        command = [wavefold(), "compile", str(module), "-o", f"{folder}/empty.out", "--stats", "-", *options]
+        done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    if done.returncode:
+        sys.exit(done.returncode)
+    return int(json.loads(done.stdout)["wave"])
 
 
 def run(cases: Sequence[Case], options: Sequence[str], rival: Sequence[str] = ()) -> list[Outcome]:
@@ -56,15 +76,15 @@ def run(cases: Sequence[Case], options: Sequence[str], rival: Sequence[str] = ()
     with tempfile.TemporaryDirectory() as folder:
         module, launches = Path(folder, f"case{cases[0].extension}"), Path(folder, "case.json")
         module.write_text("".join(case.text for case in cases))
-        launches.write_text(json.dumps([case.launch for case in cases]))
+        launches.write_text(f"[{', '.join(case.launch_text for case in cases)}]")
         if rival:
             subprocess.run([*rival, module, "-o", module.with_suffix(".out")], capture_output=True, check=True)
             module = module.with_suffix(".out")
-        command = [wavefold(), "run", module.name, "--launch", launches.name, "--json", *options]
+        command = [wavefold(), "run", str(module), "--launch", str(launches), "--json", *options]
         command += ["--max-instructions", str(MOST_INSTRUCTIONS)]
         try:
-            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=SECONDS, check=False)
-            lines, message = done.stdout.splitlines(), done.stderr
+            done = subprocess.run(command, capture_output=True, text=True, timeout=SECONDS, check=False)
+            lines, message = done.stdout.splitlines(), done.stderr.replace(f"{folder}/", "")
         except subprocess.TimeoutExpired:
             lines, message = [], f"no answer within {SECONDS} seconds"
     if len(lines) == len(cases):

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from . import effects
 from .arithmetic import expression
 from .code import BOOL, GUARD, LONG, WORD, Code, Value
+from .rule_files import Shape
+from .shapes import shaped
 
 Variables = list[Value]
 
@@ -40,6 +42,9 @@ class Body:
     whole_waves: bool
     # How often each kind of statement is chosen.
     weights: dict[str, float]
+    shapes: list[Shape]
+    # Past so many lines, the open statements are brought to an end.
+    room: int
 
     def jump(self, join: Join) -> None:
         join.edges.append((len(self.code.lines), list(self.variables)))
@@ -59,7 +64,7 @@ class Body:
 
     def renew(self, positions: list[int]) -> list[Value]:
         for at in positions:
-            self.variables[at] = replace(self.variables[at], text=self.code.name())
+            self.variables[at] = self.variables[at]._replace(text=self.code.name())
         parameters = [self.variables[at] for at in positions]
         self.code.values += parameters
         return parameters
@@ -78,31 +83,43 @@ class Body:
         code.values += values
         for value in values:
             fitting = [at for at in context.assignable if self.variables[at].uniform <= value.uniform]
-            if not fitting or code.chance(0.1):
+            if not fitting or code.chance(0.05):
                 continue
-            at = code.rng.choice([at for at in fitting if self.variables[at].type == value.type] or fitting)
+            alike = [at for at in fitting if self.variables[at].type == value.type]
+            at = code.rng.choice(alike or [at for at in fitting if self.variables[at].width >= value.width] or fitting)
             old = self.variables[at]
-            if old.type != value.type or (code.chance(0.5) and not old.type.is_float):
-                value = code.op("xor", code.bits(old), code.resize(code.bits(value), old.width))
-            self.variables[at] = replace(old, text=value.text)
+            if old.type != value.type or code.chance(0.4 if old.type.is_float else 0.8):
+                # A sum, unlike an exclusive or, does not lose a value that comes twice.
+                name = "xor" if old.width == 1 or code.chance(0.5) else "iadd"
+                value = code.op(name, code.bits(old), code.resize(code.bits(value), old.width))
+            self.variables[at] = old._replace(text=value.text)
 
     def statements(self, context: Context, count: int) -> None:
         code, memory = self.code, self.memory
-        for _ in range(count):
+        for done in range(count):
+            has_room = len(code.lines) < self.room
+            if done and not has_room:
+                break
             code.prefer_uniform = code.chance(self.weights["uniform"])
-            kinds = ["compute", "load", "store", "atomic"]
-            kinds += ["if", "loop", "counted", "tangle"] * (context.depth < 4 and len(code.lines) < 900)
+            kinds = ["compute", "shape", "load", "store", "atomic", "traffic"]
+            kinds += ["if", "loop", "counted", "tangle"] * (context.depth < 4 and has_room)
             kinds += ["leave"] * bool(context.exits) + ["wave"] * context.waves + ["exchange"] * context.converged
             match code.rng.choices(kinds, [self.weights[kind] for kind in kinds])[0]:
                 case "compute":
-                    self.keep([expression(code, code.any_type(), code.rng.randrange(1, 4))], context)
+                    self.keep([expression(code, code.any_type(), code.rng.choice((1, 1, 2, 2, 3)))], context)
+                case "shape":
+                    self.keep(shaped(code, self.shapes), context)
                 case "load":
-                    area = memory.source if code.chance(0.5) else effects.own_area(code, memory)
-                    self.keep(effects.load(code, area), context)
+                    area = memory.source if code.chance(0.4) else effects.own_area(code, memory)
+                    self.keep(effects.load(code, memory, area), context)
                 case "store":
-                    effects.store(code, effects.own_area(code, memory))
+                    effects.store(code, memory, effects.own_area(code, memory))
+                case "atomic" if code.chance(0.4):
+                    effects.tally(code, memory)
                 case "atomic":
-                    self.keep(effects.atomic(code, memory), context)
+                    self.keep(effects.atomic(code, memory, effects.own_area(code, memory, atomic=True)), context)
+                case "traffic":
+                    self.traffic(context)
                 case "wave":
                     self.keep(effects.across_lanes(code, self.whole_waves and context.converged), context)
                 case "exchange":
@@ -118,18 +135,33 @@ class Body:
                 case "tangle":
                     self.tangle(context)
 
+    def traffic(self, context: Context) -> None:
+        """Accesses in a row, most of them to one area, whose order matters."""
+        code, memory = self.code, self.memory
+        usual = code.rng.choice(memory.own)
+        for _ in range(code.rng.randrange(2, 6)):
+            area = usual if code.chance(0.8) else effects.own_area(code, memory)
+            if code.chance(0.1) and area.space not in ("private", "generic"):
+                self.keep(effects.atomic(code, memory, area), context)
+            elif code.chance(0.5):
+                effects.store(code, memory, area)
+            else:
+                self.keep(effects.load(code, memory, area), context)
+
     def nested(self, context: Context, least: int) -> None:
         """Statements whose values go out of scope afterwards."""
         known = len(self.code.values)
-        self.statements(replace(context, depth=context.depth + 1), self.code.rng.randrange(least, 5))
+        self.statements(replace(context, depth=context.depth + 1), self.code.rng.randrange(least, 4))
         del self.code.values[known:]
 
     def condition(self) -> Value:
         """One that lanes often disagree on, as few comparisons of random values are."""
         code = self.code
         if code.chance(0.5):
-            return expression(code, BOOL, 2)
-        return code.test("ine", code.op("and", expression(code, WORD, 1), code.rng.randrange(1, 8)), 0)
+            return expression(code, BOOL, code.rng.choice((1, 1, 2)))
+        return code.test(
+            "ine", code.op("and", expression(code, WORD, code.rng.randrange(2)), code.rng.randrange(1, 8)), 0
+        )
 
     def conditional(self, context: Context) -> None:
         code, join, before = self.code, self.new_join(), list(self.variables)
@@ -214,7 +246,7 @@ class Body:
             folded = code.emit(f"load.{source.space}.32", WORD, f"{source.descriptor}{at}")
         else:
             folded = code.op("imul", counter, code.pick(kind))
-        self.keep([replace(folded, uniform=True)], replace(context, assignable=tuple(carried)))
+        self.keep([folded._replace(uniform=True)], replace(context, assignable=tuple(carried)))
         moved = code.op("iadd" if rising else "isub", counter, step, guard=True)
         self.go_on(code.test(test, *((moved, high) if rising else (low, moved)), guard=True), after)
         again(moved)

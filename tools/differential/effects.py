@@ -1,6 +1,6 @@
 """Random accesses, atomics, barriers and wave operations that cannot race."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .arithmetic import expression
 from .code import BOOL, FLOATS, INTEGERS, LONG, WORD, Code, Type, Value
@@ -32,6 +32,13 @@ class Memory:
     counters: Area
     # For some of `own`, the same bytes of another work-item of the group.
     neighbours: list[Area]
+    # How often an address has a variable part.
+    indexing: float
+    # A constant that may be too large for an instruction's offset, and an argument that holds its negative.
+    far: int
+    minus_far: Value
+    # The area, the offset, the width and the count of each access so far whose offset is a constant.
+    visited: list[tuple[Area, int, int, int]] = field(default_factory=list)
 
 
 def shifted(code: Code, area: Area, offset: Value | int) -> Value:
@@ -41,27 +48,37 @@ def shifted(code: Code, area: Area, offset: Value | int) -> Value:
     return code.emit(f"iadd.{area.base.width}{promise}", area.base.type, area.base, offset, guard=True)
 
 
-def address(code: Code, area: Area, size: int, align: int) -> str:
+def indexed(code: Code, area: Area, mask: int, align: int) -> Value:
+    """The area's base plus a variable multiple of `align`, up to `mask`."""
+    index = expression(code, WORD, code.rng.randrange(2))
+    if mask and code.chance(0.2):
+        # The constant of this sum cannot move into an instruction's offset, as the sum wraps.
+        index = code.op("umax", code.op("and", index, -align, guard=True), -(mask + align), guard=True)
+        return shifted(code, area, code.op("iadd", index, mask + align, guard=True))
+    return shifted(code, area, code.op("and", index, mask, guard=True))
+
+
+def address(code: Code, memory: Memory, area: Area, width: int, count: int, align: int) -> str:
     """Anywhere in the area that has room: a constant offset, a variable one, or both."""
-    room = area.size - size + (32 if area.robust else 0)
-    if room >= align and code.chance(0.5):
-        mask = (1 << code.rng.randrange(1, (room + 1).bit_length())) - 1 & -align
-        index = expression(code, WORD, 1)
-        if mask and code.chance(0.15):
-            # The constant of this sum cannot move into an instruction's offset, as the sum wraps.
-            index = code.op("umax", code.op("and", index, -align, guard=True), -(mask + align), guard=True)
-            base = shifted(code, area, code.op("iadd", index, mask + align, guard=True))
-        else:
-            base = shifted(code, area, code.op("and", index, mask, guard=True))
-        area, room = Area(area.space, base, area.size, area.descriptor), room - mask
+    rng, base = code.rng, area.base
+    room = area.size - count * width // 8 + (32 if area.robust else 0)
+    if room >= align and code.chance(memory.indexing):
+        mask = (1 << rng.randrange(1, rng.choice((min(room, 16), room)).bit_length() + 1)) - 1 & -align
+        mask = mask if mask <= room else mask >> 1 & -align
+        base, room = indexed(code, area, mask, align), room - mask
     # Low offsets more often, so that accesses meet.
-    offset = code.rng.randrange(min(room, code.rng.choice((12, room))) + 1) & -align
-    return f"{area.descriptor}{shifted(code, area, offset)}"
+    offset = rng.randrange(min(room, rng.choice((0, 12, 12, room))) + 1) & -align
+    if base == area.base:
+        memory.visited.append((area, offset, width, count))
+    if code.chance(memory.indexing / 6):
+        below = code.op("iadd", base, code.resize(memory.minus_far, base.width, guard=True), guard=True)
+        return f"{area.descriptor}{code.op('iadd', below, offset + memory.far, guard=True)}"
+    return f"{area.descriptor}{shifted(code, Area(area.space, base, area.size), offset)}"
 
 
 def own_area(code: Code, memory: Memory, atomic: bool = False) -> Area:
     """One of the work-item's areas, or a pointer that is chosen between two of them."""
-    first, second = (code.rng.choice([a for a in memory.own if not atomic or a.space != "private"]) for _ in range(2))
+    first, second = code.rng.choices([area for area in memory.own if not atomic or area.space != "private"], k=2)
     if code.chance(0.85) or first.descriptor or second.descriptor:
         return first
     if first.space == second.space:
@@ -73,46 +90,57 @@ def own_area(code: Code, memory: Memory, atomic: bool = False) -> Area:
     return Area("generic", code.select(code.pick(BOOL), one, other, guard=True), OWN_BYTES)
 
 
-def shape(code: Code, area: Area) -> tuple[int, int, int]:
-    """The width, the count and the alignment of an access."""
-    width, count = code.rng.choice(INTEGERS), code.rng.choice((1, 1, 1, 2, 3, 4))
-    alignments = (width // 8, width // 8, max(width // 8, 4), 16, width // 8 if area.descriptor else 1)
-    return width, count, code.rng.choice(alignments)
+def place(code: Code, memory: Memory, area: Area) -> tuple[str, int, int, int]:
+    """The address, the width, the count and the alignment of an access. Often, an earlier one had these bytes."""
+    rng = code.rng
+    if (visited := [each for each in memory.visited if each[0] == area]) and code.chance(0.5):
+        _, offset, width, count = rng.choice(visited[-3:])
+        size = count * width // 8
+        # Or those that follow them, so that the two can be joined.
+        offset += size * (offset + 2 * size <= area.size and code.chance(0.25))
+        return f"{area.descriptor}{shifted(code, area, offset)}", width, count, (offset | 16) & -(offset | 16)
+    width, count = rng.choice(INTEGERS), rng.choice((1, 1, 1, 1, 2, 3, 4))
+    align = rng.choice((width // 8, width // 8, max(width // 8, 4), 16, width // 8 if area.descriptor else 1))
+    # Hardware checks a buffer's range for whole words, so narrow values past its end come one at a time.
+    count = 1 if area.robust and width < 32 else count
+    return address(code, memory, area, width, count, align), width, count, align
+
+
+def element(code: Code, width: int) -> Type:
+    return Type(width, width > 8 and code.chance(0.2) and not code.flushes)
 
 
 def volatile(code: Code) -> str:
     return " volatile" if code.chance(0.04) else ""
 
 
-def load(code: Code, area: Area) -> list[Value]:
-    width, count, align = shape(code, area)
-    # Hardware checks a buffer's range for whole words, so narrow values past its end come one at a time.
-    count = 1 if area.robust and width < 32 else count
-    where = address(code, area, count * width // 8, align)
-    kind = Type(width, width > 8 and code.chance(0.25))
+def load(code: Code, memory: Memory, area: Area) -> list[Value]:
+    where, width, count, align = place(code, memory, area)
+    kind = element(code, width)
     values = [Value(code.name(), kind, code.prefer_uniform and area.base.uniform) for _ in range(count)]
     code.line(f"{', '.join(map(str, values))} = load.{area.space}.{width} {where} align {align}{volatile(code)}")
     return values
 
 
-def store(code: Code, area: Area) -> None:
-    width, count, align = shape(code, area)
-    values = [code.bits(expression(code, Type(width, width > 8 and code.chance(0.25)), 1)) for _ in range(count)]
-    where = address(code, area, count * width // 8, align)
+def store(code: Code, memory: Memory, area: Area) -> None:
+    where, width, count, align = place(code, memory, area)
+    values = [code.bits(expression(code, element(code, width), int(code.chance(0.5 / count)))) for _ in range(count)]
     code.line(f"store.{area.space}.{width} {where}, {', '.join(map(str, values))} align {align}{volatile(code)}")
 
 
-def atomic(code: Code, memory: Memory) -> list[Value]:
-    """On a shared counter, where the order does not matter, or on the work-item's own bytes."""
-    if code.chance(0.4):
-        index, area = code.rng.randrange(len(SHARED_OPERATIONS)), memory.counters
-        listed = f"{area.descriptor}{shifted(code, area, 8 * index)}, {expression(code, WORD, 1)}"
-        code.line(f"{code.name()} = atomic.{SHARED_OPERATIONS[index]}.{area.space}.32.device {listed}")
-        return []
-    area, kind = own_area(code, memory, atomic=True), code.rng.choice((WORD, WORD, LONG))
+def tally(code: Code, memory: Memory) -> None:
+    """An atomic on a shared counter, where the order does not matter."""
+    index, area = code.rng.randrange(len(SHARED_OPERATIONS)), memory.counters
+    listed = f"{area.descriptor}{shifted(code, area, 8 * index)}, {expression(code, WORD, 1)}"
+    code.line(f"{code.name()} = atomic.{SHARED_OPERATIONS[index]}.{area.space}.32.device {listed}")
+
+
+def atomic(code: Code, memory: Memory, area: Area) -> list[Value]:
+    """On the work-item's own bytes."""
+    kind = code.rng.choice((WORD, WORD, LONG))
     name = code.rng.choice((*SHARED_OPERATIONS, "sub", "load", "store", "exchange", "compare_exchange"))
     opcode = f"atomic.{name}.{area.space}.{kind.width}.{code.rng.choice(('group', 'device'))}"
-    where = address(code, area, kind.width // 8, kind.width // 8)
+    where = address(code, memory, area, kind.width, 1, kind.width // 8)
     operands = [] if name == "load" else [expression(code, kind, 1)]
     if name == "compare_exchange":
         old = code.emit(f"load.{area.space}.{kind.width}", kind, where)
@@ -132,7 +160,7 @@ def exchange(code: Code, memory: Memory) -> list[Value]:
         code.line("fence.group.acquire.local.global")
 
     barrier()
-    values = load(code, code.rng.choice(memory.neighbours))
+    values = load(code, memory, code.rng.choice(memory.neighbours))
     barrier()
     return values
 
@@ -148,18 +176,18 @@ def across_lanes(code: Code, whole_waves: bool) -> list[Value]:
         case 2:
             own = code.emit("lane", WORD, guard=True)
             if whole_waves:
-                lane = code.op(
-                    "and", rng.choice((code.op("xor", own, rng.randrange(32)), code.pick(WORD))), 31, guard=True
-                )
+                last = code.op("isub", code.emit("wave_size", WORD, guard=True), 1, guard=True)
+                wanted = code.op("xor", own, rng.randrange(64)) if code.chance(0.5) else code.pick(WORD)
+                lane = code.op("and", wanted, rng.choice((last, last, 31)), guard=True)
             else:
                 lane = code.select(code.pick(BOOL), code.emit("first", WORD, own, guard=True), own, guard=True)
             return [Value(code.emit("shuffle", WORD, expression(code, WORD, 1), lane).text, WORD, False)]
-    if code.chance(0.2):
+    if code.chance(0.2) and not code.flushes:
         # Float sums depend on their order.
         kind, name = Type(rng.choice(FLOATS), True), rng.choice(("fmin", "fmax"))
     else:
         kind, name = Type(rng.choice(INTEGERS)), rng.choice(("iadd", "imul", *SHARED_OPERATIONS[1:]))
     scan = rng.choice(("reduce", "reduce", "inclusive", "exclusive"))
-    cluster = f" cluster {1 << rng.randrange(6)}" if scan == "reduce" and code.chance(0.3) else ""
+    cluster = f" cluster {1 << rng.randrange(7)}" if scan == "reduce" and code.chance(0.3) else ""
     result = code.emit(f"{scan}.{name}.{kind.width}", kind, f"{code.bits(expression(code, kind, 1))}{cluster}")
     return [Value(result.text, kind, scan == "reduce" and not cluster)]

@@ -1,18 +1,27 @@
-"""A random, well-defined kernel and its launch, both a function of a seed."""
+"""A random, well-defined kernel and its launch, both a function of a seed and of the rule files."""
 
 import random
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from .code import LONG, WORD, Code, Type, Value, edge_bits
 from .compare import Case
 from .control import Body, Context
 from .effects import INPUT_BYTES, OWN_BYTES, SHARED_OPERATIONS, Area, Memory, shifted
+from .rule_files import BUILT_IN, shapes_in
 
-WEIGHTS = {"compute": 10, "load": 3, "store": 3, "atomic": 1, "wave": 1.5, "exchange": 0.7}
-WEIGHTS |= {"if": 3, "leave": 2.5, "loop": 2, "counted": 0.8, "tangle": 0.3, "uniform": 0.3}
-GROUPS = ((32, 1), (64, 1), (64, 1), (16, 4), (5, 1), (40, 1), (7, 5), (96, 1))
+WEIGHTS = {"compute": 5, "shape": 6, "load": 2, "store": 2, "atomic": 0.8, "traffic": 1.5, "wave": 1.5, "exchange": 0.7}
+WEIGHTS |= {"if": 3, "leave": 3, "loop": 2.5, "counted": 0.8, "tangle": 0.3, "uniform": 0.3}
+GROUPS = ((32, 1), (64, 1), (64, 1), (16, 4), (5, 1), (40, 1), (7, 5), (96, 1), (128, 1), (12, 1), (1, 1))
 SCALARS = (WORD, WORD, WORD, LONG, Type(32, True), Type(16), Type(8), Type(64, True))
+# After the scalars come `Memory.minus_far`, and a pointer to the buffer `one`.
+FAR_AT, ALIAS_AT = 8 * len(SCALARS), 8 * len(SCALARS) + 8
+FAR = (-4096, -64, 2048, 4080, 4096, 8208, 0xFFF0, 1 << 16, 1 << 20, 1 << 24)
+# The lines of a body, each with its share. A small kernel is quick to check, and few of its values are lost.
+ROOMS = {40: 36, 80: 36, 160: 24, 600: 4}
 
 
 def random_bytes(rng: random.Random, count: int, kind: Type | None = None) -> str:
@@ -21,6 +30,12 @@ def random_bytes(rng: random.Random, count: int, kind: Type | None = None) -> st
         chosen = kind or rng.choice((WORD, WORD, LONG, Type(32, True), Type(32, True), Type(64, True)))
         data += edge_bits(rng, chosen).to_bytes(chosen.width // 8, "little")
     return data[:count].hex()
+
+
+@cache
+def pattern(number: int) -> str:
+    """One of a few inputs, as making one takes longer than making a kernel."""
+    return random_bytes(random.Random(number), INPUT_BYTES + 8)
 
 
 def area(code: Code, vulkan: bool, name: str, size: int, item: Value | None = None) -> Area:
@@ -46,87 +61,122 @@ def fill(code: Code, target: Area, source: Area, item: Value) -> None:
         code.line(f"store.{target.space}.32 {shifted(code, target, offset)}, {words} align 16")
 
 
-def prologue(code: Code, vulkan: bool, group: tuple[int, int], name: str) -> tuple[Memory, Value]:
+def prologue(code: Code, vulkan: bool, group: tuple[int, int], name: str, aliased: bool) -> tuple[Memory, Value]:
     """The areas of memory, and the work-item's number in the grid."""
-    size = group[0] * group[1]
-    x, y = (replace(code.emit(f"local_id.{axis}", WORD, guard=True), uniform=False) for axis in "xy")
-    local = code.op("iadd", code.op("imul", y, group[0], guard=True), x, guard=True)
+    rng, size = code.rng, group[0] * group[1]
+    # In a group of one, the work-item's own bytes have a uniform address.
+    local = code.emit("local_id.x", WORD, guard=True)._replace(uniform=False) if size > 1 else Value("0", WORD)
+    if group[1] > 1:
+        row = code.op("imul", code.emit("local_id.y", WORD, guard=True), group[0], guard=True)
+        local = code.op("iadd", row, local, guard=True)
     first = code.op("imul", code.emit("group_id.x", WORD, guard=True), size, guard=True)
-    item, other = (
-        code.op("iadd", first, local, guard=True),
-        code.op("isub", Value(str(size - 1), WORD), local, guard=True),
-    )
-    code.values += [x, local, first, item]
+    item = code.op("iadd", first, local, guard=True)
+    other = code.op("isub", Value(str(size - 1), WORD), local, guard=True)
+    code.values += [local, first, item]
     source = replace(area(code, vulkan, "source", INPUT_BYTES), robust=vulkan)
-    own = [area(code, vulkan, buffer, OWN_BYTES, item) for buffer in ("one", "two")]
-    neighbours = [area(code, vulkan, "one", OWN_BYTES, code.op("iadd", first, other, guard=True))]
+    own = [area(code, vulkan, "one", OWN_BYTES, item)]
     # The bytes of the group's first work-item have a uniform address.
-    neighbours.append(area(code, vulkan, "two", OWN_BYTES, first))
-    if code.chance(0.5):
+    owner = first if code.chance(0.5) else code.op("iadd", first, other, guard=True)
+    neighbours = [area(code, vulkan, "one", OWN_BYTES, owner)]
+    if aliased:
+        own.append(part(code, Area("global", code.emit("argument.64", LONG, ALIAS_AT, guard=True), OWN_BYTES), item))
+    elif code.chance(0.4):
+        own.append(area(code, vulkan, "two", OWN_BYTES, item))
+    if code.chance(0.3):
         shared = Area("local", Value(f"@{name}_shared", WORD), OWN_BYTES)
         own.append(part(code, shared, local))
         neighbours.append(part(code, shared, other))
-    if code.chance(0.4):
+        fill(code, own[-1], source, item)
+    if code.chance(0.25):
         code.line(f"slot $0 size {OWN_BYTES} align 16")
         own.append(Area("private", Value("$0", WORD), OWN_BYTES))
-    for target in own[2:]:
-        fill(code, target, source, item)
-    return Memory(source, own, area(code, vulkan, "counters", 8 * len(SHARED_OPERATIONS)), neighbours), item
+        fill(code, own[-1], source, item)
+    counters, indexing = area(code, vulkan, "counters", 8 * len(SHARED_OPERATIONS)), rng.choice((0, 0.3, 0.3, 0.6))
+    minus_far = code.emit("argument.64", LONG, FAR_AT, guard=True)
+    return Memory(source, own, counters, neighbours, indexing, rng.choice(FAR), minus_far), item
 
 
-def first_value(code: Code, memory: Memory, item: Value, uniform: bool) -> Value:
-    kind, source = code.any_type(), memory.source
-    width = max(kind.width, 8)
-    offset = 8 * code.rng.randrange(INPUT_BYTES // 8)
-    varying = code.op("and", code.op("iadd", code.op("shl", item, 3), offset), INPUT_BYTES - 8, guard=True)
-    at = shifted(code, source, offset if uniform else varying)
-    loaded = code.resize(code.emit(f"load.{source.space}.{width}", Type(width), f"{source.descriptor}{at}"), kind.width)
-    return Value(loaded.text, kind, uniform)
+def first_values(code: Code, memory: Memory, item: Value, kinds: list[Type], uniformity: float) -> list[Value]:
+    source, values = memory.source, []
+    varying = code.op("and", code.op("shl", item, 3), INPUT_BYTES // 2 - 8, guard=True)
+    own = replace(source, base=shifted(code, source, varying))
+    for index, kind in enumerate(kinds):
+        # The first can take any word.
+        uniform, width = index > 0 and code.chance(uniformity), max(kind.width, 8)
+        at = shifted(code, source if uniform else own, 8 * code.rng.randrange(INPUT_BYTES // 16))
+        loaded = code.emit(f"load.{source.space}.{width}", Type(width), f"{source.descriptor}{at}")
+        values.append(Value(code.resize(loaded, kind.width).text, kind, uniform))
+    return values
 
 
-def generate(seed: int) -> Case:
+def epilogue(code: Code, memory: Memory, variables: list[Value], results: Area) -> None:
+    """Stores the variables, and the busiest bytes of the areas that end with the kernel."""
+    values = [code.resize(code.bits(variable), max(variable.width, 8)) for variable in variables]
+    for lost in memory.own:
+        if lost.space in ("local", "private"):
+            values += [code.emit(f"load.{lost.space}.64", LONG, shifted(code, lost, offset)) for offset in (0, 8)]
+    for index, value in enumerate(values):
+        at = shifted(code, results, 8 * index)
+        code.line(f"store.{results.space}.{value.width} {results.descriptor}{at}, {value}")
+
+
+def generate(seed: int, rules: Sequence[Path] = ()) -> Case:
+    """Half of the kernels take their shapes from `rules`, if there are any, and the others from the built-in rules."""
     rng, name = random.Random(seed), f"k{seed}"
-    code = Code(rng)
-    vulkan, group, groups = code.chance(0.25), rng.choice(GROUPS), rng.choice((1, 2))
-    size = group[0] * group[1]
-    memory, item = prologue(code, vulkan, group, name)
-    scalars = [code.emit(f"argument.{kind.width}", kind, 8 * index) for index, kind in enumerate(SCALARS)]
+    code = Code(rng, flushes=rng.random() < 0.03)
+    vulkan, group, groups = code.chance(0.25), rng.choice(GROUPS), rng.choice((1, 1, 2))
+    size, aliased = group[0] * group[1], not vulkan and code.chance(0.25)
+    memory, item = prologue(code, vulkan, group, name, aliased)
+    chosen = [
+        at for at, kind in enumerate(SCALARS) if at < 3 or code.chance(0.4) and not (kind.is_float and code.flushes)
+    ]
+    scalars = [code.emit(f"argument.{SCALARS[at].width}", SCALARS[at], 8 * at) for at in chosen]
     # Leaving some kinds of statement out lets the others meet more often.
     weights = {kind: weight * rng.choice((0, 1, 1, 2.5)) for kind, weight in WEIGHTS.items()}
-    weights["compute"] += 2
-    count = rng.choice((2, 4, 4, 6, 6, 8, 12, 40))
-    variables = [first_value(code, memory, item, code.chance(weights["uniform"])) for _ in range(count)]
+    weights["compute"] += 1
+    count = rng.choice((16, 24, 40) if code.chance(0.04) else (2, 3, 4, 4, 6, 8))
+    kinds = [WORD, *(code.any_type() for _ in range(count - 1))]
+    variables = first_values(code, memory, item, kinds, weights["uniform"])
     code.values += scalars + variables
-    body = Body(code, memory, variables, scalars[:3], size % 64 == 0, weights)
+    room = len(code.lines) + rng.choices(list(ROOMS), list(ROOMS.values()))[0]
+    added = [shape for path in rules for shape in shapes_in(path)]
+    shapes = added if added and seed % 2 else shapes_in(BUILT_IN)
+    body = Body(code, memory, variables, scalars[:3], size % 64 == 0, weights, shapes, room)
     context = Context(tuple(range(count)))
-    body.statements(context, rng.randrange(1, 14))
-    end = body.new_join()
-    # After an early return the group is no longer whole.
-    body.nested(replace(context, exits=(end,), converged=False), 0)
-    body.jump(end)
-    body.enter(end)
-    results = area(code, vulkan, "results", 8 * count, item)
-    for index, variable in enumerate(body.variables):
-        value = code.resize(code.bits(variable), max(variable.width, 8))
-        code.line(
-            f"store.{results.space}.{value.width} {results.descriptor}{shifted(code, results, 8 * index)}, {value}"
-        )
+    body.statements(context, room)
+    if code.chance(0.3):
+        end = body.new_join()
+        # After an early return the group is no longer whole.
+        body.leave(replace(context, exits=(end,), converged=False))
+        body.nested(replace(context, exits=(end,), converged=False), 1)
+        body.jump(end)
+        body.enter(end)
+    results = area(code, vulkan, "results", 8 * (count + 4), item)
+    epilogue(code, memory, body.variables, results)
 
-    sizes = {"source": INPUT_BYTES, "one": OWN_BYTES * size * groups, "two": OWN_BYTES * size * groups}
+    text = "\n".join(code.lines)
+    sizes = {
+        "source": INPUT_BYTES,
+        "one": OWN_BYTES * size * groups,
+        "two": OWN_BYTES * size * groups * ("%two" in text),
+    }
     sizes |= {"counters": memory.counters.size, "results": results.size * size * groups}
-    declared = [f"%scalars: size {8 * len(SCALARS)}"]
+    declared = [f"%scalars: size {ALIAS_AT + 8}"]
     values = "".join(random_bytes(rng, 8, kind) for kind in SCALARS)
-    arguments: list[dict[str, Any]] = [{"type": "u8", "value": values}]
-    pattern = random_bytes(rng, INPUT_BYTES + 8)
-    for binding, (buffer, length) in enumerate(sizes.items()):
-        promises = " restrict" * code.chance(0.5) + " read_only" * (buffer == "source" and code.chance(0.5))
-        declared.append(f"%{buffer}: {f'buffer 0 {binding}' if vulkan else 'global'} align 16{promises}")
-        data = "00" * length if buffer == "results" else (pattern * (length // INPUT_BYTES + 1))[: 2 * length]
-        arguments.append({"type": "u8", "buffer": data} | ({"set": 0, "binding": binding} if vulkan else {}))
-    traits = " vulkan" * vulkan + f" local_size {group[0]} {group[1]} 1" * (vulkan or code.chance(0.5))
-    lines = [
-        f"variable @{name}_shared local size {OWN_BYTES * size} align 16",
-        f"kernel @{name}({', '.join(declared)}){traits} {{",
+    values += (-memory.far).to_bytes(8, "little", signed=True).hex() + "00" * 8
+    arguments: list[dict[str, Any]] = [
+        {"type": "u8", "value": values, "pointers": [{"at": ALIAS_AT, "to": 2}] * aliased}
     ]
+    inputs = pattern(rng.randrange(200))
+    for binding, (buffer, length) in enumerate((buffer, length) for buffer, length in sizes.items() if length):
+        promises = " restrict" * (code.chance(0.5) and not (aliased and buffer == "one"))
+        promises += " read_only" * (buffer == "source" and code.chance(0.5))
+        declared.append(f"%{buffer}: {f'buffer 0 {binding}' if vulkan else 'global'} align 16{promises}")
+        data = "00" * length if buffer == "results" else (inputs * (length // INPUT_BYTES + 1))[: 2 * length]
+        arguments.append({"type": "u8", "buffer": data} | ({"set": 0, "binding": binding} if vulkan else {}))
+    traits = " vulkan" * vulkan + " flush_denormals" * code.flushes
+    traits += f" local_size {group[0]} {group[1]} 1" * (vulkan or code.chance(0.5))
+    head = f"variable @{name}_shared local size {OWN_BYTES * size} align 16\n"
+    head += f"kernel @{name}({', '.join(declared)}){traits} {{\n"
     launch = {"kernel": name, "global_size": [group[0] * groups, group[1]], "local_size": group, "args": arguments}
-    return Case("\n".join([*lines, *code.lines, "  return", "}", ""]), launch)
+    return Case(f"{head}{text}\n  return\n}}\n", launch)
