@@ -112,7 +112,7 @@ impl<'p> Pipeline<'p> {
     pub fn saturate(&self, prepared: &Prepared, records: bool) -> Result<(Saturator<'p>, Skeleton)> {
         let (timeline, denormals) = (Timeline::new(prepared.function.graph()), prepared.signature.denormals);
         let mut saturator = Saturator::new(self.index, timeline, denormals, self.options.budget(), records);
-        let skeleton = Skeleton::new(prepared, &mut saturator, self.target.wave_size)?;
+        let skeleton = Skeleton::new(prepared, &mut saturator, self.target)?;
         saturator.settle()?;
         Ok((saturator, skeleton))
     }

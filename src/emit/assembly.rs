@@ -42,11 +42,11 @@ impl Writer<'_> {
         for (index, kernel) in kernels.iter().enumerate() {
             self.kernel(index, kernel)?;
         }
-        let (end, words) = (elf::code_end(self.target), elf::PREFETCHED_BYTES / 4);
+        let (end, words) = (elf::code_end(self.target), self.target.fetch.bytes_ahead / 4);
         writeln!(
             self.text,
             "\n\t.text\n\t.p2alignl {}, {end:#x}\n\t.fill {words}, 4, {end:#x}",
-            elf::LINE_BYTES.ilog2()
+            self.target.fetch.line_bytes.ilog2()
         )?;
         for (section, header) in data.sections.iter().zip([".rodata", ".data"]) {
             for &global in &section.variables {

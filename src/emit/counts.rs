@@ -43,13 +43,14 @@ pub struct Counts {
 impl Counts {
     pub(crate) fn of(kernel: &Kernel, target: &Target) -> Self {
         let code = &kernel.code;
+        let by_sgprs = target.sgpr_file.map_or(u32::MAX, |file| file / kernel.sgprs(target).max(1));
         let mut counts = Counts {
             code_bytes: 4 * code.words.len() as u32,
             vgprs: code.vgprs,
-            sgprs: kernel.sgprs(),
+            sgprs: kernel.sgprs(target),
             lds_bytes: code.frame.local_bytes,
             scratch_bytes: code.frame.scratch_bytes,
-            occupancy: target.occupancy(code.vgprs, code.frame.local_bytes, kernel.work_items()),
+            occupancy: target.occupancy(code.vgprs, code.frame.local_bytes, kernel.work_items()).min(by_sgprs),
             ..Counts::default()
         };
         code.statements().for_each(|statement| counts.add(&statement.issue));

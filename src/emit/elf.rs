@@ -10,14 +10,10 @@ use object::write::elf::{FileHeader, ProgramHeader, Rel, SectionHeader, SectionI
 use super::data::{Data, MOST_ALIGNMENT};
 use super::{ENTRY_ALIGNMENT, Kernel, descriptor, metadata};
 use crate::ir::{Global, Module};
-use crate::isa::{self, Inst, Opcode, Target};
+use crate::isa::{self, Fetch, Inst, Opcode, Target};
 use crate::{Error, Result};
 
 const PAGE: u64 = MOST_ALIGNMENT;
-
-/// The hardware fetches code in lines of this size, and so far past the last one.
-pub const LINE_BYTES: usize = 128;
-pub const PREFETCHED_BYTES: usize = 3 * LINE_BYTES;
 
 const OS_ABI_HSA: u8 = 64;
 const ABI_VERSION: u8 = 3;
@@ -28,7 +24,8 @@ const ENTRY_BYTES: u64 = 24;
 /// The word that fills the gaps after code.
 pub fn code_end(target: &Target) -> u32 {
     let mut words = Vec::new();
-    isa::encode(&Inst::new(Opcode::S_CODE_END, [], []).into(), target, &mut words).expect("it has no operands");
+    let opcode = if target.has(Opcode::S_CODE_END) { Opcode::S_CODE_END } else { Opcode::S_NOP };
+    isa::encode(&Inst::new(opcode, [], []).into(), target, &mut words).expect("it has no operands");
     words[0]
 }
 
@@ -109,7 +106,8 @@ fn text(kernels: &[Kernel], target: &Target) -> (Vec<u32>, Vec<u64>) {
         entries.push(4 * words.len() as u64);
         words.extend(&kernel.code.words);
     }
-    words.resize(words.len().next_multiple_of(LINE_BYTES / 4) + PREFETCHED_BYTES / 4, filler);
+    let Fetch { line_bytes, bytes_ahead, .. } = target.fetch;
+    words.resize(words.len().next_multiple_of(line_bytes / 4) + bytes_ahead / 4, filler);
     (words, entries)
 }
 

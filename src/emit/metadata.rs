@@ -4,7 +4,7 @@ use rmpv::Value;
 
 use super::Kernel;
 use crate::ir::{Api, Argument, ArgumentKind, Module, Space};
-use crate::isa::Target;
+use crate::isa::{Features, Target};
 
 pub const HIDDEN_BYTES: u32 = 256;
 
@@ -74,14 +74,15 @@ fn kernel(kernel: &Kernel, prints: bool, target: &Target) -> Value {
         (".max_flat_workgroup_size", kernel.work_items().into()),
         (".name", signature.name.as_str().into()),
         (".private_segment_fixed_size", frame.scratch_bytes.into()),
-        (".sgpr_count", kernel.sgprs().into()),
+        (".sgpr_count", kernel.sgprs(target).into()),
         (".symbol", kernel.descriptor_name().into()),
         (".uniform_work_group_size", 1.into()),
         (".uses_dynamic_stack", false.into()),
         (".vgpr_count", kernel.code.vgprs.into()),
         (".wavefront_size", target.wave_size.into()),
-        (".workgroup_processor_mode", 1.into()),
     ];
+    let pairs_units = target.features.contains(Features::GROUP_PROCESSORS);
+    fields.extend(pairs_units.then(|| (".workgroup_processor_mode", 1.into())));
     fields.extend(signature.local_size.map(|size| (".reqd_workgroup_size", numbers(size))));
     // LLVM takes only a few names for a language, and Vulkan has none among them.
     match signature.api {

@@ -20,7 +20,7 @@ use crate::collections::Set;
 use crate::error::refuse;
 use crate::finish::Finished;
 use crate::ir::{Global, GlobalData, Signature};
-use crate::isa::Target;
+use crate::isa::{Features, Target};
 
 #[derive(Clone, Debug)]
 pub struct Kernel {
@@ -48,9 +48,13 @@ impl Kernel {
         self.signature.hidden_offset() + if self.code.frame.hidden_arguments { metadata::HIDDEN_BYTES } else { 0 }
     }
 
-    /// As the metadata counts them, with VCC.
-    fn sgprs(&self) -> u32 {
-        self.code.sgprs + if self.code.uses_vcc { 2 } else { 0 }
+    /// As the metadata counts them. VCC lies above the others; then, where a wave gets only the SGPRs that it asks for,
+    /// the mask for replays and the base of scratch memory.
+    fn sgprs(&self, target: &Target) -> u32 {
+        let has = |feature| target.features.contains(feature);
+        let has_base = has(Features::ARCHITECTED_SCRATCH) || self.code.frame.scratch_bytes > 0;
+        let pairs = [self.code.uses_vcc, has(Features::REPLAYS), target.sgpr_file.is_some() && has_base];
+        self.code.sgprs + pairs.iter().rposition(|&is_used| is_used).map_or(0, |last| 2 * last as u32 + 2)
     }
 }
 

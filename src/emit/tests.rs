@@ -15,6 +15,10 @@ use crate::testing::tool;
 
 /// A kernel that follows a pointer in a variable to a constant, and stores the 0x04030201 that it finds.
 fn pointer_chase(name: &str) -> (Kernel, Module<'static>) {
+    pointer_chase_on(TARGET, name, 0)
+}
+
+fn pointer_chase_on(target: &Target, name: &str, scratch_bytes: u32) -> (Kernel, Module<'static>) {
     let mut module = Module::default();
     let variable = |space, bytes, pointers| GlobalData { name: "a\nb", space, size: 24, align: 8, bytes, pointers };
     let table = module.globals.push(variable(Space::Constant, &[9, 9, 9, 9, 1, 2, 3, 4], vec![]));
@@ -26,12 +30,14 @@ fn pointer_chase(name: &str) -> (Kernel, Module<'static>) {
         at(8, op(O::S_LOAD_B64, &[pair(2)], &[pair(2), Operand::Null])),
         op(O::S_LOAD_B64, &[pair(4)], &[pair(0), Operand::Null]),
         op(O::V_MOV_B32, &[v(0)], &[k(0)]),
-        op(O::GLOBAL_LOAD_B32, &[v(1)], &[v(0), pair(2)]),
-        op(O::GLOBAL_LOAD_B32, &[v(2)], &[v(0), pair(8)]),
+        op(O::GLOBAL_LOAD_B32, &[v(2)], &[v(0), pair(2)]),
+        op(O::GLOBAL_LOAD_B32, &[v(3)], &[v(0), pair(8)]),
         branch(O::S_CBRANCH_EXECZ, 2),
     ];
-    let store = op(O::GLOBAL_STORE_B64, &[], &[v(0), Operand::Vgpr { first: 1, count: 2 }, pair(4)]);
-    (kernel(name, finish(allocated(vec![items, vec![store], vec![end()]]), TARGET).unwrap()), module)
+    let store = op(O::GLOBAL_STORE_B64, &[], &[v(0), Operand::Vgpr { first: 2, count: 2 }, pair(4)]);
+    let mut allocated = allocated(vec![items, vec![store], vec![end()]]);
+    allocated.frame.scratch_bytes = scratch_bytes;
+    (kernel(name, finish(allocated, target).unwrap()), module)
 }
 
 fn output(command: &mut Command) -> String {
@@ -41,9 +47,10 @@ fn output(command: &mut Command) -> String {
 }
 
 /// What `llvm-mc` makes of our text.
-fn assemble(assembler: &str, text: &str, folder: &Path) -> Vec<u8> {
+fn assemble(assembler: &str, text: &str, folder: &Path, target: &Target) -> Vec<u8> {
     std::fs::write(folder.join("k.s"), text).unwrap();
-    let arguments = ["-triple=amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-filetype=obj", "k.s", "-o", "k.o"];
+    let (gpu, waves) = (format!("-mcpu={}", target.name), format!("-mattr=+wavefrontsize{}", target.wave_size));
+    let arguments = ["-triple=amdgcn-amd-amdhsa", &gpu, &waves, "-filetype=obj", "k.s", "-o", "k.o"];
     output(Command::new(assembler).args(arguments).current_dir(folder));
     std::fs::read(folder.join("k.o")).unwrap()
 }
@@ -66,21 +73,25 @@ fn code_and_initial_values_reach_variables() {
 #[test]
 fn llvm_makes_the_same_descriptor_and_metadata_of_our_text() {
     let (Some(assembler), Some(linker)) = (tool("llvm-mc"), tool("ld.lld")) else { return };
-    let (mut kernel, mut module) = pointer_chase("k");
-    module.formats.push("1:1:4:\"%d\"; // \\n".into());
-    (kernel.code.frame.hidden_arguments, kernel.code.frame.scratch_bytes, kernel.code.vgprs) = (true, 12, 41);
-    let kernels = [kernel];
-    let folder = tempfile::tempdir().unwrap();
-    let ours = code_object(&kernels, &module, TARGET).unwrap();
-    assemble(&assembler, &assembly(&kernels, &module, TARGET, &|_| None).unwrap(), folder.path());
-    output(Command::new(linker).args(["-shared", "k.o", "-o", "k.so"]).current_dir(&folder));
-    let theirs = std::fs::read(folder.path().join("k.so")).unwrap();
+    let targets = Target::all().flat_map(|target| [32, 64].map(|size| target.with_waves_of(size))).flatten();
+    for (target, scratch_bytes) in targets.flat_map(|target| [(target.clone(), 0), (target, 12)]) {
+        let (mut kernel, mut module) = pointer_chase_on(&target, "k", scratch_bytes);
+        module.formats.push("1:1:4:\"%d\"; // \\n".into());
+        (kernel.code.frame.hidden_arguments, kernel.code.vgprs, kernel.code.sgprs) = (true, 41, 19);
+        let kernels = [kernel];
+        let folder = tempfile::tempdir().unwrap();
+        let ours = code_object(&kernels, &module, &target).unwrap();
+        assemble(&assembler, &assembly(&kernels, &module, &target, &|_| None).unwrap(), folder.path(), &target);
+        output(Command::new(&linker).args(["-shared", "k.o", "-o", "k.so"]).current_dir(&folder));
+        let theirs = std::fs::read(folder.path().join("k.so")).unwrap();
 
-    assert_eq!(metadata_in(&ours), metadata_in(&theirs));
-    let [our_descriptor, their_descriptor] = [&ours, &theirs].map(|file| section(file, ".rodata"));
-    assert_eq!(our_descriptor[..16], their_descriptor[..16]);
-    assert_eq!(our_descriptor[24..], their_descriptor[24..]);
-    assert_eq!(run(&ours), run(&theirs));
+        assert_eq!(metadata_in(&ours), metadata_in(&theirs));
+        let [our_descriptor, their_descriptor] = [&ours, &theirs].map(|file| section(file, ".rodata"));
+        assert_eq!(our_descriptor[..16], their_descriptor[..16], "{}", target.name);
+        assert_eq!(our_descriptor[24..], their_descriptor[24..], "{}", target.name);
+        assert_eq!(object::File::parse(&*ours).unwrap().flags(), object::File::parse(&*theirs).unwrap().flags());
+        assert_eq!(run(&ours), run(&theirs));
+    }
 }
 
 #[test]
@@ -128,7 +139,7 @@ fn hostile_names_stay_text() {
         let ours = code_object(&kernels, &module, TARGET).unwrap();
         assert!(object::File::parse(&*ours).unwrap().dynamic_symbols().any(|symbol| symbol.name() == Ok(name)));
         let text = assembly(&kernels, &module, TARGET, &|_| Some(format!("{name}\r\ns_nop 0"))).unwrap();
-        let theirs = assemble(&assembler, &text, folder.path());
+        let theirs = assemble(&assembler, &text, folder.path(), TARGET);
         let code = object::File::parse(&*theirs)
             .unwrap()
             .symbols()

@@ -2,13 +2,13 @@
 
 use cranelift_entity::PrimaryMap;
 
-use super::{Finished, Link, Reference, Statement, branches};
+use super::{Finished, Link, Reference, Statement, branches, hazards};
 use crate::graph::Block;
 use crate::isa::{self, Inst, Opcode, Operand, Special, Target};
 use crate::{Error, Result};
 
-/// The words of a conditional branch that is out of range: the opposite branch, [`relative_address`] and a jump.
-const LONG_BRANCH: usize = 6;
+/// A distance that takes a literal in each half.
+pub const ANY_DISTANCE: i64 = i64::from_le_bytes([0x55; 8]);
 
 /// Puts the address of the second instruction plus `distance` into the SGPR pair from `first` on.
 pub fn relative_address(first: u16, distance: i64) -> [Inst; 3] {
@@ -34,13 +34,14 @@ pub fn assemble(code: &mut Finished, target: &Target) -> Result<()> {
     let (starts, sites) = encode(code, target)?;
     // Branches are judged as if all others were long, so one look at each is enough.
     let before = |word: usize| sites.partition_point(|site| site.word < word);
-    let widest = |word: usize| (word + before(word) * (LONG_BRANCH - 1)) as i64;
+    let jump = far_jump(0, 0, target).len() + 1;
+    let widest = |word: usize| (word + before(word) * jump) as i64;
     let reach = target.offsets(Opcode::S_BRANCH);
     let is_long = |site: &Site| !reach.contains(&((widest(starts[site.to]) - widest(site.word) - 1) as i32));
     let mut growth = vec![0];
     for site in &sites {
         let conditional = !code.blocks[site.block][site.index].leaves();
-        let grows = if is_long(site) { LONG_BRANCH - 2 + usize::from(conditional) } else { 0 };
+        let grows = if is_long(site) { jump - 1 + usize::from(conditional) } else { 0 };
         growth.push(growth[growth.len() - 1] + grows);
     }
     let moved = |word: usize| (word + growth[before(word)]) as i64;
@@ -51,7 +52,7 @@ pub fn assemble(code: &mut Finished, target: &Target) -> Result<()> {
         let statement = &mut code.blocks[site.block][site.index];
         let distance = moved(starts[site.to]) - moved(site.word) - 1;
         if is_long(site) {
-            let long = long_branch(statement, distance, spare as u16);
+            let long = long_branch(statement, distance, spare as u16, target);
             code.blocks[site.block].splice(site.index..=site.index, long);
             lengthened = true;
         } else {
@@ -71,13 +72,19 @@ pub fn assemble(code: &mut Finished, target: &Target) -> Result<()> {
     Ok(())
 }
 
-/// `distance` counts words from the end of the branch's first one.
-fn long_branch(branch: &Statement, distance: i64, spare: u16) -> Vec<Statement> {
-    let skip = branches::opposite(branch.opcode())
-        .map(|opposite| Inst { opcode: opposite, ..branch.issue.inst.clone() }.with_offset(LONG_BRANCH as i32 - 1));
-    let address = relative_address(spare, 4 * (distance - i64::from(skip.is_some())));
+/// `distance` counts words from the end of the first instruction. Each takes one, but for the literal of the low half.
+fn far_jump(distance: i64, spare: u16, target: &Target) -> Vec<Inst> {
+    let ([start, low, high], guard) = (relative_address(spare, 4 * distance), hazards::scalar_guard(target));
     let jump = Inst::new(Opcode::S_SETPC_B64, [], [Operand::Sgpr { first: spare, count: 2 }]);
-    skip.into_iter().chain(address).chain([jump]).map(|inst| Statement::new(inst, branch.origins[0])).collect()
+    [Some(start), guard.clone(), Some(low), Some(high), guard, Some(jump)].into_iter().flatten().collect()
+}
+
+/// `distance` counts words from the end of the branch's first one.
+fn long_branch(branch: &Statement, distance: i64, spare: u16, target: &Target) -> Vec<Statement> {
+    let opposite = branches::opposite(branch.opcode());
+    let jump = far_jump(distance - i64::from(opposite.is_some()), spare, target);
+    let skip = opposite.map(|opcode| Inst { opcode, ..branch.issue.inst.clone() }.with_offset(jump.len() as i32 + 1));
+    skip.into_iter().chain(jump).map(|inst| Statement::new(inst, branch.origins[0])).collect()
 }
 
 /// Fills in the words and the references. Gives the word at which each block starts, and the branches.

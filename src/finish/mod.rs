@@ -7,6 +7,7 @@ mod footprint;
 mod hazards;
 mod hints;
 mod pair;
+mod prologue;
 mod registers;
 mod scalar;
 mod schedule;
@@ -22,7 +23,7 @@ use cranelift_entity::PrimaryMap;
 use crate::Result;
 use crate::graph::Block;
 use crate::ir::Global;
-use crate::isa::{self, Inst, Issue, Opcode, Operand, Special, Target};
+use crate::isa::{Features, Inst, Issue, Opcode, Operand, Special, Target};
 use crate::machine::{Allocated, Frame, Item, Origin};
 
 /// A kernel's final code.
@@ -107,13 +108,16 @@ impl Statement {
 /// Finishes a kernel, in time that is linear in its length. Every instruction is checked as it is encoded.
 pub fn finish(allocated: Allocated, target: &Target) -> Result<Finished> {
     let Allocated { blocks, frame, vgprs, sgprs } = allocated;
-    let mut blocks = blocks.into_iter().map(|(_, items)| statements(items, target)).collect::<Result<Blocks>>()?;
+    let mut blocks: Blocks = blocks.into_iter().map(|(_, items)| statements(items, target)).collect();
     branches::tidy(&mut blocks);
     for block in blocks.values_mut() {
         scalar::simplify(block, target);
         pair::pair(block, target);
         schedule::schedule(block, target);
     }
+    let (prologue, entry_sgprs) = prologue::prologue(&frame, target);
+    blocks[Block::ENTRY].splice(..0, prologue.into_iter().map(|inst| Statement::new(inst, Origin::default())));
+    let sgprs = sgprs.max(entry_sgprs);
     waits::insert(&mut blocks, target);
     hazards::remedy(&mut blocks, target);
     hints::insert(&mut blocks, &frame, vgprs, target);
@@ -127,23 +131,24 @@ pub fn finish(allocated: Allocated, target: &Target) -> Result<Finished> {
     Ok(finished)
 }
 
-fn statements(items: Vec<(Item, Origin)>, target: &Target) -> Result<Vec<Statement>> {
+fn statements(items: Vec<(Item, Origin)>, target: &Target) -> Vec<Statement> {
     let mut block = Vec::with_capacity(items.len());
     for (item, origin) in items {
         match item {
-            Item::Inst(inst) => {
-                isa::check(&inst, target)?;
-                block.extend(shrink::shrink(inst, target).map(|inst| Statement::new(inst, origin)));
-            }
+            Item::Inst(inst) => block.extend(shrink::shrink(inst, target).map(|inst| Statement::new(inst, origin))),
             Item::Branch { opcode, to } => block.push(Statement::branch(opcode, to, origin)),
             Item::Address { first, global } => {
-                // Any distance would do that takes a literal in each half.
-                let insts = assemble::relative_address(first, i64::from_le_bytes([0x55; 8]));
+                let insts = assemble::relative_address(first, assemble::ANY_DISTANCE);
                 let links = [None, Some(false), Some(true)].map(|high| Some(Link::Address { global, high: high? }));
                 let linked = |(inst, link)| Statement { link, ..Statement::new(inst, origin) };
+                let start = block.len();
                 block.extend(insts.into_iter().zip(links).map(linked));
+                if target.features.contains(Features::NARROW_PC) {
+                    let high = Operand::Sgpr { first: first + 1, count: 1 };
+                    block.insert(start + 1, Statement::new(Inst::new(Opcode::S_SEXT_I32_I16, [high], [high]), origin));
+                }
             }
         }
     }
-    Ok(block)
+    block
 }

@@ -31,7 +31,12 @@ fn numbers(operand: Operand, kind: &Kind, target: &Target) -> Range<u16> {
 
 /// Those of its sources.
 pub fn sources<'a>(inst: &'a Inst, target: &'a Target) -> impl Iterator<Item = u16> + 'a {
-    inst.sources.iter().zip(&inst.opcode.info().sources).flat_map(|(&source, kind)| numbers(source, kind, target))
+    (0..inst.sources.len()).flat_map(|index| source(inst, index, target))
+}
+
+/// Those of one of its sources.
+pub fn source(inst: &Inst, index: usize, target: &Target) -> Range<u16> {
+    numbers(inst.sources[index], &inst.opcode.info().sources[index], target)
 }
 
 /// Those of its results.
@@ -63,6 +68,36 @@ impl Registers {
             set.extend([EXEC, EXEC + 1]);
         }
         if info.traits.contains(Traits::RELATIVE) { Self::ALL } else { set }
+    }
+
+    fn within(mut self, numbers: Range<u16>) -> Self {
+        for (word, first) in self.0.iter_mut().zip((0..).step_by(64)) {
+            let from = |number: u16| u64::MAX.unbounded_shl(number.saturating_sub(first).into());
+            *word &= from(numbers.start) & !from(numbers.end);
+        }
+        self
+    }
+
+    /// With the AGPRs.
+    pub fn vgprs(self) -> Self {
+        self.within(0..FIRST_SGPR)
+    }
+
+    pub fn sgprs(self) -> Self {
+        self.within(FIRST_SGPR..VCC)
+    }
+
+    pub fn vcc(self) -> Self {
+        self.within(VCC..EXEC)
+    }
+
+    /// The SGPRs and VCC. The numbers of an aligned pair differ in their lowest bit.
+    pub fn scalars(self) -> Self {
+        self.within(FIRST_SGPR..EXEC)
+    }
+
+    pub fn has_exec(&self) -> bool {
+        self.contains(EXEC)
     }
 
     pub fn is_register(number: u16) -> bool {

@@ -4,6 +4,7 @@ use super::Statement;
 use super::footprint::Footprint;
 use super::registers::Registers;
 use crate::isa::{self, Inst, Opcode, Operand, Special, Target, Unit};
+use crate::machine::on_masks;
 
 /// How far apart two instructions can be to become one.
 const WINDOW: usize = 12;
@@ -37,7 +38,7 @@ pub fn simplify(block: &mut Vec<Statement>, target: &Target) {
                 let earlier = block[..index].iter().zip(&needless).rev().filter(|(_, gone)| !**gone).map(|it| it.0);
                 repeats_test(&block[index].issue.inst, earlier, target) && reuse_test(&mut block[index..])
             }
-            Opcode::S_AND_B32 => branch_on_vcc(block, index, target),
+            opcode if opcode == on_masks(Opcode::S_AND_B32, target) => branch_on_vcc(block, index, target),
             _ => false,
         };
     }

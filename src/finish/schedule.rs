@@ -27,7 +27,7 @@ pub fn schedule(block: &mut [Statement], target: &Target) {
     let mut accesses = Accesses::default();
     for region in block.split_mut(footprint::is_fixed).filter(|region| region.len() > 2) {
         let nodes = accesses.nodes(region, target);
-        let (order, cycles) = list(&nodes, std::env::var("WIN").map_or(WINDOW, |it| it.parse().unwrap()));
+        let (order, cycles) = list(&nodes, WINDOW);
         if cycles < list(&nodes, 1).1 {
             permute(region, order);
         }

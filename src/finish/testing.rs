@@ -48,7 +48,8 @@ pub fn end() -> Item {
 
 /// It starts with the address of its arguments in s[0:1], and the lane's number in v0.
 pub fn allocated(blocks: Vec<Vec<Item>>) -> Allocated {
-    let entry = Entry { arguments: Some([Reg::new(0); 2]), local_ids: Some((Reg::new(0), 1)), ..Entry::default() };
+    let entry =
+        Entry { arguments: Some([Reg::new(0); 2]), local_ids: [Some(Reg::new(0)), None, None], ..Entry::default() };
     let block = |items: Vec<Item>| items.into_iter().map(|item| (item, Origin::default())).collect();
     let frame = Frame { entry, local_bytes: 1024, ..Frame::default() };
     Allocated { blocks: blocks.into_iter().map(block).collect(), frame, vgprs: 16, sgprs: 16 }

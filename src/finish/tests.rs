@@ -5,7 +5,7 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::testing::*;
 use super::*;
-use crate::isa::Opcode as O;
+use crate::isa::{self, Opcode as O};
 
 /// The final code, without the hints that no check demands.
 fn text(blocks: Vec<Vec<Item>>) -> Vec<String> {

@@ -8,27 +8,18 @@ use std::collections::BTreeMap;
 use super::Blocks;
 use super::flow::{self, Edit, State};
 use super::registers::{self, Registers};
-use crate::isa::{Direction, Inst, Issue, Opcode, Target, Traits, Unit};
+use crate::isa::{Direction, Features, Inst, Issue, Opcode, Target, Traits, Unit};
+use crate::machine::{COUNTERS, Counter, Limits};
 
 /// Adds the waits that registers need. An explicit wait stays only where something may be pending.
 pub fn insert(blocks: &mut Blocks, target: &Target) {
     flow::rewrite::<Pending>(blocks, target);
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Counter {
-    Loads,
-    Stores,
-    LocalAndScalar,
-}
-
-/// The most accesses that may stay pending on each counter.
-type Limits = [Option<u8>; 3];
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Queue {
     VectorLoads,
-    /// They are counted in order with vector loads, but may write their registers before or after them.
+    /// Where they share a counter with vector loads they are counted in order, but may write their registers before or after them.
     Samples,
     VectorStores,
     Local,
@@ -36,6 +27,8 @@ enum Queue {
     Scalar,
     FlatLoads,
     FlatLocal,
+    /// Flat ones, and write-backs of a cache.
+    OtherStores,
 }
 
 impl Queue {
@@ -47,24 +40,28 @@ impl Queue {
             _ if info.traits.contains(Traits::ANSWERED) => &[Queue::Scalar],
             (Unit::Lds, _) => &[Queue::Local],
             (Unit::Flat, Some(true)) => &[Queue::FlatLoads, Queue::FlatLocal],
-            (Unit::Flat, Some(false)) => &[Queue::VectorStores, Queue::FlatLocal],
+            (Unit::Flat, Some(false)) => &[Queue::OtherStores, Queue::FlatLocal],
             (Unit::Image, _) if inst.takes_sampler() => &[Queue::Samples],
             (_, Some(true)) => &[Queue::VectorLoads],
             (_, Some(false)) => &[Queue::VectorStores],
+            _ if matches!(inst.opcode, Opcode::BUFFER_WBL2 | Opcode::GLOBAL_WB) => &[Queue::OtherStores],
             (_, None) => &[],
         }
     }
 
-    fn counter(self) -> Counter {
-        match self {
-            Queue::VectorLoads | Queue::Samples | Queue::FlatLoads => Counter::Loads,
-            Queue::VectorStores => Counter::Stores,
-            Queue::Local | Queue::Scalar | Queue::FlatLocal => Counter::LocalAndScalar,
-        }
+    fn counter(self, target: &Target) -> Counter {
+        let own = match self {
+            Queue::VectorLoads | Queue::FlatLoads => Counter::Loads,
+            Queue::Samples => Counter::Samples,
+            Queue::VectorStores | Queue::OtherStores => Counter::Stores,
+            Queue::Local | Queue::FlatLocal => Counter::Local,
+            Queue::Scalar => Counter::Scalar,
+        };
+        own.on(target)
     }
 
     fn in_order(self) -> bool {
-        matches!(self, Queue::VectorLoads | Queue::Samples | Queue::Local)
+        matches!(self, Queue::VectorLoads | Queue::Samples | Queue::VectorStores | Queue::Local)
     }
 }
 
@@ -75,7 +72,7 @@ struct Pending {
     /// The registers of `results`.
     awaited: Registers,
     /// Whether each counter may be above zero.
-    busy: [bool; 3],
+    busy: [bool; COUNTERS],
 }
 
 impl State for Pending {
@@ -94,23 +91,13 @@ impl State for Pending {
 
     fn step(&mut self, issue: &Issue, target: &Target) -> Edit {
         let inst = &issue.inst;
-        let demanded = match inst.opcode {
-            Opcode::S_WAITCNT => {
-                let (loads, local) = target.waitcnt_fields(inst.modifiers.offset);
-                Some([loads, None, local])
-            }
-            Opcode::S_WAITCNT_VSCNT => Some([None, Some(inst.modifiers.offset.min(u8::MAX.into()) as u8), None]),
-            _ => None,
-        };
+        let demanded = Limits::of(inst, target);
         let limits = demanded.unwrap_or_else(|| self.needs(issue, target));
-        let limits = std::array::from_fn(|index| limits[index].filter(|_| self.busy[index]));
+        let limits = Limits(std::array::from_fn(|index| limits.0[index].filter(|_| self.busy[index])));
         let mut edit = Edit { remove: demanded.is_some(), ..Edit::default() };
-        if limits != [None; 3] {
-            let [loads, stores, local] = limits;
-            edit.before
-                .extend(loads.or(local).map(|_| Inst::immediate(Opcode::S_WAITCNT, target.waitcnt(loads, local))));
-            edit.before.extend(stores.map(|left| Inst::immediate(Opcode::S_WAITCNT_VSCNT, left.into())));
-            self.wait(limits);
+        if limits != Limits::default() {
+            edit.before.extend(limits.instructions(target));
+            self.wait(limits, target);
         }
         self.start(inst, target);
         edit
@@ -119,7 +106,7 @@ impl State for Pending {
 
 impl Pending {
     fn needs(&self, issue: &Issue, target: &Target) -> Limits {
-        let mut limits = [None; 3];
+        let mut limits = Limits::default();
         if self.results.is_empty() {
             return limits;
         }
@@ -129,7 +116,7 @@ impl Pending {
             && info.unit != Unit::Scratch
             && info.access.is_some_and(|it| it.direction != Direction::Load);
         if stores && self.results.keys().any(|key| key.1 == Queue::Scalar) {
-            limits[Counter::LocalAndScalar as usize] = Some(0);
+            limits.tighten(Counter::Scalar, 0, target);
         }
         for inst in issue.insts() {
             let (reads, writes) = (Registers::read_by(inst, target), Registers::written_by(inst, target));
@@ -138,30 +125,32 @@ impl Pending {
             }
             for (&(register, queue), &later) in &self.results {
                 // An access may write where an earlier one of its own queue will, as it writes last.
-                let follows = queue.in_order() && Queue::of(inst) == [queue];
+                let overtakes = queue != Queue::Local && target.features.contains(Features::UNORDERED_LOADS);
+                let follows = queue.in_order() && Queue::of(inst) == [queue] && !overtakes;
                 if reads.contains(register) || writes.contains(register) && !follows {
-                    let limit: &mut Option<u8> = &mut limits[queue.counter() as usize];
-                    *limit = Some(limit.map_or(later, |limit| limit.min(later)));
+                    limits.tighten(queue.counter(target), later, target);
                 }
             }
         }
         limits
     }
 
-    fn wait(&mut self, limits: Limits) {
-        self.results.retain(|&(_, queue), &mut later| limits[queue.counter() as usize].is_none_or(|left| later < left));
+    fn wait(&mut self, limits: Limits, target: &Target) {
+        self.results
+            .retain(|&(_, queue), &mut later| limits.get(queue.counter(target)).is_none_or(|left| later < left));
         self.awaited = self.results.keys().map(|key| key.0).collect();
-        for (busy, limit) in self.busy.iter_mut().zip(limits) {
+        for (busy, limit) in self.busy.iter_mut().zip(limits.0) {
             *busy &= limit != Some(0);
         }
     }
 
     fn start(&mut self, inst: &Inst, target: &Target) {
         for &queue in Queue::of(inst) {
-            self.busy[queue.counter() as usize] = true;
+            let counter = queue.counter(target);
+            self.busy[counter as usize] = true;
             if queue.in_order() {
                 let earlier =
-                    self.results.iter_mut().filter(|(key, _)| key.1.in_order() && key.1.counter() == queue.counter());
+                    self.results.iter_mut().filter(|(key, _)| key.1.in_order() && key.1.counter(target) == counter);
                 earlier.for_each(|(_, later)| *later = later.saturating_add(1));
             }
             self.results.extend(registers::results(inst, target).map(|register| ((register, queue), 0)));

@@ -178,7 +178,7 @@ fn leaf_name(subject: &Subject, leaf: Leaf) -> &'static str {
     match skeleton.leaves[leaf].source {
         Source::Given(Given::Argument(_)) => "argument",
         Source::Given(Given::GroupId(_)) => "group_id",
-        Source::Given(Given::LocalIds) => "local_ids",
+        Source::Given(Given::LocalIds(_)) => "local_ids",
         Source::Given(Given::Lane) => "lane",
         Source::Given(_) => "address",
         Source::Parameter(..) => "phi",

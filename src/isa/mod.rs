@@ -1,5 +1,6 @@
 //! AMD's instruction sets: one table of instructions, and the encoder, decoder and printer that it drives.
 
+mod caches;
 mod check;
 mod column;
 mod decode;
@@ -22,6 +23,7 @@ mod targets;
 #[cfg(test)]
 mod tests;
 
+pub use caches::*;
 pub use check::{can_be_half, can_pair, check, is_legal};
 pub use decode::decode;
 pub use encode::encode;

@@ -7,7 +7,7 @@ use bitflags::bitflags;
 use serde::{Deserialize, Serialize};
 
 use super::targets::TARGETS;
-use super::{Encoding, Format, Generation, Opcode, Rate, Traits, Unit};
+use super::{Caches, Encoding, Format, Generation, Opcode, Rate, Traits, Unit};
 use crate::Result;
 use crate::error::refuse;
 
@@ -85,6 +85,12 @@ bitflags! {
         const BARRIER_DRAINS = 1 << 34;
         /// A wave of 64 runs as two halves, so a mask must not be written over scalar data of the same instruction.
         const HALF_WAVES = 1 << 35;
+        /// Compute units come in pairs, over which a work-group may spread, and a descriptor chooses the wave size.
+        const GROUP_PROCESSORS = 1 << 48;
+        /// A scratch access needs no register for its address.
+        const BARE_SCRATCH = 1 << 49;
+        /// `s_getpc_b64` gives 48 bits, and leaves it to the program to extend their sign.
+        const NARROW_PC = 1 << 50;
     }
 }
 
@@ -116,6 +122,16 @@ pub(super) struct Timings {
     pub local_memory: Timing,
     pub vector_memory: Timing,
     pub branch: Timing,
+}
+
+/// How the hardware reads code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fetch {
+    pub line_bytes: usize,
+    /// How far it may read past the last line.
+    pub bytes_ahead: usize,
+    /// The most lines that a descriptor can have it read before the first wave starts.
+    pub lines_at_start: usize,
 }
 
 /// The widths of the offsets in memory instructions. All but a buffer's are signed.
@@ -163,6 +179,8 @@ pub struct Target {
     /// The VGPRs that the waves of one SIMD share, and the multiple in which each wave gets them.
     pub vgpr_file: u32,
     pub vgpr_granule: u32,
+    /// The SGPRs that they share, unless each wave has all that it can address.
+    pub sgpr_file: Option<u32>,
     /// The multiple in which a kernel descriptor counts VGPRs.
     pub descriptor_granule: u32,
     /// The most waves on one SIMD.
@@ -175,6 +193,8 @@ pub struct Target {
     pub scratch_bytes: u32,
     /// The last word of the descriptor of a buffer of bytes.
     pub raw_buffer_word: u32,
+    pub caches: &'static Caches,
+    pub fetch: Fetch,
     /// The flags in the ELF header of its code objects.
     pub elf_flags: u32,
     pub(super) generation: Generation,

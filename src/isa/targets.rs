@@ -3,7 +3,7 @@
 //! The latencies are those of LLVM's scheduling models, and the issue costs follow from each unit's width.
 
 use super::target::{Counters, Offsets, Timings};
-use super::{Features, Generation, Target, Timing};
+use super::{Caches, Features, Fetch, Generation, Target, Timing};
 
 /// Each with its usual wave size.
 pub(super) const TARGETS: [Target; 5] =
@@ -38,6 +38,9 @@ impl Target {
         local_bytes: 64 << 10,
         scratch_bytes: 131_056,
         raw_buffer_word: 0x2_7fac,
+        sgpr_file: Some(800),
+        caches: &Caches::GFX9,
+        fetch: Fetch { line_bytes: 64, bytes_ahead: 0, lines_at_start: 0 },
         elf_flags: 0x12c,
         generation: Generation::Gfx9,
         offsets: Offsets { global: 13, signed_flat: false, buffer: 12, scalar: 21 },
@@ -61,13 +64,15 @@ impl Target {
         name: "gfx942",
         features: features!(
             WAVE64 SDWA ROW_BROADCAST ZEROES_HIGH_HALF WIDE_PERMUTE ALIGNED_VGPRS D16_ZEROES PACKED_IDS
-            ARCHITECTED_SCRATCH WAIT_STATES FORWARDING_WAIT_STATES REPLAYS
+            ARCHITECTED_SCRATCH WAIT_STATES FORWARDING_WAIT_STATES REPLAYS BARE_SCRATCH
         ),
         agprs: 256,
         vgpr_file: 512,
         vgpr_granule: 8,
         descriptor_granule: 8,
         most_waves: 8,
+        caches: &Caches::GFX94,
+        fetch: Fetch { line_bytes: 64, bytes_ahead: 1024, lines_at_start: 0 },
         elf_flags: 0x54c,
         generation: Generation::Gfx94,
         timings: Timings {
@@ -82,13 +87,15 @@ impl Target {
     pub const GFX1030: Target = Target {
         name: "gfx1030",
         features: features!(
-            WAVE32 VOP3_LITERAL NULL_REGISTER SDWA DPP8 CLAUSES FLOAT_ATOMIC_HAZARD
+            WAVE32 VOP3_LITERAL NULL_REGISTER SDWA DPP8 CLAUSES FLOAT_ATOMIC_HAZARD GROUP_PROCESSORS BARE_SCRATCH
         ),
         least_entry_sgprs: 0,
         vgpr_file: 1024,
         vgpr_granule: 16,
         scratch_bytes: 262_112,
         raw_buffer_word: 0x3101_6fac,
+        caches: &Caches::GFX10,
+        fetch: Fetch { line_bytes: 64, bytes_ahead: 192, lines_at_start: 0 },
         elf_flags: 0x36,
         generation: Generation::Gfx10,
         offsets: Offsets { global: 12, ..Self::GFX1100.offsets },
@@ -103,7 +110,7 @@ impl Target {
         features: features!(
             WAVE32 VOP3_LITERAL NULL_REGISTER VOP3_DPP DPP8 TRUE16 DUAL_ISSUE DELAY_ALU CLAUSES DEALLOC_VGPRS PACKED_IDS
             ARCHITECTED_SCRATCH TRANSCENDENTAL_HAZARD PERMLANE_HAZARD WIDE_MAD_HAZARD MASK_HAZARD
-            PARTIAL_FORWARDING_HAZARD SCRATCH_CARRY_HAZARD
+            PARTIAL_FORWARDING_HAZARD SCRATCH_CARRY_HAZARD GROUP_PROCESSORS BARE_SCRATCH
         ),
         sgprs: 106,
         vgprs: 256,
@@ -119,6 +126,9 @@ impl Target {
         local_bytes: 64 << 10,
         scratch_bytes: 262_136,
         raw_buffer_word: 0x3001_6fac,
+        sgpr_file: None,
+        caches: &Caches::GFX11,
+        fetch: Fetch { line_bytes: 128, bytes_ahead: 384, lines_at_start: 63 },
         elf_flags: 0x41,
         generation: Generation::Gfx11,
         offsets: Offsets { global: 13, signed_flat: false, buffer: 12, scalar: 21 },
@@ -143,9 +153,10 @@ impl Target {
         features: features!(
             WAVE32 VOP3_LITERAL NULL_REGISTER VOP3_DPP DPP8 DUAL_ISSUE DELAY_ALU CLAUSES DEALLOC_VGPRS SCOPES PACKED_IDS
             ARCHITECTED_SCRATCH FIXED_FLOAT_MODES WIDE_PERMUTE TRAP_GROUP_IDS UNORDERED_LOADS PERMLANE_HAZARD
-            SGPR_HAZARD
+            SGPR_HAZARD GROUP_PROCESSORS BARE_SCRATCH NARROW_PC
         ),
         least_entry_sgprs: 0,
+        caches: &Caches::GFX12,
         elf_flags: 0x4e,
         generation: Generation::Gfx12,
         offsets: Offsets { global: 24, signed_flat: true, buffer: 23, scalar: 24 },

@@ -1,7 +1,7 @@
 //! What a kernel asks of the dispatch: registers at entry, and memory.
 
 use super::Reg;
-use crate::isa::{Operand, Target};
+use crate::isa::{Features, Operand, Target};
 
 #[derive(Clone, Debug, Default)]
 pub struct Frame {
@@ -20,12 +20,26 @@ pub struct Entry {
     /// The address of the kernel's arguments.
     pub arguments: Option<[Reg; 2]>,
     pub group_ids: [Option<Reg>; 3],
-    /// The work-item's ids, ten bits each, and how many dimensions of them the hardware fills in.
-    pub local_ids: Option<(Reg, u8)>,
+    /// The work-item's ids: one in each register, or ten bits of the first for each where the target packs them.
+    pub local_ids: [Option<Reg>; 3],
+    /// The last axis whose id the hardware fills in.
+    pub last_axis: u8,
+}
+
+impl Frame {
+    /// Whether the kernel must work out its wave's base in scratch memory, from a pair of user SGPRs and an offset.
+    pub fn sets_up_scratch(&self, target: &Target) -> bool {
+        self.scratch_bytes > 0 && !target.features.contains(Features::ARCHITECTED_SCRATCH)
+    }
+
+    /// The count of user SGPRs that the kernel descriptor declares.
+    pub fn user_sgprs(&self, target: &Target) -> u16 {
+        self.entry.user_sgprs(target) + if self.sets_up_scratch(target) { 2 } else { 0 }
+    }
 }
 
 impl Entry {
-    /// The count of user SGPRs that the kernel descriptor declares. The group ids follow them.
+    /// The count of user SGPRs, without those that set up scratch. The group ids follow them.
     pub fn user_sgprs(&self, target: &Target) -> u16 {
         let wanted = if self.arguments.is_some() { 2 } else { 0 };
         let system = self.group_ids.iter().flatten().count() as u16;
@@ -37,6 +51,7 @@ impl Entry {
         let arguments = self.arguments.into_iter().flatten().zip(0..);
         let group_ids = self.group_ids.into_iter().flatten().zip(self.user_sgprs(target)..);
         let scalars = arguments.chain(group_ids).map(|(reg, first)| (reg, Operand::Sgpr { first, count: 1 }));
-        scalars.chain(self.local_ids.map(|(reg, _)| (reg, Operand::Vgpr { first: 0, count: 1 })))
+        let local_ids = self.local_ids.into_iter().zip(0..);
+        scalars.chain(local_ids.filter_map(|(reg, first)| Some((reg?, Operand::Vgpr { first, count: 1 }))))
     }
 }

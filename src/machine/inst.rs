@@ -18,6 +18,7 @@ pub enum File {
     /// A value for the wave. It is live along the paths that the wave follows.
     Sgpr,
     /// An SGPR or VCC with a bit for each lane. The bits of lanes that were inactive where it was defined are junk.
+    /// In waves of 64 it stands for both dwords until `place` gives it a second register.
     Mask,
     /// The scalar condition. Before scheduling any number are live; afterwards, one at a time, within a block.
     Scc,

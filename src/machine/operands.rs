@@ -58,7 +58,12 @@ fn fits(operand: &Operand, kind: Kind, files: &PrimaryMap<Reg, File>) -> Verdict
     let takes = |wanted| kind.files.intersects(wanted) && kind.data != Data::Scc;
     match operand {
         Operand::Regs(regs) => {
-            require!(regs.len() == usize::from(kind.dwords), "must have {} dwords", kind.dwords);
+            // A mask of 64 lanes is one register at first, even in an instruction that takes it as a number.
+            let is_mask = match regs[..] {
+                [reg] => kind.data == Data::U64 && files[reg].is_scalar(),
+                _ => kind.data == Data::Mask && regs.len() == 2,
+            };
+            require!(is_mask || regs.len() == usize::from(kind.dwords), "must have {} dwords", kind.dwords);
             let all = |test: fn(File) -> bool| regs.iter().all(|&reg| test(files[reg]));
             let allowed = kind.data == Data::Scc && all(|file| file == File::Scc)
                 || takes(Files::VGPR) && all(File::is_vector)

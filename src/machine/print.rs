@@ -127,7 +127,7 @@ impl Display for Shown<'_, Frame> {
                 write!(f, " group_id.{axis}:{}", self.part(id))?;
             }
         }
-        entry.local_ids.as_ref().map_or(Ok(()), |(ids, _)| write!(f, " local_ids:{}", self.part(ids)))
+        entry.local_ids.iter().flatten().try_for_each(|ids| write!(f, " local_ids:{}", self.part(ids)))
     }
 }
 

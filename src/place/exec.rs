@@ -8,7 +8,7 @@ use super::layout::Layout;
 use super::masks::{Condition, Ending, Facts, copy_of_exec};
 use super::route::{Arrival, Departure, Route};
 use crate::graph::Block;
-use crate::isa::Opcode;
+use crate::isa::{Opcode, Target};
 use crate::machine::*;
 
 /// Something that a block's predecessors hand it through scalar registers.
@@ -51,9 +51,13 @@ struct Lowering<'a> {
     remembered: SecondaryMap<Block, Option<Reg>>,
 }
 
-pub(super) fn lower(mut layout: Layout, routes: &PrimaryMap<Block, Route>) -> Linear {
-    let mut facts =
-        Facts { files: std::mem::take(&mut layout.files), uses: count_uses(&layout), bounds: SecondaryMap::new() };
+pub(super) fn lower(mut layout: Layout, routes: &PrimaryMap<Block, Route>, target: &Target) -> Linear {
+    let mut facts = Facts {
+        compares_into_exec: target.has(Opcode::V_CMPX_EQ_U32),
+        files: std::mem::take(&mut layout.files),
+        uses: count_uses(&layout),
+        bounds: SecondaryMap::new(),
+    };
     let insts: Vec<Vec<Inst>> = layout.blocks.values_mut().map(|data| std::mem::take(&mut data.insts)).collect();
     let (mut gates, mut bodies, mut blocks) = (PrimaryMap::new(), PrimaryMap::new(), PrimaryMap::new());
     for (block, route) in routes {

@@ -10,7 +10,7 @@ pub(super) fn after_bodies(linear: &Linear) -> SecondaryMap<Block, Vec<Reg>> {
     let mut homes: SecondaryMap<Reg, Option<Block>> = SecondaryMap::with_capacity(linear.files.len());
     let entry = &linear.frame.entry;
     let arguments = entry.arguments.into_iter().flatten();
-    let given = arguments.chain(entry.group_ids.into_iter().flatten()).chain(entry.local_ids.map(|(reg, _)| reg));
+    let given = arguments.chain(entry.group_ids.into_iter().chain(entry.local_ids).flatten());
     given.for_each(|reg| homes[reg] = Some(Block::ENTRY));
     // A register, a block, and whether the use is after that block's body.
     let mut uses: Vec<(Reg, Block, bool)> = Vec::new();

@@ -10,6 +10,8 @@ const ALL_LANES: u32 = u32::MAX;
 
 /// What is known of the registers, in the blocks that have been lowered.
 pub(super) struct Facts {
+    /// Whether the target has comparisons that write exec alone.
+    pub compares_into_exec: bool,
     pub files: PrimaryMap<Reg, File>,
     pub uses: SecondaryMap<Reg, u32>,
     /// The block outside whose lanes a mask has no bit set.
@@ -208,7 +210,7 @@ impl<'a> Ending<'a> {
             steps += 1;
             if let Some(parts) = self.conjuncts(part).filter(|_| steps < MOST_PARTS) {
                 open.extend(parts.into_iter().rev());
-            } else if let Some(comparison) = self.comparison(part) {
+            } else if let Some(comparison) = self.comparison(part).filter(|_| self.facts.compares_into_exec) {
                 comparisons.push(comparison);
             } else if let Some(save) = save.take() {
                 let opcode = if part.holds { Opcode::S_AND_SAVEEXEC_B32 } else { Opcode::S_AND_NOT0_SAVEEXEC_B32 };

@@ -11,6 +11,7 @@ mod schedule;
 mod shortcut;
 #[cfg(test)]
 mod tests;
+mod widen;
 
 use crate::isa::Target;
 use crate::machine::{Linear, Selected};
@@ -26,8 +27,9 @@ pub struct Options {
 pub fn place(selected: Selected, target: &Target, options: Options) -> Linear {
     let layout = layout::Layout::new(selected);
     let routes = route::plan(&layout);
-    let mut linear = exec::lower(layout, &routes);
+    let mut linear = exec::lower(layout, &routes, target);
     dead::remove(&mut linear);
+    widen::widen(&mut linear, target);
     if options.schedule {
         schedule::schedule(&mut linear, target, options);
     }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::propagate::constant_of;
 use crate::graph::{Block, Graph};
-use crate::isa::{self, Features, Special, Target};
+use crate::isa::{self, Data, Features, Special, Target};
 use crate::machine::{File, Incoming, Inst, Linear, LinearBlock, Order, Reg};
 
 /// The registers that are allocated together.
@@ -98,7 +98,7 @@ pub struct Step {
     pub settled: u32,
     pub defs: SmallVec<[Mention; 2]>,
     pub uses: SmallVec<[Mention; 4]>,
-    /// Whether the first result must not overlap a source.
+    /// Whether its first result in the class must not overlap a source.
     pub early_clobber: bool,
     /// The source that must be in the first result's register, and one that would allow a short form there.
     pub tied: Option<u8>,
@@ -182,7 +182,7 @@ impl<'a> Code<'a> {
     pub fn new(linear: &Linear, class: Class, graph: &'a Graph, target: &Target) -> Self {
         let most_alignment = class.most_alignment(target);
         let code = Code { class, graph, blocks: PrimaryMap::new(), values: PrimaryMap::new(), most_alignment };
-        let mut reader = Reader { linear, code, values: SecondaryMap::with_capacity(linear.files.len()) };
+        let mut reader = Reader { linear, target, code, values: SecondaryMap::with_capacity(linear.files.len()) };
         for block in linear.blocks.values() {
             let block = reader.block(block);
             reader.code.blocks.push(block);
@@ -231,6 +231,7 @@ impl<'a> Code<'a> {
 
 struct Reader<'a, 'b> {
     linear: &'b Linear,
+    target: &'b Target,
     code: Code<'a>,
     values: SecondaryMap<Reg, Option<Value>>,
 }
@@ -302,6 +303,12 @@ impl Reader<'_, '_> {
             step.tied = info.tied.map(|index| index as u8).or(inst.merges_into.map(|_| MERGED)).filter(here);
             step.accumulator = super::halves::accumulator(inst).filter(here);
         }
+        // A wave of 64 may run as two halves, of which the second must not read the first one's mask as data.
+        let is_data = |it: &Mention| info.sources.get(usize::from(it.operand)).is_some_and(|it| it.data != Data::Mask);
+        let writes_mask = |def: &Mention| info.results[usize::from(def.operand)].data == Data::Mask;
+        step.early_clobber |= self.target.features.contains(Features::HALF_WAVES)
+            && step.defs.first().is_some_and(writes_mask)
+            && step.uses.iter().any(is_data);
         Some(step)
     }
 }

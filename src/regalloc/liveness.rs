@@ -46,7 +46,7 @@ impl Liveness {
             }
             for (step, point) in data.steps.iter().zip(this.steps(block)) {
                 for def in &step.defs {
-                    let from = point + u32::from(!step.early_clobber || def.operand != 0);
+                    let from = point + u32::from(!step.early_clobber || def.operand != step.defs[0].operand);
                     writes[def.value.index()] = Some((block, Span { from, to: point + 2 }));
                 }
             }

@@ -78,6 +78,7 @@ impl Layout {
             (Location::Register(first), Class::WholeWave) => Operand::Vgpr { first: self.whole_wave + first, count },
             (Location::Vcc(0), _) => Operand::Special(Special::Vcc),
             (Location::Vcc(_), _) => Operand::Special(Special::VccHi),
+            (Location::Constant(bits), _) if count == 2 => Operand::Constant(u64::from(bits) << 32 | u64::from(bits)),
             (Location::Constant(bits), _) => Operand::Constant(bits.into()),
             (Location::Slot(_), _) => unreachable!("only copies name slots"),
         }

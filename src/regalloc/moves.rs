@@ -6,7 +6,8 @@ use super::code::Class;
 use super::colour::Location;
 use super::{Layout, Stats};
 use crate::collections::Map;
-use crate::isa::{Inst, Opcode, Operand, Special, Target};
+use crate::isa::{Features, Inst, Opcode, Operand, Special, Target};
+use crate::machine::on_masks;
 
 /// A destination and its source.
 pub type Move = (Location, Location);
@@ -30,11 +31,14 @@ impl Mover<'_> {
         if class != Class::WholeWave {
             return self.in_order(class, moves);
         }
-        let (exec, saved) = (Operand::Special(Special::Exec), self.layout.operand(Class::Scalar, self.temporary(0), 1));
-        self.insts.push(Inst::new(Opcode::S_MOV_B32, [saved], [exec]));
-        self.insts.push(Inst::new(Opcode::S_MOV_B32, [exec], [Operand::Constant(u32::MAX.into())]));
+        let (opcode, dwords) = (on_masks(Opcode::S_MOV_B32, self.target), (self.target.wave_size / 32) as u8);
+        let [saved, all] =
+            [self.temporary(0), Location::Constant(u32::MAX)].map(|it| self.layout.operand(Class::Scalar, it, dwords));
+        let exec = Operand::Special(Special::Exec);
+        self.insts.push(Inst::new(opcode, [saved], [exec]));
+        self.insts.push(Inst::new(opcode, [exec], [all]));
         self.in_order(class, moves);
-        self.insts.push(Inst::new(Opcode::S_MOV_B32, [exec], [saved]));
+        self.insts.push(Inst::new(opcode, [exec], [saved]));
     }
 
     /// Makes each move once nothing still needs what it overwrites, and then resolves the cycles that remain.
@@ -89,7 +93,8 @@ impl Mover<'_> {
             let is_even = |location| matches!(location, Location::Register(n) | Location::Vcc(n) if n % 2 == 0);
             let starts_tuple = |register: u16| register.is_multiple_of(class.most_alignment(self.target));
             let most = match (class, to, from) {
-                (Class::Scalar, ..) if is_even(to) && (is_even(from) || from == Location::Constant(0)) => 2,
+                (Class::Scalar, _, Location::Constant(0 | u32::MAX)) if is_even(to) => 2,
+                (Class::Scalar, ..) if is_even(to) && is_even(from) => 2,
                 (Class::Vector, Location::Slot(_), Location::Register(first)) if starts_tuple(first) => 4,
                 (Class::Vector, Location::Register(first), Location::Slot(_)) if starts_tuple(first) => 4,
                 _ => 1,
@@ -103,7 +108,9 @@ impl Mover<'_> {
     fn one(&mut self, class: Class, (to, from): Move, dwords: u8) {
         match (to, from) {
             (Location::Slot(_), Location::Slot(_)) => self.pass_through(class, (to, from)),
-            (Location::Slot(_), Location::Constant(_)) if class == Class::Vector => {
+            (Location::Slot(_), Location::Constant(_))
+                if class == Class::Vector || !self.target.features.contains(Features::VOP3_LITERAL) =>
+            {
                 self.pass_through(class, (to, from))
             }
             (Location::Slot(slot), _) => {

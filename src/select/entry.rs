@@ -6,7 +6,7 @@ use super::lower::Lowering;
 use super::skeleton::{Builder, LeafData, Source};
 use crate::egraph::{Known, Position};
 use crate::ir::{Api, Global, Input, Op, OpName, Space, Width};
-use crate::isa::{self, Opcode, Special};
+use crate::isa::{self, Features, Opcode, Special};
 use crate::machine::{Action, File, Frame, Inst, Operand, Reg};
 use crate::{Error, Result};
 
@@ -27,7 +27,8 @@ pub enum Given {
     Argument(u32),
     Arguments(u8),
     GroupId(u8),
-    LocalIds,
+    /// By the VGPR that it arrives in.
+    LocalIds(u8),
     Lane,
     Aperture(Space),
     Global(Global, u8),
@@ -38,7 +39,7 @@ impl Builder<'_, '_> {
         if let Some(&class) = self.given.get(&given) {
             return class;
         }
-        let uniform = !matches!(given, Given::LocalIds | Given::Lane);
+        let uniform = !matches!(given, Given::LocalIds(_) | Given::Lane);
         let data = LeafData { file: if uniform { File::Sgpr } else { File::Vgpr }, source: Source::Given(given) };
         let (_, class) = self.leaf(data, known, uniform, Position::START);
         self.given.insert(given, class);
@@ -50,7 +51,7 @@ impl Builder<'_, '_> {
         self.pack(low, high)
     }
 
-    fn with_constant(&mut self, name: OpName, class: Id, bits: u32) -> Id {
+    pub(super) fn with_constant(&mut self, name: OpName, class: Id, bits: u32) -> Id {
         let constant = self.saturator.constant(Width::B32, bits.into());
         self.op(Op::new(name, Width::B32), &[class, constant])
     }
@@ -83,6 +84,9 @@ impl Builder<'_, '_> {
             this.field(word, offset % 4 * 8, 1, most)
         };
         Ok(match input {
+            Input::LocalId(axis) if !self.target.features.contains(Features::PACKED_IDS) => {
+                self.given(Given::LocalIds(axis), Known::between(Width::B32, 0, (size(axis) - 1).into()))
+            }
             // The ids lie in ten bits each, and those that the kernel does not ask for are zero.
             Input::LocalId(axis) => {
                 let last = self.skeleton.dimensions - 1;
@@ -90,7 +94,7 @@ impl Builder<'_, '_> {
                 let bits = (0..=last).map(|axis| u64::from(size(axis).next_power_of_two() - 1) << (10 * axis));
                 let known =
                     Known::with_bits(Width::B32, !bits.sum::<u64>(), 0).both(Known::between(Width::B32, 0, most));
-                let ids = self.given(Given::LocalIds, known);
+                let ids = self.given(Given::LocalIds(0), known);
                 if last == 0 { ids } else { self.field(ids, 10 * u32::from(axis), 0, size(axis) - 1) }
             }
             Input::GroupId(axis) => self.given(Given::GroupId(axis), anything),
@@ -98,7 +102,7 @@ impl Builder<'_, '_> {
             Input::GroupCount(axis) => self.argument(hidden + GROUP_COUNTS + 4 * u32::from(axis), Width::B32),
             Input::GlobalOffset(axis) => self.argument(hidden + GLOBAL_OFFSETS + 8 * u32::from(axis), Width::B64),
             Input::Dimensions => short(self, hidden + DIMENSIONS, 3),
-            Input::Lane => self.given(Given::Lane, Known::between(Width::B32, 0, u64::from(self.wave_size) - 1)),
+            Input::Lane => self.given(Given::Lane, Known::between(Width::B32, 0, u64::from(self.target.wave_size) - 1)),
             Input::Arguments => self.given_pair(Given::Arguments),
             Input::Aperture(space) => self.given(Given::Aperture(space), anything),
             Input::WaveSize => return Err(Error::internal("the wave's size was not prepared away")),
@@ -130,8 +134,12 @@ impl Lowering<'_> {
         }
         for &(given, reg) in &used {
             match given {
-                Given::GroupId(axis) => frame.entry.group_ids[usize::from(axis)] = Some(reg),
-                Given::LocalIds => frame.entry.local_ids = Some((reg, self.skeleton.dimensions)),
+                Given::GroupId(axis) => frame.entry.group_ids[usize::from(axis)] = Some(self.group_id(axis, reg)),
+                Given::LocalIds(index) => {
+                    let is_packed = self.target.features.contains(Features::PACKED_IDS);
+                    frame.entry.local_ids[usize::from(index)] = Some(reg);
+                    frame.entry.last_axis = if is_packed { self.skeleton.dimensions - 1 } else { index };
+                }
                 Given::Lane => self.count_lanes(reg),
                 Given::Aperture(space) => {
                     let base = if space == Space::Local { Special::SharedBase } else { Special::PrivateBase };
@@ -147,6 +155,21 @@ impl Lowering<'_> {
             }
         }
         frame
+    }
+
+    /// Gives the register in which a group id arrives. It stays unused where the id is read from the trap handler's.
+    fn group_id(&mut self, axis: u8, id: Reg) -> Reg {
+        if !self.target.features.contains(Features::TRAP_GROUP_IDS) {
+            return id;
+        }
+        let [first, others] = [Special::Ttmp9, Special::Ttmp7].map(|it| Operand::Fixed(isa::Operand::Special(it)));
+        let half = |opcode, bits| Inst::new(opcode, [id.into(), Operand::NULL], [others, Operand::constant(bits)]);
+        self.push(match axis {
+            0 => Inst::new(Opcode::S_MOV_B32, [id.into()], [first]),
+            1 => half(Opcode::S_AND_B32, 0xffff),
+            _ => half(Opcode::S_LSHR_B32, 16),
+        });
+        self.files.push(File::Sgpr)
     }
 
     fn count_lanes(&mut self, lane: Reg) {

@@ -5,6 +5,8 @@ use smallvec::SmallVec;
 use super::lower::{Lowering, Value};
 use super::memory::{atomic, named, tuple};
 use super::skeleton::Effect;
+use crate::Result;
+use crate::error::refuse;
 use crate::ir::{AtomicOp, Dimension, ImageAction, ImageOp, Width};
 use crate::isa::{self, ADDRESS_OPERANDS, ImageModifiers, Opcode};
 use crate::machine::{File, Inst, Operand, Order, Reg};
@@ -39,7 +41,16 @@ fn opcode(op: ImageOp) -> Opcode {
 }
 
 impl Lowering<'_> {
-    pub(super) fn image(&mut self, effect: &Effect, op: ImageOp, operands: &[Value], mut results: SmallVec<[Reg; 4]>) {
+    pub(super) fn image(
+        &mut self,
+        effect: &Effect,
+        op: ImageOp,
+        operands: &[Value],
+        mut results: SmallVec<[Reg; 4]>,
+    ) -> Result<()> {
+        if !self.target.has(opcode(op)) {
+            refuse!("images are not supported on {}", self.target.name);
+        }
         let (descriptor, rest) = operands.split_at(op.descriptor_words());
         let (sampler, rest) = rest.split_at(op.sampler_words());
         let (address, data) = rest.split_at(op.address_words());
@@ -64,8 +75,7 @@ impl Lowering<'_> {
             inst.modifiers.image =
                 ImageModifiers { dimension, channels, unnormalized, halves: effect.width == Width::B16 };
         }
-        inst.modifiers.glc = op.volatile && !op.writes();
-        inst.modifiers.dlc = op.volatile && !is_atomic;
+        self.policy(effect.kind).apply(&mut inst.modifiers);
         inst.order = match effect.facts.objects {
             _ if op.volatile => Order::Writes(!0),
             objects if op.writes() => Order::Writes(objects),
@@ -73,5 +83,6 @@ impl Lowering<'_> {
             objects => Order::Reads(objects),
         };
         self.push(inst);
+        Ok(())
     }
 }

@@ -243,11 +243,6 @@ impl Lowering<'_> {
         value
     }
 
-    /// The instruction that works on a lane mask of the target's waves.
-    fn on_mask(&self, wave32: Opcode, wave64: Opcode) -> Opcode {
-        if self.target.wave_size == 32 { wave32 } else { wave64 }
-    }
-
     fn constant(&mut self, bits: u64, width: Width, form: Form) -> Operand {
         if form == Form::Scc {
             let result = self.registers(File::Scc, 1);
@@ -274,15 +269,13 @@ impl Lowering<'_> {
         let zero = Operand::constant(0);
         match (from, to) {
             (Form::Scc, _) => {
-                let opcode = self.on_mask(Opcode::S_CSELECT_B32, Opcode::S_CSELECT_B64);
-                let ones = Operand::constant(constant_bits(1, Width::B1, opcode.info().sources[0]));
-                self.push(Inst::new(opcode, [result.clone()], [ones, zero, value]));
+                let ones = Operand::constant(word(1, Width::B1));
+                self.push(Inst::new(Opcode::S_CSELECT_B32, [result.clone()], [ones, zero, value]));
             }
             (Form::Scalar, Form::Scc) => self.push(Inst::new(Opcode::S_CMP_LG_U32, [result.clone()], [value, zero])),
             (Form::Mask, _) => {
-                let (opcode, unused) =
-                    (self.on_mask(Opcode::S_AND_B32, Opcode::S_AND_B64), self.registers(File::Mask, 1));
-                self.push(Inst::new(opcode, [unused, result.clone()], [value, Operand::EXEC]));
+                let unused = self.registers(File::Mask, 1);
+                self.push(Inst::new(Opcode::S_AND_B32, [unused, result.clone()], [value, Operand::EXEC]));
             }
             _ => {
                 let opcode = if to == Form::Vector { Opcode::V_MOV_B32 } else { Opcode::V_READFIRSTLANE_B32 };

@@ -8,7 +8,7 @@ use super::lower::{Lowering, Value};
 use super::menu::Modifiers;
 use super::skeleton::Effect;
 use crate::error::refuse;
-use crate::ir::{Access, AtomicOp, Fence, Kind, Scope, Space, Width};
+use crate::ir::{Access, AtomicOp, Kind, Space, Width};
 use crate::isa::Opcode;
 use crate::machine::{Inst, Operand, Order, Reg};
 use crate::{Error, Result};
@@ -41,13 +41,16 @@ impl Lowering<'_> {
             Kind::Load(access) | Kind::Store(access) | Kind::Atomic(_, access, _) => {
                 self.access(effect, access, operands, results)?
             }
-            Kind::Image(op) => self.image(effect, op, operands, results),
+            Kind::Image(op) => self.image(effect, op, operands, results)?,
             Kind::Fence(fence) => self.fence(fence),
-            Kind::Barrier if self.is_one_wave() => {}
-            Kind::Barrier => self.ordered(Opcode::S_BARRIER, 0),
+            Kind::Barrier => self.barrier(),
             Kind::Clock => {
-                let mut inst = Inst::new(Opcode::S_SENDMSG_RTN_B64, [Operand::Regs(results)], []);
-                (inst.modifiers.offset, inst.order) = (crate::isa::REALTIME_MESSAGE, Order::Writes(!0));
+                let (opcode, message) = match self.target.has(Opcode::S_MEMREALTIME) {
+                    true => (Opcode::S_MEMREALTIME, 0),
+                    false => (Opcode::S_SENDMSG_RTN_B64, crate::isa::REALTIME_MESSAGE),
+                };
+                let mut inst = Inst::new(opcode, [Operand::Regs(results)], []);
+                (inst.modifiers.offset, inst.order) = (message, Order::Writes(!0));
                 self.push(inst);
             }
             Kind::Wave(op) => {
@@ -55,7 +58,7 @@ impl Lowering<'_> {
                     2 => self.menu.dpp_control(effect.operands[1].0).map(|control| Operand::constant(control.into())),
                     _ => self.menu.constant(effect.operands[index].0).map(Operand::constant),
                 };
-                let words: SmallVec<[Operand; 3]> = match effect.width {
+                let words: SmallVec<[Operand; 4]> = match effect.width {
                     Width::B64 => smallvec![tuple(operands)],
                     _ => operands
                         .iter()
@@ -72,35 +75,6 @@ impl Lowering<'_> {
             kind => return Err(Error::internal(format!("{kind:?} was not prepared away"))),
         }
         Ok(())
-    }
-
-    fn is_one_wave(&self) -> bool {
-        let signature = &self.prepared.signature;
-        signature.local_size.map_or(signature.max_local_size, |size| size.iter().product()) <= self.target.wave_size
-    }
-
-    /// An instruction that no access moves past.
-    fn ordered(&mut self, opcode: Opcode, immediate: i32) {
-        let mut inst = Inst::new(opcode, [], []);
-        (inst.modifiers.offset, inst.order) = (immediate, Order::Writes(!0));
-        self.push(inst);
-    }
-
-    /// Waits for what came before, and to acquire, drops the cache lines that other waves may have outdated. The waves of
-    /// a group may run on two compute units, each with a first-level cache.
-    fn fence(&mut self, fence: Fence) {
-        let alone = fence.scope == Scope::Wave || fence.scope == Scope::Group && self.is_one_wave();
-        let (global, local) = (fence.global && !alone, fence.local && !alone);
-        self.ordered(Opcode::S_WAITCNT, self.target.waitcnt(global.then_some(0), (local || global).then_some(0)));
-        if global {
-            self.ordered(Opcode::S_WAITCNT_VSCNT, 0);
-        }
-        if global && fence.acquire {
-            if fence.scope > Scope::Group {
-                self.ordered(Opcode::BUFFER_GL1_INV, 0);
-            }
-            self.ordered(Opcode::BUFFER_GL0_INV, 0);
-        }
     }
 
     fn access(
@@ -122,7 +96,8 @@ impl Lowering<'_> {
             }
             Kind::Load(_) | Kind::Atomic(AtomicOp::Load, ..) => {
                 if matches!(effect.kind, Kind::Load(_)) && !access.volatile {
-                    results.truncate(if scalar { used.next_power_of_two() } else { used });
+                    let is_exact = !scalar || used == 3 && self.target.has(Opcode::S_LOAD_B96);
+                    results.truncate(if is_exact { used } else { used.next_power_of_two() });
                 }
                 named(format_args!("{unit}_load_b{}", 32 * results.len()))
             }
@@ -155,10 +130,9 @@ impl Lowering<'_> {
             _ => inst.sources.extend([vector].into_iter().chain(stored).chain([base])),
         }
         inst.modifiers.offset = address[0].offset;
-        let cached = space != Space::Local && !scalar;
-        let coherent = matches!(effect.kind, Kind::Atomic(AtomicOp::Load, _, scope) if scope > Scope::Wave);
-        inst.modifiers.glc = cached && (coherent || access.volatile && matches!(effect.kind, Kind::Load(_)));
-        inst.modifiers.dlc = cached && access.volatile && !matches!(effect.kind, Kind::Atomic(..));
+        if space != Space::Local && !scalar {
+            self.policy(effect.kind).apply(&mut inst.modifiers);
+        }
         inst.order = match effect.kind {
             _ if access.volatile => Order::Writes(!0),
             Kind::Load(_) if effect.facts.objects == 0 => Order::Free,

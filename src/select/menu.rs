@@ -10,7 +10,7 @@ use crate::collections::{Map, Set};
 use crate::egraph::{Facts, Leaf, Node, Position, Saturator};
 use crate::extract::{Candidate, Choices, Item, Problem};
 use crate::ir::Width;
-use crate::isa::{Clamp, Data, Kind, Opcode, Target, Unit};
+use crate::isa::{Clamp, Data, Features, Kind, Opcode, Target, Unit};
 use crate::machine::File;
 use crate::rules::{Head, Machine, Mode, Pseudo};
 use crate::{Error, Result};
@@ -385,7 +385,10 @@ impl<'m> Menu<'m> {
         let unit = if opcode.info().unit == Unit::Smem { Form::Scalar } else { Form::Vector };
         match (registers, mode) {
             (&[base, offset], _) => self.offer(recipe, 0.0, &[(base, Form::Scalar), (offset, unit)]),
-            (_, Mode::Private | Mode::Buffer | Mode::ScalarBuffer) if self.constant(registers[0]) == Some(0) => {
+            (_, Mode::Private | Mode::Buffer | Mode::ScalarBuffer)
+                if self.constant(registers[0]) == Some(0)
+                    && (mode != Mode::Private || self.target.features.contains(Features::BARE_SCRATCH)) =>
+            {
                 self.offer(recipe, 0.0, &[]);
             }
             (_, Mode::Private) => {

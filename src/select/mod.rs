@@ -4,9 +4,11 @@
 //! [`Menu`] lists the ways to get each value in each form, an extractor picks among them, and [`lower`] gives each pick
 //! a block and registers.
 
+mod combine;
 mod cost_table;
 mod costs;
 mod entry;
+mod fences;
 mod files;
 mod frequency;
 mod image;

@@ -1,17 +1,34 @@
-//! Finds the shuffles that DPP can do, with no trip through the crossbar of local memory.
+//! What a shuffle needs to know of its lanes: whether DPP can do it, with no trip through the crossbar of local memory,
+//! and whether it crosses between the halves of a wave.
 
 use egg::Id;
 
 use super::entry::Given;
-use super::menu::Menu;
-use super::skeleton::Source;
-use super::wave::FROM_LANE_XOR;
+use super::menu::{Form, Menu};
+use super::skeleton::{Builder, Demand, Source};
+use super::wave::{HALF, Route};
+use crate::Result;
 use crate::egraph::Node;
-use crate::ir::OpName;
+use crate::ir::{Input, Op, OpName, Width};
+use crate::isa::Features;
 use crate::rules::Head;
 
 /// A quad's control has two bits for each of its lanes.
 const EACH_OF_A_QUAD: u64 = 0b0101_0101;
+
+impl Builder<'_, '_> {
+    /// The address that `ds_bpermute` takes, and if that stays within halves, whether the lane lies in the other one.
+    pub(super) fn shuffle_operands(&mut self, index: Id) -> Result<Vec<Demand>> {
+        let mut operands = vec![(self.with_constant(OpName::Shl, index, 2), Form::Vector)];
+        if self.target.wave_size > HALF && !self.target.features.contains(Features::WIDE_PERMUTE) {
+            let lane = self.input(Input::Lane)?;
+            let difference = self.op(Op::new(OpName::Xor, Width::B32), &[index, lane]);
+            let half = self.with_constant(OpName::And, difference, HALF);
+            operands.push((self.with_constant(OpName::Ine, half, 0), Form::Mask));
+        }
+        Ok(operands)
+    }
+}
 
 impl Menu<'_> {
     /// The control with which each lane reads the lane `index`: one in its row by an exclusive or, or one of its quad.
@@ -23,7 +40,7 @@ impl Menu<'_> {
         let mut in_quad = self.with_constant(index, OpName::Or).filter(|&(x, lane)| is_quad(x) && lane < 4);
         let broadcast = in_quad.next().map(|(_, lane)| lane).or(is_quad(index).then_some(0));
         match crossed.next() {
-            Some((_, bits)) => Some(FROM_LANE_XOR + bits as u16),
+            Some((_, bits)) => Route::exclusive_or(bits as u16, self.target).map(|route| route.control),
             None => broadcast.map(|lane| (lane * EACH_OF_A_QUAD) as u16),
         }
     }

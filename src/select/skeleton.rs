@@ -12,6 +12,7 @@ use crate::collections::Map;
 use crate::egraph::{Known, Leaf, Position, Saturator};
 use crate::error::refuse;
 use crate::ir::{self, Access, Block, Kind, Op, OpName, Permissions, Space, Terminator, Value, Width};
+use crate::isa::Target;
 use crate::machine::File;
 use crate::prepare::{EffectFacts, Prepared};
 use crate::rules::{Head, Mode, Pseudo};
@@ -78,7 +79,7 @@ pub struct Skeleton {
 
 impl Skeleton {
     /// Each pure value is rewritten as it goes in.
-    pub fn new(prepared: &Prepared, saturator: &mut Saturator, wave_size: u32) -> Result<Self> {
+    pub fn new(prepared: &Prepared, saturator: &mut Saturator, target: &Target) -> Result<Self> {
         let function = &prepared.function;
         let mut builder = Builder {
             skeleton: Skeleton {
@@ -90,7 +91,7 @@ impl Skeleton {
             },
             prepared,
             saturator,
-            wave_size,
+            target,
             classes: SecondaryMap::new(),
             given: Map::default(),
             vector: super::files::vector_values(prepared),
@@ -172,7 +173,7 @@ pub(super) struct Builder<'b, 'r> {
     pub skeleton: Skeleton,
     pub prepared: &'b Prepared<'b>,
     pub saturator: &'b mut Saturator<'r>,
-    pub wave_size: u32,
+    pub target: &'b Target,
     pub classes: SecondaryMap<Value, Id>,
     pub given: Map<Given, Id>,
     vector: EntitySet<Value>,
@@ -362,8 +363,7 @@ impl Builder<'_, '_> {
             effect.operands.extend(self.words(value).into_iter().map(|word| (word, form)));
         }
         if let (Kind::Wave(ir::WaveOp::Shuffle), &[_, (lanes, Form::Vector)]) = (inst.kind, &effect.operands[..]) {
-            let count = self.saturator.constant(Width::B32, 2);
-            effect.operands.push((self.op(Op::new(OpName::Shl, Width::B32), &[lanes, count]), Form::Vector));
+            effect.operands.extend(self.shuffle_operands(lanes)?);
         }
         for &result in inst.results {
             let (width, uniform) = (self.width(result), !self.prepared.divergent.contains(result));

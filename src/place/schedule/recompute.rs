@@ -52,7 +52,7 @@ fn is_cheap(inst: &Inst, linear: &Linear) -> bool {
 impl<'r> Recomputer<'r> {
     pub fn new(linear: &'r Linear, live: &'r SecondaryMap<Block, Vec<Reg>>) -> Self {
         let mut facts: SecondaryMap<Reg, Facts> = SecondaryMap::with_capacity(linear.files.len());
-        linear.frame.entry.local_ids.into_iter().for_each(|(reg, _)| facts[reg].is_defined = true);
+        linear.frame.entry.local_ids.into_iter().flatten().for_each(|reg| facts[reg].is_defined = true);
         // For each depth of loops, the last block that lies at less.
         let mut outside: Vec<Block> = Vec::new();
         for (block, data) in &linear.blocks {

@@ -13,33 +13,45 @@ use crate::ir::Width;
 use crate::launch::parse_launches;
 use crate::{Compiler, Emit, Options, Rules, interpreter, ir};
 
-/// A full wave and a partial one.
-const WORK_ITEMS: usize = 56;
+/// Between them they have every way to cross lanes.
+const TARGETS: [(&str, u32); 1] = [("gfx1100", 32)];
 
-static COMPILERS: LazyLock<[Compiler; 3]> = LazyLock::new(|| {
-    [0, 1, 2]
-        .map(|level| Compiler::new(Options { level, validate: true, ..Options::default() }, Rules::built_in()).unwrap())
+/// For each target, without and with optimisation.
+static COMPILERS: LazyLock<[[Compiler; 2]; TARGETS.len()]> = LazyLock::new(|| {
+    TARGETS.map(|(target, wave)| {
+        let options =
+            |level| Options { target: target.into(), wave: Some(wave), level, validate: true, ..Options::default() };
+        [0, 2].map(|level| Compiler::new(options(level), Rules::built_in()).unwrap())
+    })
 });
 
 /// `body` has the local id `%i`, a hash of it `%h`, the uniform `%u`, and `%p`, the address of `bytes` of its own.
-fn assert_agrees(body: &str, bytes: usize, level: usize) {
+fn assert_agrees(body: &str, bytes: usize, compiler: &Compiler) {
+    // A full wave and a partial one.
+    let (name, wave_size) = (compiler.target.name, compiler.target.wave_size);
+    let work_items = 2 * wave_size as usize - 8;
     let source = format!(
         "kernel @k(%out: global, %u: 32) {{\n%i = local_id.x\n%mixed = imul.32 %i, 0x9e3779b1\n%h = lshr.32 %mixed, 9
         %offset = imul.32 %i, {bytes}\n%wide = zext.64.32 %offset\n%p = iadd.64 %out, %wide\n{body}\n}}"
     );
-    let buffer = format!(r#"{{"type": "u8", "buffer": {:?}}}"#, vec![0; bytes * WORK_ITEMS]);
-    let sizes = format!(r#""global_size": [{WORK_ITEMS}], "local_size": [{WORK_ITEMS}]"#);
+    let buffer = format!(r#"{{"type": "u8", "buffer": {:?}}}"#, vec![0; bytes * work_items]);
+    let sizes = format!(r#""global_size": [{work_items}], "local_size": [{work_items}]"#);
     let launch = format!(r#"{{"kernel": "k", {sizes}, "args": [{buffer}, {{"type": "u32", "value": [1234567]}}]}}"#);
     let launch = parse_launches(&launch).unwrap().remove(0);
     let both = || -> crate::Result<_> {
-        let expected = interpreter::run(&ir::text::parse(&source, &Bump::new())?, &launch, &Default::default())?;
-        let object = COMPILERS[level].compile(source.as_bytes(), Path::new("k.wfir"), Emit::Object)?.bytes;
+        let options = interpreter::Options { wave_size, ..Default::default() };
+        let expected = interpreter::run(&ir::text::parse(&source, &Bump::new())?, &launch, &options)?;
+        let object = compiler.compile(source.as_bytes(), Path::new("k.wfir"), Emit::Object)?.bytes;
         Ok([expected, CodeObject::load(&object)?.run(&launch, &Default::default())?]
             .map(|mut it| it.buffers.remove(0).1))
     };
-    let [expected, found] = both().unwrap_or_else(|error| panic!("{error}\n{source}"));
+    let [expected, found] = both().unwrap_or_else(|error| panic!("on {name}, {error}\n{source}"));
     if let Some(at) = expected.iter().zip(&found).position(|(a, b)| a != b) {
-        panic!("at -O{level}, byte {} of work-item {} is wrong\n{source}", at % bytes, at / bytes);
+        panic!(
+            "on {name} with waves of {wave_size}, byte {} of work-item {} is wrong\n{source}",
+            at % bytes,
+            at / bytes
+        );
     }
 }
 
@@ -56,12 +68,13 @@ fn assert_all_agree(prologue: &str, operations: &[String], width: Width) {
         "jump done\ndone:\n%last = iadd.64 %p, {}\nstore.global.32 %last, %h\nreturn",
         8 * operations.len()
     );
-    assert_agrees(&body, 8 * operations.len() + 8, 2);
+    COMPILERS.iter().for_each(|[_, optimising]| assert_agrees(&body, 8 * operations.len() + 8, optimising));
 }
 
 fn every_form(op: OpName, width: Width, values: &[&str]) -> Vec<String> {
     let name: &str = op.into();
-    let clusters = ["", " cluster 1", " cluster 2", " cluster 8", " cluster 16"].map(|cluster| ("reduce", cluster));
+    let clusters =
+        ["", " cluster 1", " cluster 2", " cluster 8", " cluster 16", " cluster 32"].map(|cluster| ("reduce", cluster));
     let forms = clusters.into_iter().chain([("inclusive", ""), ("exclusive", "")]);
     forms
         .flat_map(|(form, end)| values.iter().map(move |value| format!("{form}.{name}.{width} {value}{end}")))
@@ -105,6 +118,20 @@ fn values_cross_between_active_lanes() {
     assert_all_agree("", &reads.into_iter().chain(below).map(String::from).collect::<Vec<_>>(), Width::B32);
     let ballots = ["ballot %x", "ballot %y", "ballot true", "ballot false"].map(String::from);
     assert_all_agree("%x = trunc.1.32 %h\n%y = ult.32 7, %u", &ballots, Width::B64);
+}
+
+#[test]
+fn shuffles_reach_every_lane() {
+    let mut body = String::from("%lane = lane\n%size = wave_size\n%last = isub.32 %size, 1\n%any = and.32 %h, %last\n");
+    let fixed = [1, 2, 3, 4, 7, 8, 15, 16, 32].map(|bits| format!("xor.32 %lane, {bits}"));
+    // The partial wave lacks its last eight lanes.
+    for (n, index) in fixed.iter().map(String::as_str).chain(["or.32 %any, 0", "and.32 %u, 39"]).enumerate() {
+        _ = writeln!(body, "%raw{n} = {index}\n%from{n} = and.32 %raw{n}, %last\n%v{n} = shuffle %h, %from{n}");
+        _ = writeln!(body, "%end{n} = isub.32 %size, 8\n%there{n} = ult.32 %from{n}, %end{n}");
+        _ = writeln!(body, "%r{n} = select.32 %there{n}, %v{n}, 0\n%p{n} = iadd.64 %p, {}", 4 * n);
+        _ = writeln!(body, "store.global.32 %p{n}, %r{n}");
+    }
+    COMPILERS.iter().for_each(|[_, optimising]| assert_agrees(&(body.clone() + "return"), 44, optimising));
 }
 
 /// One block: what it computes, what it tests, and where it leads.
@@ -161,11 +188,11 @@ proptest! {
     #![proptest_config(super::seeded(100))]
 
     #[test]
-    fn any_control_flow_gives_what_the_interpreter_gives(plans in prop::collection::vec(any::<Plan>(), 1..14), optimise: bool) {
+    fn any_control_flow_gives_what_the_interpreter_gives(plans in prop::collection::vec(any::<Plan>(), 1..14), optimise: bool, target in 0..TARGETS.len()) {
         // Where a cycle has two entries, it is open where lanes meet.
         let is_reducible = is_reducible(&any_graph(&plans));
         let plans: Vec<Plan> = plans.into_iter().map(|(work, a, b, c)| (work & if is_reducible { 0xff } else { 0x67 }, a, b, c)).collect();
-        assert_agrees(&any_graph(&plans), 4 * plans.len() + 8, if optimise { 2 } else { 0 });
+        assert_agrees(&any_graph(&plans), 4 * plans.len() + 8, &COMPILERS[target][usize::from(optimise)]);
     }
 }
 

@@ -27,7 +27,7 @@ fn lanes(mask: u32) -> impl Iterator<Item = usize> {
 impl<'a> Wave<'a> {
     fn new(files: &'a PrimaryMap<Reg, File>, frame: &Frame, exec: u32) -> Self {
         let mut values = SecondaryMap::with_default([JUNK; 32]);
-        values[frame.entry.local_ids.unwrap().0] = std::array::from_fn(|lane| lane as u32 * 37);
+        values[frame.entry.local_ids[0].unwrap()] = std::array::from_fn(|lane| lane as u32 * 37);
         Self { files, values, exec, traces: Traces::default() }
     }
 

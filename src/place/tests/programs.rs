@@ -26,7 +26,7 @@ struct Builder<'a> {
 pub fn from_choices(choices: &[u8]) -> Selected {
     let mut code = Selected { blocks: PrimaryMap::new(), files: PrimaryMap::new(), frame: Frame::default() };
     let (block, id) = (code.blocks.push(SelectedBlock::default()), code.files.push(File::Vgpr));
-    code.frame.entry.local_ids = Some((id, 1));
+    code.frame.entry.local_ids[0] = Some(id);
     let state = State { hash: id, flag: Incoming::Constant(0) };
     let mut builder = Builder { choices: choices.iter(), code, block, state, labels: Vec::new(), scalars: Vec::new() };
     let seed = builder.constant();

@@ -30,8 +30,12 @@ impl Generator {
         let mut this = Generator { random, linear, scope: Scope::default(), reach };
         let [low, high, group] = [(); 3].map(|()| this.fresh(File::Sgpr));
         let ids = this.fresh(File::Vgpr);
-        this.linear.frame.entry =
-            Entry { arguments: Some([low, high]), group_ids: [Some(group), None, None], local_ids: Some((ids, 1)) };
+        this.linear.frame.entry = Entry {
+            arguments: Some([low, high]),
+            group_ids: [Some(group), None, None],
+            local_ids: [Some(ids), None, None],
+            last_axis: 0,
+        };
         this.linear.frame.scratch_bytes = [0, 6, 4080][this.below(3)];
         this.open(0);
         this.region(length, 0, 0);

@@ -1,0 +1,97 @@
+//! What each family of GPUs must be told, so that one wave sees what another has written.
+
+use super::{Modifiers, Opcode};
+
+/// How an instruction goes through the caches: the fields of [`Modifiers`] with these names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Policy {
+    glc: bool,
+    dlc: bool,
+    scope: u8,
+}
+
+impl Policy {
+    pub const PLAIN: Self = Self { glc: false, dlc: false, scope: 0 };
+
+    pub fn apply(self, modifiers: &mut Modifiers) {
+        (modifiers.glc, modifiers.dlc, modifiers.scope) = (self.glc, self.dlc, self.scope);
+    }
+}
+
+/// Each array is for a work-group, the device and the system.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Caches {
+    /// For atomic accesses.
+    pub loads: [Policy; 3],
+    pub stores: [Policy; 3],
+    pub updates: [Policy; 3],
+    pub volatile_load: Policy,
+    pub volatile_store: Policy,
+    /// What a release does before it waits, and an acquire afterwards.
+    pub write_backs: [&'static [(Opcode, Policy)]; 3],
+    pub invalidations: [&'static [(Opcode, Policy)]; 3],
+    /// Whether the waves of a group see one another's global accesses in order, with no wait.
+    pub orders_groups: bool,
+}
+
+const PLAIN: Policy = Policy::PLAIN;
+const GLC: Policy = Policy { glc: true, ..PLAIN };
+const DLC: Policy = Policy { dlc: true, ..PLAIN };
+const BOTH: Policy = Policy { dlc: true, ..GLC };
+const ENGINE: Policy = Policy { scope: 1, ..PLAIN };
+const DEVICE: Policy = Policy { scope: 2, ..PLAIN };
+const SYSTEM: Policy = Policy { scope: 3, ..PLAIN };
+
+const FIRST_LEVEL: &[(Opcode, Policy)] = &[(Opcode::BUFFER_WBINVL1_VOL, PLAIN)];
+const TWO_LEVELS: &[(Opcode, Policy)] = &[(Opcode::BUFFER_GL1_INV, PLAIN), (Opcode::BUFFER_GL0_INV, PLAIN)];
+
+impl Caches {
+    pub(super) const GFX9: Self = Self {
+        loads: [PLAIN, GLC, GLC],
+        stores: [PLAIN; 3],
+        updates: [PLAIN; 3],
+        volatile_load: GLC,
+        volatile_store: PLAIN,
+        write_backs: [&[]; 3],
+        invalidations: [&[], FIRST_LEVEL, FIRST_LEVEL],
+        orders_groups: false,
+    };
+
+    /// A device has several second-level caches.
+    pub(super) const GFX94: Self = Self {
+        loads: [GLC, DLC, BOTH],
+        stores: [GLC, DLC, BOTH],
+        updates: [PLAIN, PLAIN, DLC],
+        volatile_load: BOTH,
+        volatile_store: BOTH,
+        write_backs: [&[], &[(Opcode::BUFFER_WBL2, DLC)], &[(Opcode::BUFFER_WBL2, BOTH)]],
+        invalidations: [&[], &[(Opcode::BUFFER_INV, DLC)], &[(Opcode::BUFFER_INV, BOTH)]],
+        orders_groups: true,
+    };
+
+    /// From here on the waves of a group may run on two compute units, each with a first-level cache.
+    pub(super) const GFX10: Self = Self {
+        loads: [GLC, BOTH, BOTH],
+        volatile_load: BOTH,
+        invalidations: [&[(Opcode::BUFFER_GL0_INV, PLAIN)], TWO_LEVELS, TWO_LEVELS],
+        ..Self::GFX9
+    };
+
+    pub(super) const GFX11: Self = Self { loads: [GLC; 3], volatile_store: DLC, ..Self::GFX10 };
+
+    /// A plain store with the system's scope would have to wait for all earlier accesses.
+    pub(super) const GFX12: Self = Self {
+        loads: [ENGINE, DEVICE, SYSTEM],
+        stores: [ENGINE, DEVICE, SYSTEM],
+        updates: [ENGINE, DEVICE, SYSTEM],
+        volatile_load: SYSTEM,
+        volatile_store: DEVICE,
+        write_backs: [&[], &[], &[(Opcode::GLOBAL_WB, SYSTEM)]],
+        invalidations: [
+            &[(Opcode::GLOBAL_INV, ENGINE)],
+            &[(Opcode::GLOBAL_INV, DEVICE)],
+            &[(Opcode::GLOBAL_INV, SYSTEM)],
+        ],
+        orders_groups: false,
+    };
+}
