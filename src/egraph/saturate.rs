@@ -395,12 +395,20 @@ impl<'r> Saturator<'r> {
         self.check()
     }
 
-    /// Where a packed instruction gives a word, lets its two halves be taken from it. No rule can say that, as it has three
+    /// Where a packed instruction gives a word or a pair, lets its two halves be taken from it. No rule can say that, as it has three
     /// roots. Gives the class that the high half then needs.
     fn share_halves(&mut self, word: Id) -> Option<Id> {
         let members = &self.graph[word].nodes;
-        let halves = *members.iter().find(|node| node.head() == Some(Head::Op(Op::new(OpName::Halves, Width::B32))))?;
+        let joins =
+            |node: &&Node| matches!(node.head(), Some(Head::Op(Op { name: OpName::Halves | OpName::Pack, .. })));
+        let halves = *members.iter().find(joins)?;
         members.iter().find(|node| matches!(node.head(), Some(Head::Machine(it)) if it.opcode.info().packed))?;
+        if halves.width() == Width::B64 {
+            for (&half, pseudo) in halves.operands().iter().zip([Pseudo::Low, Pseudo::High]) {
+                self.graph[half].nodes.push(Node::new(Head::Pseudo(pseudo, Width::B32), &[word]));
+            }
+            return None;
+        }
         let count = self.constant(Width::B32, 16);
         let shifted = self.add(Node::new(Head::Op(Op::new(OpName::Lshr, Width::B32)), &[word, count]));
         for (half, pseudo, from) in [(0, Pseudo::Low, word), (1, Pseudo::HighHalf, word), (1, Pseudo::Low, shifted)] {

@@ -74,8 +74,12 @@ pub fn swapped(inst: &Inst) -> Option<Inst> {
     let opcode = inst.opcode.info().swapped.filter(|_| inst.modifiers.dpp.is_none())?;
     let mut other = Inst { opcode, ..inst.clone() };
     other.sources.swap(0, 1);
-    let Modifiers { neg, abs, neg_hi, op_sel, op_sel_hi, .. } = &mut other.modifiers;
-    for bits in [neg, abs, neg_hi, op_sel, op_sel_hi] {
+    let Modifiers { neg, abs, neg_hi, op_sel, op_sel_hi, sdwa, .. } = &mut other.modifiers;
+    let signed = sdwa.as_mut().map(|sdwa| {
+        sdwa.sources.reverse();
+        &mut sdwa.signed
+    });
+    for bits in [neg, abs, neg_hi, op_sel, op_sel_hi].into_iter().chain(signed) {
         *bits = *bits & !0b11 | *bits >> 1 & 1 | (*bits & 1) << 1;
     }
     Some(other)
@@ -104,6 +108,9 @@ fn short_vector(inst: &Inst, target: &Target) -> Option<Inst> {
     {
         let form = Inst { opcode: Opcode::V_DOT2ACC_F32_F16, modifiers: Modifiers::default(), ..inst.clone() };
         return both_orders(form).find(|form| isa::is_legal(form, target));
+    }
+    if inst.modifiers.sdwa.is_some() {
+        return None;
     }
     let multiply_add = MULTIPLY_ADDS.iter().find(|row| row[0] == inst.opcode);
     if !target.has_short_form(inst.opcode) && multiply_add.is_none() {

@@ -91,6 +91,16 @@ bitflags! {
         const BARE_SCRATCH = 1 << 49;
         /// `s_getpc_b64` gives 48 bits, and leaves it to the program to extend their sign.
         const NARROW_PC = 1 << 50;
+        /// One instruction adds, multiplies or does both on two 32-bit floats.
+        const PACKED_F32 = 1 << 60;
+        /// The vector unit adds 64-bit integers whole.
+        const WIDE_ADD = 1 << 61;
+        /// The scalar unit adds, subtracts and multiplies them whole.
+        const WIDE_SCALAR = 1 << 62;
+        /// It has no dot products.
+        const NO_DOTS = 1 << 63;
+        /// The offset of a global or scratch access stays below 2048.
+        const SHORT_OFFSETS = 1 << 59;
     }
 }
 

@@ -92,6 +92,7 @@ fn check_modifiers(inst: &Inst, opcode: Opcode, files: &PrimaryMap<Reg, File>, t
     require!(info.omod || it.omod == 0, "it does not take `omod`");
     require!(info.clamp != isa::Clamp::None || !it.clamp, "it does not take `clamp`");
     require!(target.offsets(opcode).contains(&it.offset), "its offset must be in {:?}", target.offsets(opcode));
+    require!(it.sdwa.is_none() || target.takes_sdwa(opcode), "it cannot take SDWA");
     if it.dpp.is_some() {
         let first = inst.sources.first().and_then(|source| source.regs().first());
         require!(info.dpp && first.is_some_and(|&reg| files[reg].is_vector()), "it cannot take DPP");
@@ -113,7 +114,11 @@ fn check_constant_bus(inst: &Inst, opcode: Opcode, files: &PrimaryMap<Reg, File>
             _ => scalars.push(source),
         }
     }
-    require!(literals.len() <= usize::from(inst.modifiers.dpp.is_none()), "it has too many literals");
+    let long = inst.unit().is_valu()
+        && !target.has_short_form(opcode)
+        && !target.features.contains(isa::Features::VOP3_LITERAL);
+    let extended = inst.modifiers.dpp.is_some() || inst.modifiers.sdwa.is_some();
+    require!(literals.len() <= usize::from(!extended && !long), "it has too many literals");
     let limit = target.constant_bus_limit(opcode) as usize;
     let overloaded = inst.unit().is_valu() && literals.len() + scalars.len() > limit;
     require!(!overloaded, "it reads more than {limit} scalar registers and literals");

@@ -77,6 +77,9 @@ fn modifiers(f: &mut Formatter, it: &Modifiers) -> fmt::Result {
     for (name, _) in flags.into_iter().filter(|&(_, set)| set) {
         write!(f, " {name}")?;
     }
+    if let Some(sdwa) = it.sdwa {
+        write!(f, " reads:{:?} signed:{:#b} writes:{:?}", sdwa.sources, sdwa.signed, sdwa.result)?;
+    }
     it.dpp.map_or(Ok(()), |dpp| write!(f, " dpp:{dpp:x?}"))
 }
 

@@ -67,7 +67,11 @@ pub fn pseudo<'f>(
         Pseudo::Times4 => modified(false, 2)?,
         Pseudo::Halved => modified(false, 3)?,
         Pseudo::Low => x.resize(width),
-        Pseudo::Splat => x.join(x),
+        Pseudo::Part(part, signed) => {
+            (x.resize(32) >> u64::from(part.bits().0)).resize(part.bits().1 as u8).extend(32, signed)
+        }
+        Pseudo::ToPart(part) => x.resize(part.bits().1 as u8).resize(32) << u64::from(part.bits().0),
+        Pseudo::Splat | Pseudo::SplatWord => x.join(x),
         Pseudo::Swapped => x.half(true).join(x.half(false)),
         Pseudo::NegLow => x.half(false).fneg().join(x.half(true)),
         Pseudo::NegHigh => x.fneg(),

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::ir::{Op, Width};
-use crate::isa::{Data, Modifiers, Opcode, Unit};
+use crate::isa::{Data, Modifiers, Opcode, Part, Unit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Head {
@@ -48,8 +48,13 @@ pub enum Pseudo {
     NegAbs,
     HighHalf,
     FromHalf,
+    /// A byte or a half of a source, and whether it is extended by its sign.
+    Part(Part, bool),
+    /// A word that is zero but for one part, to which the operand's instruction writes its low bits.
+    ToPart(Part),
     /// Modifiers of a packed source: a value in both halves, the halves exchanged, and the sign of each flipped.
     Splat,
+    SplatWord,
     Swapped,
     NegLow,
     NegHigh,
@@ -78,13 +83,32 @@ pub enum Pseudo {
     Based(Mode),
 }
 
-pub const PSEUDO_NAMES: [(&str, Pseudo); 33] = [
+pub const PSEUDO_NAMES: [(&str, Pseudo); 52] = [
     ("neg", Pseudo::Neg),
     ("abs", Pseudo::Abs),
     ("neg_abs", Pseudo::NegAbs),
     ("high_half", Pseudo::HighHalf),
     ("from_half", Pseudo::FromHalf),
+    ("byte0", Pseudo::Part(Part::Byte0, false)),
+    ("byte1", Pseudo::Part(Part::Byte1, false)),
+    ("byte2", Pseudo::Part(Part::Byte2, false)),
+    ("byte3", Pseudo::Part(Part::Byte3, false)),
+    ("word0", Pseudo::Part(Part::Word0, false)),
+    ("word1", Pseudo::Part(Part::Word1, false)),
+    ("signed_byte0", Pseudo::Part(Part::Byte0, true)),
+    ("signed_byte1", Pseudo::Part(Part::Byte1, true)),
+    ("signed_byte2", Pseudo::Part(Part::Byte2, true)),
+    ("signed_byte3", Pseudo::Part(Part::Byte3, true)),
+    ("signed_word0", Pseudo::Part(Part::Word0, true)),
+    ("signed_word1", Pseudo::Part(Part::Word1, true)),
+    ("to_byte0", Pseudo::ToPart(Part::Byte0)),
+    ("to_byte1", Pseudo::ToPart(Part::Byte1)),
+    ("to_byte2", Pseudo::ToPart(Part::Byte2)),
+    ("to_byte3", Pseudo::ToPart(Part::Byte3)),
+    ("to_word0", Pseudo::ToPart(Part::Word0)),
+    ("to_word1", Pseudo::ToPart(Part::Word1)),
     ("splat", Pseudo::Splat),
+    ("splat_word", Pseudo::SplatWord),
     ("swapped", Pseudo::Swapped),
     ("neg_low", Pseudo::NegLow),
     ("neg_high", Pseudo::NegHigh),

@@ -8,7 +8,7 @@ use super::head::{Machine, PSEUDO_NAMES, Pseudo, is_boolean};
 use super::syntax::{Mistake, Parsed, Sexp, Span, mistake};
 use super::widths::{Choices, Unknown};
 use crate::ir::{self, OpName, Permissions, Width};
-use crate::isa::{Clamp, Kind, Opcode, Traits, Unit};
+use crate::isa::{Clamp, Data, Files, Kind, Opcode, Traits, Unit};
 
 #[derive(Clone, Copy)]
 pub enum Name {
@@ -85,7 +85,9 @@ pub fn is_selectable(opcode: Opcode) -> bool {
     let stateful = Traits::EXEC | Traits::RELATIVE | Traits::IMMEDIATE | Traits::SIGNED;
     (info.unit == Unit::Salu || info.unit.is_valu())
         && !info.traits.intersects(stateful)
-        && info.tied.is_none()
+        && (info.tied.is_none() || matches!(opcode, Opcode::S_FMAC_F32 | Opcode::S_FMAC_F16))
+        && info.results.iter().chain(&info.sources).all(|kind| kind.dwords <= 2 && kind.files != Files::AGPR)
+        && (info.unit == Unit::Salu || info.results.iter().all(|it| it.data == Data::Mask || it.files == Files::VGPR))
         && !info.results.is_empty()
         && !info.sources.is_empty()
         && !["lane", "mbcnt", "mixhi"].iter().any(|word| opcode.name().contains(word))
@@ -170,13 +172,23 @@ impl Draft<'_> {
                 let [result, operand] = [IN_A_REGISTER, FLOATS].map(|widths| self.widths.unknown(Choices::of(widths)));
                 return (result, smallvec![operand]);
             }
+            NegLow | NegHigh => {
+                let width = self.widths.unknown(Choices::of(&[B32, B64]));
+                return (width, smallvec![width]);
+            }
+            Part(part, _) | ToPart(part) => {
+                let (lowest, bits) = part.bits();
+                let least = bits + if matches!(pseudo, Part(..)) { lowest } else { 0 };
+                let enough = IN_A_REGISTER.partition_point(|width| width.bits() < least);
+                return (self.exactly(B32), smallvec![self.widths.unknown(Choices::of(&IN_A_REGISTER[enough..]))]);
+            }
             HighHalf => (B16, &[B32]),
             FromHalf | Splat => (B32, &[B16]),
-            Swapped | NegLow | NegHigh => (B32, &[B32]),
+            Swapped => (B32, &[B32]),
             IntoHigh => (B32, &[B16, B16]),
             High => (B32, &[B64]),
             Pair => (B64, &[B32, B32]),
-            Padded => (B64, &[B32]),
+            Padded | SplatWord => (B64, &[B32]),
             Inverse => (B1, &[B1]),
             Address(mode) => (mode.width(), &[mode.width()]),
             At(mode) => (mode.width(), &[mode.width(); 2]),

@@ -15,7 +15,7 @@ impl Costs {
             // The scalar unit waits long for what the vector one gives it.
             _ if opcode == Opcode::V_READFIRSTLANE_B32 => 2.0,
             _ => {
-                0.75 + 0.25 * target.timing(opcode).issue as f32
+                0.75 + 0.25 * (target.timing(opcode).issue / target.timing(Opcode::V_MOV_B32).issue) as f32
                     + if target.has_short_form(opcode) { 0.0 } else { 0.05 }
             }
         };

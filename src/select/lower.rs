@@ -1,11 +1,12 @@
 //! Writes out the picks as machine instructions over virtual registers.
 
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 
 use super::menu::{Form, Instruction, Menu, Modifiers, Recipe, is_one_move};
 use super::operands::constant_bits;
-use super::packed::{inline_with_modifier, write_high_half};
+use super::packed::inline_with_modifier;
+use super::parts::write_part;
 use super::placement::Placement;
 use super::skeleton::{self, Demand, Skeleton, Source};
 use crate::Result;
@@ -14,8 +15,8 @@ use crate::egraph::{Leaf, Position};
 use crate::extract::{Choices, Item};
 use crate::graph::Block;
 use crate::ir::Width;
-use crate::isa::{Data, Kind, Opcode, Target, Unit};
-use crate::machine::{Edge, File, Incoming, Inst, Operand, Origin, Reg, Selected, SelectedBlock, SelectedExit};
+use crate::isa::{Data, Features, Kind, Opcode, Part, Target, Unit};
+use crate::machine::{Action, Edge, File, Incoming, Inst, Operand, Origin, Reg, Selected, SelectedBlock, SelectedExit};
 use crate::prepare::Prepared;
 use crate::rules::Pseudo;
 
@@ -28,12 +29,14 @@ pub(super) struct Value {
     pub second: Operand,
     /// On a branch's condition, `NEG` swaps the edges.
     pub modifiers: Modifiers,
+    /// What SDWA reads of it, and whether it extends that by its sign.
+    pub part: Option<(Part, bool)>,
     pub offset: i32,
 }
 
 impl From<Operand> for Value {
     fn from(first: Operand) -> Self {
-        Self { first, second: Operand::NULL, modifiers: Modifiers::empty(), offset: 0 }
+        Self { first, second: Operand::NULL, modifiers: Modifiers::empty(), part: None, offset: 0 }
     }
 }
 
@@ -46,6 +49,8 @@ pub(super) struct Lowering<'l> {
     pub files: PrimaryMap<Reg, File>,
     pub leaves: PrimaryMap<Leaf, Reg>,
     values: Map<(Item, Block), Value>,
+    /// The registers that come second in a pair of some result.
+    odd: EntitySet<Reg>,
     block: Block,
     pub insts: Vec<Inst>,
     pub origin: Origin,
@@ -66,6 +71,7 @@ pub fn lower(prepared: &Prepared, menu: &Menu, choices: &Choices) -> Result<Sele
         files,
         leaves,
         values: Map::default(),
+        odd: EntitySet::new(),
         block: Block::ENTRY,
         insts: Vec::new(),
         origin: Origin::default(),
@@ -94,6 +100,9 @@ pub fn lower(prepared: &Prepared, menu: &Menu, choices: &Choices) -> Result<Sele
 
 impl Lowering<'_> {
     pub fn push(&mut self, inst: Inst) {
+        if self.target.features.contains(Features::PACKED_F32) {
+            self.odd.extend(inst.results.iter().flat_map(|result| result.regs().iter().copied().skip(1).step_by(2)));
+        }
         self.insts.push(Inst { origin: self.origin, ..inst });
     }
 
@@ -216,7 +225,7 @@ impl Lowering<'_> {
                 let [first, second] = [(); 2].map(|()| parts.next().unwrap_or(Operand::NULL));
                 let is_base = first.regs().first().is_some_and(|&reg| self.files[reg] == File::Sgpr);
                 let (first, second) = if is_base { (second, first) } else { (first, second) };
-                Value { first, second, modifiers: Modifiers::empty(), offset }
+                Value { second, offset, ..first.into() }
             }
         }
     }
@@ -231,6 +240,12 @@ impl Lowering<'_> {
             Pseudo::HighHalf => value.modifiers |= Modifiers::HIGH,
             Pseudo::FromHalf => value.modifiers |= Modifiers::FROM_HALF,
             Pseudo::Splat => value.modifiers.set(Modifiers::LOW_FOR_HIGH, !value.modifiers.contains(Modifiers::HIGH)),
+            Pseudo::SplatWord => {
+                let (odd, junk) = (self.odd.contains(regs[0]), self.files.push(self.files[regs[0]]));
+                regs.insert(usize::from(!odd), junk);
+                value.modifiers |= if odd { Modifiers::HIGH } else { Modifiers::LOW_FOR_HIGH };
+            }
+            Pseudo::Part(part, signed) => value.part = Some((part, signed)),
             Pseudo::Swapped => value.modifiers |= Modifiers::HIGH | Modifiers::LOW_FOR_HIGH,
             Pseudo::NegLow => value.modifiers |= Modifiers::NEG_LOW,
             Pseudo::NegHigh => value.modifiers |= Modifiers::NEG_HIGH,
@@ -288,7 +303,7 @@ impl Lowering<'_> {
     }
 
     fn instruction(&mut self, instruction: Instruction, form: Form, operands: SmallVec<[Value; 4]>) -> Value {
-        let Instruction { node, machine, omod, constants, merges } = instruction;
+        let Instruction { node, machine, omod, constants, merges, part } = instruction;
         let info = machine.opcode.info();
         let mut inst = Inst::new(machine.opcode, [], []);
         inst.modifiers = crate::isa::Modifiers { omod, ..machine.modifiers() };
@@ -304,16 +319,32 @@ impl Lowering<'_> {
                 operands.next().expect("a source is a constant or an operand")
             };
             let bit = |modifier| u8::from(value.modifiers.contains(modifier)) << index;
+            let high = bit(Modifiers::HIGH) & self.target.op_sel(machine.opcode);
+            if let Some((part, signed)) = value.part.or((high != bit(Modifiers::HIGH)).then_some((Part::Word1, false)))
+            {
+                let sdwa = inst.modifiers.sdwa.get_or_insert_default();
+                sdwa.sources[index] = part;
+                sdwa.signed |= u8::from(signed) << index;
+            }
             inst.modifiers.neg |= bit(Modifiers::NEG) | bit(Modifiers::NEG_LOW);
             inst.modifiers.neg_hi |= bit(Modifiers::NEG_HIGH);
             inst.modifiers.abs |= bit(Modifiers::ABS);
-            inst.modifiers.op_sel |= bit(Modifiers::HIGH);
+            inst.modifiers.op_sel |= high;
             inst.modifiers.op_sel_hi |= bit(Modifiers::FROM_HALF);
             inst.modifiers.op_sel_hi &= !bit(Modifiers::LOW_FOR_HIGH);
             inst.sources.push(value.first);
         }
-        if merges {
-            write_high_half(&mut inst, operands.next().expect("the low half comes last").first.regs()[0]);
+        let low = merges.then(|| operands.next().expect("the low half comes last").first.regs()[0]);
+        write_part(&mut inst, part, low, self.target);
+        // Only the first source of a short form can be a literal.
+        if !self.target.features.contains(Features::VOP3_LITERAL)
+            && let (Some(swapped), [_, Operand::Fixed(crate::isa::Operand::Constant(bits))]) =
+                (info.swapped, &inst.sources[..])
+            && info.unit.is_valu()
+            && !crate::isa::is_inline_constant(*bits, info.sources[1])
+        {
+            inst.action = Action::Real(swapped);
+            inst.sources.swap(0, 1);
         }
         let wants_second = form == Form::Both || form == Form::Scc;
         for (index, kind) in info.results.iter().enumerate() {

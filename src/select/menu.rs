@@ -10,7 +10,7 @@ use crate::collections::{Map, Set};
 use crate::egraph::{Facts, Leaf, Node, Position, Saturator};
 use crate::extract::{Candidate, Choices, Item, Problem};
 use crate::ir::Width;
-use crate::isa::{Clamp, Data, Features, Kind, Opcode, Target, Unit};
+use crate::isa::{Clamp, Data, Features, Kind, Opcode, Part, Target, Unit};
 use crate::machine::File;
 use crate::rules::{Head, Machine, Mode, Pseudo};
 use crate::{Error, Result};
@@ -18,8 +18,8 @@ use crate::{Error, Result};
 /// How much more an instruction counts for each loop around it, and for how many loops.
 const LOOP_WEIGHT: f32 = 8.0;
 const MOST_LOOPS: u32 = 5;
-/// A tuple needs its constant in a register of its own, which is often a further copy.
-const CONSTANT_IN_PAIR: f32 = 0.5;
+/// A tuple needs a constant or a repeated value in a register of its own, which is often a further copy.
+const COPY_IN_PAIR: f32 = 0.5;
 
 /// How much more an instruction counts if it gives one of two twins. The search moves an item at a time, so it would not
 /// get from two chains of these to one of packed instructions.
@@ -37,6 +37,8 @@ bitflags::bitflags! {
         const NEG_HIGH = 32;
         /// The high half of a packed result reads this source's low half.
         const LOW_FOR_HIGH = 64;
+        /// Any byte or half, extended to a word.
+        const PART = 128;
     }
 }
 
@@ -80,6 +82,8 @@ pub struct Instruction {
     pub constants: u8,
     /// Whether it writes the high half of its last operand.
     pub merges: bool,
+    /// The part of its register that SDWA writes.
+    pub part: Option<Part>,
 }
 
 /// What an instruction does to its result.
@@ -89,6 +93,7 @@ pub(super) struct Output {
     pub clamp: bool,
     /// The low half, if the result is to be the high half of the same register.
     pub above: Option<Id>,
+    pub part: Option<Part>,
 }
 
 /// What a candidate does with its operands.
@@ -294,12 +299,18 @@ impl<'m> Menu<'m> {
                 Pseudo::Relaxed => self.offer(Recipe::Same, 0.0, &operands()),
                 Pseudo::Low | Pseudo::High | Pseudo::Pair | Pseudo::Padded if in_registers => {
                     let constants = node.operands().iter().filter(|&&operand| self.constant(operand).is_some()).count();
-                    self.offer(Recipe::Pseudo(pseudo), CONSTANT_IN_PAIR * constants as f32, &operands());
+                    let twice = matches!(*node.operands(), [low, high] if self.saturator.graph.find(low) == self.saturator.graph.find(high));
+                    self.offer(
+                        Recipe::Pseudo(pseudo),
+                        COPY_IN_PAIR * (constants + usize::from(twice)) as f32,
+                        &operands(),
+                    );
                 }
                 Pseudo::Clamp | Pseudo::Times2 | Pseudo::Times4 | Pseudo::Halved if form == Form::Vector => {
                     self.modified_outputs(node, pseudo, false);
                 }
                 Pseudo::IntoHigh if form == Form::Vector => self.high_halves(node),
+                Pseudo::ToPart(part) if form == Form::Vector => self.placed_parts(node, part),
                 Pseudo::At(mode) | Pseudo::Based(mode) => self.addresses(node, mode),
                 _ => {}
             },
@@ -357,7 +368,7 @@ impl<'m> Menu<'m> {
                     let capable = info.clamp == Clamp::Float && (omod == 0 || info.omod && !machine.clamp);
                     if same_type && capable && info.results.len() == 1 {
                         let rule = node.rule().expect("a rule selected it");
-                        let output = Output { omod: omod as u8, clamp, above: None };
+                        let output = Output { omod: omod as u8, clamp, ..Output::default() };
                         self.instructions(member.selected_by(rule), output, Form::Vector);
                     }
                 }

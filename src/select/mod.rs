@@ -19,6 +19,7 @@ mod menu;
 mod operands;
 mod packed;
 mod pairs;
+mod parts;
 mod placement;
 mod shuffle;
 mod skeleton;

@@ -4,12 +4,13 @@ use egg::Id;
 use smallvec::SmallVec;
 
 use super::menu::{Form, Instruction, Menu, Modifiers, Output, Recipe};
-use super::packed::{MERGE_COST, inline_with_modifier};
+use super::packed::inline_with_modifier;
+use super::parts::{MERGE_COST, takes_parts};
 use super::skeleton::Demand;
 use crate::egraph::Node;
 use crate::ir::Width;
 use crate::isa::{Data, Features, Files, Kind, Opcode, Traits, Unit, is_inline_constant};
-use crate::rules::{Head, Pseudo};
+use crate::rules::{Head, Machine, Pseudo};
 
 /// A literal makes an instruction longer, and keeps some from issuing in pairs.
 const LITERAL_COST: f32 = 0.02;
@@ -36,17 +37,31 @@ enum Wish {
     Fixed(Id, Form),
 }
 
+/// What decides the modifiers and the literals that an instruction can have.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Encoding {
+    Any,
+    /// One dword and a literal, where the long form can have none.
+    Short,
+    Sdwa,
+}
+
 impl Menu<'_> {
-    fn modifiers(&self, opcode: Opcode, index: usize, class: Id) -> Modifiers {
+    fn modifiers(&self, opcode: Opcode, index: usize, class: Id, encoding: Encoding) -> Modifiers {
+        if encoding == Encoding::Short {
+            return Modifiers::empty();
+        }
+        let sdwa = encoding == Encoding::Sdwa;
         let (info, width) = (opcode.info(), self.facts(class).known.width);
         let (kind, has) = (info.sources[index], |mask: u8| mask >> index & 1 != 0);
         let whole = kind.bits() == width.bits() && !kind.data.is_packed();
         let mut modifiers = Modifiers::empty();
         modifiers.set(Modifiers::NEG, whole && has(info.neg) && !opcode.name().starts_with("v_dot"));
         modifiers.set(Modifiers::ABS, whole && has(info.abs));
-        modifiers.set(Modifiers::HIGH, whole && kind.data.is_half() && has(self.target.op_sel(opcode)));
+        modifiers.set(Modifiers::HIGH, whole && kind.data.is_half() && (sdwa || has(self.target.op_sel(opcode))));
+        modifiers.set(Modifiers::PART, sdwa && !kind.data.is_float());
         modifiers.set(Modifiers::FROM_HALF, whole && info.traits.contains(Traits::MIXED));
-        modifiers.set(Modifiers::LOW_FOR_HIGH, info.packed && kind.data.is_packed());
+        modifiers.set(Modifiers::LOW_FOR_HIGH, info.packed && kind.data.is_packed() && has(self.target.op_sel(opcode)));
         modifiers.set(Modifiers::NEG_LOW | Modifiers::NEG_HIGH, info.packed && kind.data.is_packed() && has(info.neg));
         modifiers
     }
@@ -79,13 +94,57 @@ impl Menu<'_> {
         }
     }
 
-    /// Offers a machine term with each largest set of scalar sources that it can have.
-    pub(super) fn instructions(&mut self, node: Node, Output { omod, clamp, above }: Output, form: Form) {
+    /// Offers a machine term in each encoding that may pay.
+    pub(super) fn instructions(&mut self, node: Node, output: Output, form: Form) {
         let Some(Head::Machine(mut machine)) = node.head() else { return };
-        machine.clamp |= clamp;
+        machine.clamp |= output.clamp;
+        let has_part = |&class: &Id| {
+            self.members(class).iter().any(|it| match it.pseudo() {
+                Some(Pseudo::Part(..) | Pseudo::HighHalf) => true,
+                Some(Pseudo::Neg | Pseudo::Abs | Pseudo::NegAbs) => it.width() == Width::B16,
+                _ => false,
+            })
+        };
+        if output.part.is_some() || takes_parts(machine.opcode, self.target) && node.operands().iter().any(has_part) {
+            self.encoded(node, machine, output, form, Encoding::Sdwa);
+        }
+        if output.part.is_none() {
+            self.encoded(node, machine, output, form, Encoding::Any);
+            let plain = !machine.clamp && output.omod == 0 && output.above.is_none();
+            if plain
+                && !self.target.features.contains(Features::VOP3_LITERAL)
+                && self.fits_a_literal(&node, machine.opcode)
+            {
+                self.encoded(node, machine, output, form, Encoding::Short);
+            }
+        }
+    }
+
+    /// Whether the short form can hold the term's one constant as its literal, wherever the others come to lie.
+    fn fits_a_literal(&self, node: &Node, opcode: Opcode) -> bool {
+        let info = opcode.info();
+        let mut constants =
+            node.operands().iter().zip(&info.sources).enumerate().filter_map(|(index, (&class, &kind))| {
+                Some((index, kind, constant_bits(self.constant(class)?, self.facts(class).known.width, kind)))
+            });
+        let (Some((index, kind, bits)), None) = (constants.next(), constants.next()) else { return false };
+        let swaps = info.swapped.is_some_and(|other| self.target.has_short_form(other));
+        self.target.has_short_form(opcode)
+            && info.results.iter().chain(&info.sources).all(|kind| kind.data != Data::Mask)
+            && !is_inline_constant(bits, kind)
+            && (index == 0 || swaps || kind.files == Files::LITERAL)
+    }
+
+    /// Offers it with each largest set of scalar sources that it can have.
+    fn encoded(&mut self, node: Node, machine: Machine, output: Output, form: Form, encoding: Encoding) {
+        let Output { omod, above, part, .. } = output;
         let (opcode, info) = (machine.opcode, machine.opcode.info());
         let is_salu = info.unit == Unit::Salu;
-        let literals = is_salu || self.target.features.contains(Features::VOP3_LITERAL);
+        let literals = match encoding {
+            Encoding::Any => is_salu || self.target.features.contains(Features::VOP3_LITERAL),
+            Encoding::Short => true,
+            Encoding::Sdwa => false,
+        };
         let wish = |(index, (&class, &kind)): (usize, (&Id, &Kind))| {
             let (class, facts) = (self.saturator.graph.find(class), self.facts(class));
             let bits = facts.known.constant().map(|bits| constant_bits(bits, facts.known.width, kind));
@@ -98,10 +157,10 @@ impl Menu<'_> {
                 _ if bits.is_some_and(|bits| inline_with_modifier(bits, opcode, kind).is_some()) => Wish::Inline,
                 (_, Some(literal)) => Wish::Literal(literal, class),
                 _ if is_salu => Wish::Fixed(class, if form == Form::Mask { form } else { Form::Scalar }),
-                _ if facts.uniform && kind.files.contains(Files::SGPR) => {
-                    Wish::Scalar(class, self.modifiers(opcode, index, class))
+                _ if facts.uniform && kind.files.contains(Files::SGPR) && encoding != Encoding::Short => {
+                    Wish::Scalar(class, self.modifiers(opcode, index, class, encoding))
                 }
-                _ => Wish::Fixed(class, self.source(class, false, self.modifiers(opcode, index, class)).1),
+                _ => Wish::Fixed(class, self.source(class, false, self.modifiers(opcode, index, class, encoding)).1),
             }
         };
         let wishes: SmallVec<[Wish; 4]> = node.operands().iter().zip(&info.sources).enumerate().map(wish).collect();
@@ -127,8 +186,17 @@ impl Menu<'_> {
                     Wish::Fixed(class, form) => operands.push((class, form)),
                 }
             }
-            let cost = self.costs.get(opcode) + if literal.is_some() { LITERAL_COST } else { 0.0 };
-            let instruction = Instruction { node, machine, omod, constants, merges: above.is_some() };
+            if info
+                .sources
+                .iter()
+                .zip(0..)
+                .any(|(kind, index)| kind.files == Files::LITERAL && constants >> index & 1 == 0)
+            {
+                continue;
+            }
+            let longer = literal.is_some() || encoding == Encoding::Sdwa;
+            let cost = self.costs.get(opcode) + if longer { LITERAL_COST } else { 0.0 };
+            let instruction = Instruction { node, machine, omod, constants, merges: above.is_some(), part };
             operands.extend(above.map(|low| (low, Form::Vector)));
             self.offer(Recipe::Instruction(instruction), cost + above.map_or(0.0, |_| MERGE_COST), &operands);
         }
@@ -145,7 +213,8 @@ fn needs(pseudo: Pseudo, modifiers: Modifiers) -> Option<Modifiers> {
         Pseudo::FromHalf => (Modifiers::FROM_HALF, Modifiers::HIGH),
         Pseudo::HighHalf => (Modifiers::HIGH, Modifiers::empty()),
         Pseudo::Splat => (Modifiers::LOW_FOR_HIGH, Modifiers::HIGH),
-        Pseudo::Swapped => (Modifiers::LOW_FOR_HIGH, Modifiers::empty()),
+        Pseudo::Part(..) => (Modifiers::PART, Modifiers::empty()),
+        Pseudo::Swapped | Pseudo::SplatWord => (Modifiers::LOW_FOR_HIGH, Modifiers::empty()),
         Pseudo::NegLow => (Modifiers::NEG_LOW, modifiers - Modifiers::NEG_LOW),
         Pseudo::NegHigh => (Modifiers::NEG_HIGH, modifiers - Modifiers::NEG_HIGH),
         _ => return None,

@@ -1,4 +1,4 @@
-//! Finds the 16-bit values that may share a register and an instruction.
+//! Finds the values that may share an instruction: those of 16 bits, and on some targets 32-bit floats.
 //!
 //! The IR is scalar, so this recovers what the source had as vectors, and more. Two values are twins if one operation
 //! computes them in one block from operands that are twins, constants or the same. The halves of a word are twins, and so
@@ -17,28 +17,31 @@ use crate::prepare::Prepared;
 pub struct Pairs {
     /// Results of an operation that has a packed instruction.
     pub computed: Vec<[Value; 2]>,
-    /// By each of the two.
+    /// Those of 16 bits that share a register, by each of the two.
     pub parameters: Map<Value, [Value; 2]>,
 }
 
-fn is_packable(kind: Kind) -> bool {
+/// With `floats`, the target has packed instructions for 32-bit floats.
+fn is_packable(kind: Kind, floats: bool) -> bool {
     use OpName::*;
-    matches!(kind, Kind::Pure(Op { name, width: Width::B16, .. }) if matches!(
-        name,
-        Fadd | Fsub | Fmul | Fma | Fmin | Fmax | Iadd | Isub | Imul | Umin | Umax | Smin | Smax | Shl | Lshr | Ashr
-            | UaddSat | SaddSat | UsubSat | SsubSat
-    ))
+    floats && matches!(kind, Kind::Pure(Op { name: Fadd | Fsub | Fmul | Fma, width: Width::B32, .. }))
+        || matches!(kind, Kind::Pure(Op { name, width: Width::B16, .. }) if matches!(
+            name,
+            Fadd | Fsub | Fmul | Fma | Fmin | Fmax | Iadd | Isub | Imul | Umin | Umax | Smin | Smax | Shl | Lshr | Ashr
+                | UaddSat | SaddSat | UsubSat | SsubSat
+        ))
 }
 
 impl Pairs {
-    pub fn find(prepared: &Prepared) -> Self {
+    pub fn find(prepared: &Prepared, floats: bool) -> Self {
         let function = &prepared.function;
-        if !function.blocks.values().flat_map(|data| &data.insts).any(|inst| is_packable(inst.kind)) {
+        if !function.blocks.values().flat_map(|data| &data.insts).any(|inst| is_packable(inst.kind, floats)) {
             return Self::default();
         }
         // First any two parameters of a block count as twins, which shows those whose next values are.
-        let parameters = Twins::new(prepared, None).parameters(prepared);
-        let computed = Twins::new(prepared, Some(&parameters)).computed;
+        let mut parameters = Twins::new(prepared, None, floats).parameters(prepared);
+        let computed = Twins::new(prepared, Some(&parameters), floats).computed;
+        parameters.retain(|&parameter, _| function.widths[parameter] == Width::B16);
         Self { computed, parameters }
     }
 }
@@ -56,6 +59,7 @@ enum Family {
 
 #[derive(Default)]
 struct Twins {
+    floats: bool,
     families: SecondaryMap<Value, Family>,
     is_high: SecondaryMap<Value, bool>,
     /// Whether a packed instruction can give it, with its twin.
@@ -64,8 +68,8 @@ struct Twins {
 }
 
 impl Twins {
-    fn new(prepared: &Prepared, parameters: Option<&Map<Value, [Value; 2]>>) -> Self {
-        let (function, mut this) = (&prepared.function, Self::default());
+    fn new(prepared: &Prepared, parameters: Option<&Map<Value, [Value; 2]>>, floats: bool) -> Self {
+        let (function, mut this) = (&prepared.function, Self { floats, ..Self::default() });
         let (mut constants, mut shifted) = (Map::default(), Map::default());
         for (block, data) in &function.blocks {
             for &parameter in &data.parameters {
@@ -73,7 +77,11 @@ impl Twins {
                 this.is_high[parameter] = pair.is_some_and(|pair| pair[1] == parameter);
                 this.is_packed[parameter] = pair.is_some();
                 this.families[parameter] = match parameters {
-                    None if function.widths[parameter] == Width::B16 => Family::Parameters(block),
+                    None if function.widths[parameter] == Width::B16
+                        || floats && function.widths[parameter] == Width::B32 =>
+                    {
+                        Family::Parameters(block)
+                    }
                     _ => Family::Of(pair.map_or(parameter, |pair| pair[0])),
                 };
             }
@@ -95,7 +103,8 @@ impl Twins {
                         }
                         this.families[result] = Family::Of(result);
                         match single.remove(&(op, key.clone())) {
-                            Some(first) => this.join(first, inst),
+                            Some(first) if this.are_aligned(first, inst, prepared) => this.join(first, inst),
+                            Some(_) => _ = single.insert((op, key), inst),
                             None => _ = single.insert((op, key), inst),
                         }
                     }
@@ -111,6 +120,19 @@ impl Twins {
         this
     }
 
+    /// Whether the pairs of operands need no copies. Halves can be read in any order, but words must lie side by side.
+    fn are_aligned(&self, first: &Inst, second: &Inst, prepared: &Prepared) -> bool {
+        if !self.floats || prepared.function.widths[first.results[0]] != Width::B32 {
+            return true;
+        }
+        let open = |value: Value| matches!(self.families[value], Family::Constants | Family::Parameters(_));
+        let own = |inst: &Inst, other: &Inst, high: bool| {
+            inst.operands.iter().all(|&it| open(it) || other.operands.contains(&it) || self.is_high[it] == high)
+        };
+        prepared.divergent.contains(first.results[0])
+            && [false, true].into_iter().any(|high| own(first, second, high) && own(second, first, !high))
+    }
+
     /// Makes twins of two results, in the order that their operands have.
     fn join(&mut self, first: &Inst, second: &Inst) {
         let highs = |inst: &Inst| inst.operands.iter().filter(|&&operand| self.is_high[operand]).count();
@@ -120,7 +142,7 @@ impl Twins {
             pair.reverse();
         }
         self.is_high[pair[1]] = true;
-        if is_packable(first.kind) && !second.operands.contains(&first.results[0]) {
+        if is_packable(first.kind, self.floats) && !second.operands.contains(&first.results[0]) {
             pair.iter().for_each(|&value| self.is_packed[value] = true);
             self.computed.push(pair);
         }

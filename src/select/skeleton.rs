@@ -12,7 +12,7 @@ use crate::collections::Map;
 use crate::egraph::{Known, Leaf, Position, Saturator};
 use crate::error::refuse;
 use crate::ir::{self, Access, Block, Kind, Op, OpName, Permissions, Space, Terminator, Value, Width};
-use crate::isa::Target;
+use crate::isa::{Features, Target};
 use crate::machine::File;
 use crate::prepare::{EffectFacts, Prepared};
 use crate::rules::{Head, Mode, Pseudo};
@@ -97,7 +97,7 @@ impl Skeleton {
             vector: super::files::vector_values(prepared),
             undefined: EntitySet::new(),
             extensions: SecondaryMap::new(),
-            pairs: Pairs::find(prepared),
+            pairs: Pairs::find(prepared, target.features.contains(Features::PACKED_F32)),
             texels: HalfTexels::find(prepared),
         };
         for inst in function.blocks.values().flat_map(|block| &block.insts) {
@@ -201,7 +201,10 @@ impl Builder<'_, '_> {
         let classes = values.map(|value| self.classes[value]);
         let births = classes.map(|class| self.saturator.facts(class).birth);
         let now = std::mem::replace(&mut self.saturator.now, births[0].max(births[1]));
-        let word = self.op(Op::new(OpName::Halves, Width::B32), &classes);
+        let word = match self.prepared.function.widths[values[0]] {
+            Width::B16 => self.op(Op::new(OpName::Halves, Width::B32), &classes),
+            _ => self.pack(classes[0], classes[1]),
+        };
         self.saturator.now = now;
         word
     }
