@@ -50,9 +50,17 @@ impl Wave {
         if let Some(dpp) = inst.modifiers.dpp {
             (self.vgprs[usize::from(vgprs + DPP_ROW)], lanes) = crossing::dpp(dpp, &self.row(inst.sources[0]), lanes);
         }
-        let registers = &mut Registers { rows: &mut self.vgprs, scalars: &mut self.scalars, lanes };
+        let halves = [lanes as u32, (lanes >> 32) as u32];
+        let registers =
+            &mut Registers { rows: &mut self.vgprs, upper: false, scalars: &mut self.scalars, lanes: halves[0] };
+        if self.lanes < LANES {
+            return translation.passes.iter().for_each(|pass| (pass.body)(pass, registers));
+        }
         for pass in &translation.passes {
-            (pass.body)(pass, registers);
+            for upper in [false, true] {
+                (registers.upper, registers.lanes) = (upper, halves[usize::from(upper)]);
+                (pass.body)(pass, registers);
+            }
         }
     }
 }

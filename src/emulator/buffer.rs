@@ -87,7 +87,7 @@ impl Machine<'_, '_> {
         };
         // Nothing wraps: a sum beyond 32 bits is out of range.
         let shared = wave.scalar(scalar, 1) + inst.modifiers.offset as u64;
-        for ((place, index), offset) in places.iter_mut().zip(indices).zip(offsets) {
+        for ((place, index), offset) in places[..wave.lanes].iter_mut().zip(indices).zip(offsets) {
             let offset = u64::from(index) * buffer.stride + u64::from(offset) + shared;
             let room = match buffer.check {
                 RAW_CHECK => buffer.records.saturating_sub(offset),

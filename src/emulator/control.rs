@@ -2,6 +2,7 @@
 
 use super::Fault;
 use super::group::Machine;
+use super::hazards::awaits_vector_results;
 use super::scoreboard::{MOST_PENDING, Queue};
 use super::step::Step;
 use super::wave::State;
@@ -13,8 +14,6 @@ const CYCLES_REGISTER: i32 = 29;
 const CYCLES_BITS: u32 = 20;
 const ROUNDING_BITS: u32 = 0x0f;
 const DENORMAL_BITS: u32 = 0xf0;
-/// The field of `s_waitcnt_depctr` that counts vector results.
-const VA_VDST: i32 = 0xf000;
 const CYCLES_PER_SLEEP: u64 = 64;
 
 impl Machine<'_, '_> {
@@ -23,7 +22,7 @@ impl Machine<'_, '_> {
         let immediate = inst.modifiers.offset;
         match inst.opcode {
             O::S_WAITCNT => {
-                let (vector, local) = self.world.object.target.waitcnt_fields(immediate);
+                let (vector, local) = self.world.target.waitcnt_fields(immediate);
                 self.wait(Queue::Load, vector);
                 self.wait(Queue::Local, local);
                 self.wait(Queue::Scalar, local.filter(|&left| left == 0));
@@ -31,10 +30,7 @@ impl Machine<'_, '_> {
             O::S_WAITCNT_VSCNT => {
                 self.wait(Queue::Store, u8::try_from(immediate).ok().filter(|&left| left < MOST_PENDING))
             }
-            O::S_WAITCNT_DEPCTR if immediate & VA_VDST == 0 => {
-                self.wave.scoreboard.drain_vector_unit();
-                self.wave.clock.drain_vector_unit();
-            }
+            O::S_WAITCNT_DEPCTR if awaits_vector_results(inst) => self.wave.clock.drain_vector_unit(),
             O::S_NOP => self.wave.clock.now += (immediate & 15) as u64 + 1,
             O::S_SENDMSG if immediate != DEALLOC_VGPRS_MESSAGE => {
                 return Err(Fault::new(format!("sends message {immediate}, which the emulator does not support")));
@@ -53,7 +49,8 @@ impl Machine<'_, '_> {
     pub fn control(&mut self, step: &Step) -> Result<(), Fault> {
         let (Inst { opcode, results, sources, modifiers }, wave) = (&step.issue.inst, &mut *self.wave);
         let (base, immediate) = (self.world.base, modifiers.offset);
-        let source = sources.first().map_or(0, |&source| wave.scalar(source, step.info.sources[0].dwords));
+        let source =
+            sources.first().map_or(0, |&it| wave.scalar(it, step.info.sources[0].dwords_on(self.world.target)));
         let labelled = Some(wave.next.wrapping_add_signed(4 * i64::from(immediate)));
         let target = match *opcode {
             O::S_BRANCH | O::S_CALL_B64 => labelled,

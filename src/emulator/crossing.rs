@@ -3,7 +3,6 @@
 use std::array::from_fn;
 
 use super::group::Machine;
-use super::lanes::merge;
 use super::scoreboard::Queue;
 use super::step::Step;
 use super::wave::{LANES, Mask, Row, has_lane, lanes_of, vgpr};
@@ -15,19 +14,16 @@ pub fn crosses(opcode: O) -> bool {
         || matches!(opcode, O::DS_SWIZZLE_B32 | O::DS_PERMUTE_B32 | O::DS_BPERMUTE_B32)
 }
 
-/// Each lane takes the value of the lane that `from` names, if that is `readable`, and otherwise 0. Also says which did.
-fn fetch(row: &Row, readable: Mask, from: impl Fn(usize) -> Option<usize>) -> (Row, Mask) {
+/// Each active lane takes the value of the lane that `from` names, if that is active or may be `inactive`, and otherwise
+/// 0. Also says which did.
+fn fetch(row: &Row, exec: Mask, inactive: bool, from: impl Fn(usize) -> Option<usize>) -> (Row, Mask) {
     let (mut fetched, mut found) = ([0; LANES], 0);
-    for (lane, value) in fetched.iter_mut().enumerate() {
-        if let Some(source) = from(lane).filter(|&source| has_lane(readable, source)) {
-            (*value, found) = (row[source], found | 1 << lane);
+    for lane in lanes_of(exec) {
+        if let Some(source) = from(lane).filter(|&source| inactive || has_lane(exec, source)) {
+            (fetched[lane], found) = (row[source], found | 1 << lane);
         }
     }
     (fetched, found)
-}
-
-fn readable(exec: Mask, fetch_inactive: bool) -> Mask {
-    if fetch_inactive { Mask::MAX } else { exec }
 }
 
 /// The first source as the instruction sees it, and the lanes that it writes.
@@ -35,11 +31,11 @@ pub fn dpp(dpp: Dpp, row: &Row, exec: Mask) -> (Row, Mask) {
     match dpp {
         Dpp::Eights { lanes, fetch_inactive } => {
             let from = |lane: usize| Some(lane & !7 | lanes as usize >> (3 * (lane & 7)) & 7);
-            (fetch(row, readable(exec, fetch_inactive), from).0, exec)
+            (fetch(row, exec, fetch_inactive, from).0, exec)
         }
         Dpp::Rows { control, row_mask, bank_mask, bound_control, fetch_inactive } => {
             let from = |lane: usize| Some(lane & !15 | within_row(control.into(), lane & 15)?);
-            let (fetched, found) = fetch(row, readable(exec, fetch_inactive), from);
+            let (fetched, found) = fetch(row, exec, fetch_inactive, from);
             let enabled = |lane: &usize| row_mask >> (lane / 16) & bank_mask >> (lane / 4 % 4) & 1 != 0;
             let written = lanes_of(if bound_control { exec } else { exec & found }).filter(enabled);
             (fetched, written.map(|lane| 1 << lane).sum())
@@ -80,8 +76,9 @@ impl Machine<'_, '_> {
     pub fn cross_lanes(&mut self, step: &Step) {
         let (Inst { opcode, results, sources, modifiers }, wave) = (&step.issue.inst, &mut *self.wave);
         let (exec, first, offset) = (wave.exec(), wave.row(sources[0]), modifiers.offset as usize);
-        let selected = || wave.scalar(sources[1], 1) as usize % LANES;
-        let addressed = |lane: usize| (first[lane] as usize + offset) / 4 % LANES;
+        let selected = || wave.scalar(sources[1], 1) as usize % wave.lanes;
+        // A permute stays within each 32 lanes.
+        let addressed = |lane: usize| lane & 32 | ((first[lane] as usize + offset) / 4 % 32);
         let (row, written) = match *opcode {
             O::V_READFIRSTLANE_B32 => {
                 return wave.set_scalar(results[0], 1, first[lanes_of(exec).next().unwrap_or(0)].into());
@@ -91,21 +88,25 @@ impl Machine<'_, '_> {
             O::V_PERMLANE16_B32 | O::V_PERMLANEX16_B32 => {
                 let pattern = wave.scalar(sources[1], 1) | wave.scalar(sources[2], 1) << 32;
                 let other = if *opcode == O::V_PERMLANEX16_B32 { 16 } else { 0 };
-                let from = |lane: usize| Some((lane & 16 ^ other) | (pattern >> (4 * (lane & 15)) & 15) as usize);
-                let (row, found) = fetch(&first, readable(exec, modifiers.op_sel & 1 != 0), from);
+                let from = |lane: usize| Some((lane & !15 ^ other) | (pattern >> (4 * (lane & 15)) & 15) as usize);
+                let (row, found) = fetch(&first, exec, modifiers.op_sel & 1 != 0, from);
                 (row, if modifiers.op_sel & 2 != 0 { exec } else { exec & found })
             }
-            O::DS_SWIZZLE_B32 => (fetch(&first, exec, |lane| Some(swizzle(offset, lane))).0, exec),
-            O::DS_BPERMUTE_B32 => (fetch(&wave.row(sources[1]), exec, |lane| Some(addressed(lane))).0, exec),
+            O::DS_SWIZZLE_B32 => {
+                (fetch(&first, exec, false, |lane| Some(lane & 32 | swizzle(offset, lane & 31))).0, exec)
+            }
+            O::DS_BPERMUTE_B32 => (fetch(&wave.row(sources[1]), exec, false, |lane| Some(addressed(lane))).0, exec),
             O::DS_PERMUTE_B32 => {
                 let (data, senders) =
                     (wave.row(sources[1]), |to| lanes_of(exec).filter(move |&lane| addressed(lane) == to));
                 (from_fn(|to| senders(to).last().map_or(0, |lane| data[lane])), exec)
             }
-            // In a wave of 32, `v_permlane64` does nothing.
+            O::V_PERMLANE64_B32 if wave.lanes == LANES => (from_fn(|lane| first[lane ^ 32]), exec),
+            // In a wave of 32, it does nothing.
             _ => return,
         };
-        merge(&mut wave.vgprs[vgpr(results[0])], &row, written, u32::MAX);
+        let result = &mut wave.vgprs[vgpr(results[0])];
+        lanes_of(written).for_each(|lane| result[lane] = row[lane]);
         if step.info.unit == Unit::Lds {
             self.enqueue(step, Queue::Local, true);
         }

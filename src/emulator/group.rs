@@ -4,7 +4,7 @@ use super::scoreboard::{MOST_PENDING, Queue};
 use super::start::World;
 use super::step::{Action, Step, Steps};
 use super::visibility::Unwaited;
-use super::wave::{LANES, M0, State, Wave};
+use super::wave::{M0, State, Wave};
 use super::{Fault, Options};
 use crate::isa::{Inst, Opcode, Operand, Unit};
 use crate::launch::{Executed, JUNK, junk};
@@ -38,9 +38,9 @@ pub fn run(
             let mut machine =
                 Machine { world, local: &mut local, wave, among: several.then_some(index), unwaited: &unwaited };
             if let Err(Fault { lane, problem }) = machine.take_turn(steps, options, &mut executed.instructions) {
-                let lane = lane.unwrap_or(wave.exec().trailing_zeros() as usize % LANES);
+                let lane = lane.unwrap_or(wave.exec().trailing_zeros() as usize % wave.lanes);
                 let (grid, name) = (&world.dispatch.grid, &world.kernel.metadata.signature.name);
-                let item = grid.work_items(group).take(LANES * index + lane + 1).last().unwrap_or_default();
+                let item = grid.work_items(group).take(wave.lanes * index + lane + 1).last().unwrap_or_default();
                 let place = format!("kernel {name}, work-item {}", grid.name_work_item(group, item));
                 return Err(Error::new(problem).within(place));
             }
@@ -84,11 +84,14 @@ impl Machine<'_, '_> {
 
     #[inline(always)]
     fn execute(&mut self, step: &Step) -> Result<(), Fault> {
-        match step.action {
-            Action::Hint => return self.hint(&step.issue.inst),
-            Action::Relative => return self.move_relative(step),
-            _ => self.wave.scoreboard.admit(step, self.world.object.target.features)?,
+        if matches!(step.action, Action::Relative) {
+            return self.move_relative(step);
         }
+        self.wave.hazards.admit(step)?;
+        if matches!(step.action, Action::Hint) {
+            return self.hint(&step.issue.inst);
+        }
+        self.wave.scoreboard.admit(step)?;
         self.wave.clock.issue(step);
         match step.action {
             Action::Scalar => self.wave.scalar_arithmetic(step),
@@ -135,6 +138,7 @@ impl Machine<'_, '_> {
         let mut moved =
             Step::new(Inst::new(plain, [result], [source]).into(), step.at..step.next, self.wave.mode, world)?;
         moved.reads = [&moved.reads[..], &[M0]].concat().into();
+        moved.exposure.inherit(&step.exposure);
         self.execute(&moved)
     }
 

@@ -1,13 +1,17 @@
-//! Loops over the lanes of a wave: the steps into which a vector instruction is translated.
+//! Loops over 32 lanes: the steps into which a vector instruction is translated. A wave of 64 runs each twice.
 
 use std::array::from_fn;
 
 use multiversion::multiversion;
 
-use super::wave::{LANES, Mask, Row, Scalars, lanes_of};
+use super::wave::{self, Scalars, lanes_of};
 use crate::isa::meaning::Opaque::{Rcp, Rsq, Sqrt};
 use crate::isa::meaning::Rounding::{Down, Nearest, Zero};
 use crate::isa::meaning::{Concrete, Domain, Operation, Primitive::*};
+
+const LANES: usize = 32;
+type Row = [u32; LANES];
+type Mask = u32;
 
 /// The rows that hold a value's low and high dwords.
 pub type Pair = [u16; 2];
@@ -15,7 +19,9 @@ pub type Body = fn(&Pass, &mut Registers);
 
 pub struct Registers<'a> {
     /// The VGPRs, then the temporaries.
-    pub rows: &'a mut [Row],
+    pub rows: &'a mut [wave::Row],
+    /// Whether the loop is for the lanes from 32 on.
+    pub upper: bool,
     pub scalars: &'a mut Scalars,
     /// The lanes that the instruction writes. What a temporary holds in the others is unspecified.
     pub lanes: Mask,
@@ -45,7 +51,7 @@ static LANE_BITS: Row = {
 
 /// Replaces these bits in these lanes.
 #[multiversion(targets("x86_64+avx2+fma"))]
-pub fn merge(into: &mut Row, from: &Row, lanes: Mask, bits: u32) {
+fn merge(into: &mut Row, from: &Row, lanes: Mask, bits: u32) {
     for lane in 0..LANES {
         into[lane] ^= (into[lane] ^ from[lane]) & if lanes & LANE_BITS[lane] != 0 { bits } else { 0 };
     }
@@ -54,13 +60,23 @@ pub fn merge(into: &mut Row, from: &Row, lanes: Mask, bits: u32) {
 impl Registers<'_> {
     #[inline(always)]
     fn row(&self, index: u16) -> &Row {
-        &self.rows[usize::from(index)]
+        &self.rows[usize::from(index)].as_chunks().0[usize::from(self.upper)]
+    }
+
+    #[inline(always)]
+    fn row_mut(&mut self, index: u16) -> &mut Row {
+        &mut self.rows[usize::from(index)].as_chunks_mut().0[usize::from(self.upper)]
+    }
+
+    /// These lanes' part of the mask that starts at the immediate's register.
+    fn mask(&mut self, pass: &Pass) -> &mut Mask {
+        &mut self.scalars[pass.immediate as usize + usize::from(self.upper)]
     }
 
     #[inline(always)]
     fn put(&mut self, pass: &Pass, dword: usize, row: &Row) {
-        let into = &mut self.rows[usize::from(pass.result[dword])];
-        if pass.masked && self.lanes != Mask::MAX { merge(into, row, self.lanes, u32::MAX) } else { *into = *row }
+        let (lanes, into) = (self.lanes, self.row_mut(pass.result[dword]));
+        if pass.masked && lanes != Mask::MAX { merge(into, row, lanes, u32::MAX) } else { *into = *row }
     }
 }
 
@@ -76,38 +92,42 @@ pub fn copy(pass: &Pass, registers: &mut Registers) {
     registers.put(pass, 0, &{ *registers.row(pass.operands[0][0]) });
 }
 
-/// Each lane's mask of the lanes below it.
+/// The immediate's dword of each lane's mask of the lanes below it.
 pub fn lower_lanes(pass: &Pass, registers: &mut Registers) {
-    registers.put(pass, 0, &LANE_BITS.map(|bit| bit - 1));
+    let first = if registers.upper { LANES } else { 0 };
+    registers.put(pass, 0, &from_fn(|lane| (((1u64 << (first + lane)) - 1) >> (32 * pass.immediate)) as u32));
 }
 
 /// Gives each lane its bit of a scalar register.
 pub fn spread(pass: &Pass, registers: &mut Registers) {
-    spread_constant(&Pass { immediate: registers.scalars[pass.immediate as usize], ..*pass }, registers);
+    let mask = *registers.mask(pass);
+    registers.put(pass, 0, &from_fn(|lane| (mask & LANE_BITS[lane] != 0).into()));
 }
 
-#[inline]
-pub fn spread_constant(pass: &Pass, registers: &mut Registers) {
-    registers.put(pass, 0, &from_fn(|lane| (pass.immediate & LANE_BITS[lane] != 0).into()));
+/// Likewise for a mask whose two dwords the first operand holds in every lane.
+pub fn spread_value(pass: &Pass, registers: &mut Registers) {
+    let mask = registers.row(pass.operands[0][usize::from(registers.upper)])[0];
+    registers.put(pass, 0, &from_fn(|lane| (mask & LANE_BITS[lane] != 0).into()));
 }
 
 /// Collects a bit from each lane in a scalar register.
 pub fn gather(pass: &Pass, registers: &mut Registers) {
     let bits = registers.row(pass.operands[0][0]).iter().zip(&LANE_BITS);
     let mask = bits.fold(0, |mask, (bit, place)| mask | bit.wrapping_neg() & place);
-    registers.scalars[pass.immediate as usize] = mask & registers.lanes;
+    *registers.mask(pass) = mask & registers.lanes;
 }
 
 /// Writes the half of a VGPR that starts at the immediate's bit.
 pub fn write_half(pass: &Pass, registers: &mut Registers) {
     let halves = registers.row(pass.operands[0][0]).map(|half| half << pass.immediate);
-    merge(&mut registers.rows[usize::from(pass.result[0])], &halves, registers.lanes, 0xffff << pass.immediate);
+    let lanes = registers.lanes;
+    merge(registers.row_mut(pass.result[0]), &halves, lanes, 0xffff << pass.immediate);
 }
 
 /// The loop for any operation.
 fn active_lanes(pass: &Pass, registers: &mut Registers) {
     let (rows, mut result) = (pass.operands.map(|pair| pair.map(|index| registers.row(index))), [[0; LANES]; 2]);
-    for lane in lanes_of(registers.lanes) {
+    for lane in lanes_of(registers.lanes.into()) {
         let read = |[low, high]: [&Row; 2]| u64::from(low[lane]) | u64::from(high[lane]) << 32;
         let bits = Concrete.apply(pass.operation, [read(rows[0]), read(rows[1]), read(rows[2])]);
         (result[0][lane], result[1][lane]) = (bits as u32, (bits >> 32) as u32);

@@ -88,18 +88,18 @@ impl Machine<'_, '_> {
             Unit::Buffer => self.buffer_places(inst, &mut places)?,
             Unit::Image => self.image_places(inst, &mut places)?,
             Unit::Global if last == Operand::Null => {
-                for (lane, place) in places.iter_mut().enumerate() {
+                for (lane, place) in places[..wave.lanes].iter_mut().enumerate() {
                     place.address = wide(lane).wrapping_add_signed(offset.into());
                 }
             }
             Unit::Global => {
                 let base = wave.scalar(last, 2).wrapping_add_signed(offset.into());
-                for (place, &offset) in places.iter_mut().zip(&wave.vgprs[vgpr(address)]) {
+                for (place, &offset) in places[..wave.lanes].iter_mut().zip(&wave.vgprs[vgpr(address)]) {
                     place.address = base.wrapping_add(offset.into());
                 }
             }
             Unit::Lds => {
-                for (place, &address) in places.iter_mut().zip(&wave.vgprs[vgpr(address)]) {
+                for (place, &address) in places[..wave.lanes].iter_mut().zip(&wave.vgprs[vgpr(address)]) {
                     (place.space, place.address) = (Space::Local, address.wrapping_add_signed(offset).into());
                 }
             }
@@ -117,7 +117,7 @@ impl Machine<'_, '_> {
                 }
             }
             _ => {
-                for (lane, place) in places.iter_mut().enumerate() {
+                for (lane, place) in places[..wave.lanes].iter_mut().enumerate() {
                     // The register alone decides the space, whatever the offset.
                     let (space, start) = match wide(lane) >> 32 << 32 {
                         LOCAL_APERTURE => (Space::Local, LOCAL_APERTURE),
@@ -230,7 +230,7 @@ impl Machine<'_, '_> {
         } else {
             let size = self.world.private_bytes;
             if self.wave.private.is_empty() {
-                self.wave.private = junk(size.next_multiple_of(4) * LANES);
+                self.wave.private = junk(size.next_multiple_of(4) * self.wave.lanes);
             }
             (&mut self.wave.private[lane * size.next_multiple_of(4)..][..size], "private")
         };

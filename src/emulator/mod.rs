@@ -7,6 +7,7 @@ mod clock;
 mod control;
 mod crossing;
 mod group;
+mod hazards;
 mod image;
 mod lanes;
 mod memory;

@@ -16,6 +16,7 @@ const MOST_IMAGE_BYTES: u64 = 256 << 20;
 const PAGE_BYTES: usize = 4096;
 const DESCRIPTOR_BYTES: usize = 64;
 const ENTRY_ALIGNMENT: u64 = 256;
+const WAVE32_PROPERTY: u32 = 1 << 10;
 
 const MACHINE_AMDGPU: u16 = 224;
 const SHARED_OBJECT: u16 = 3;
@@ -30,7 +31,7 @@ type Elf<'a> = ElfFile64<'a, LE>;
 
 /// A linked HSA code object, ready to run.
 pub struct CodeObject {
-    pub(super) target: Target,
+    target: Target,
     kernels: Vec<Kernel>,
     image: Vec<u8>,
     read_only: Vec<Range<usize>>,
@@ -45,6 +46,8 @@ pub struct CodeObject {
 pub(super) struct Kernel {
     pub metadata: Metadata,
     pub descriptor: Descriptor,
+    /// With the kernel's own wave size.
+    pub target: Target,
     /// In the image.
     pub entry: u64,
 }
@@ -186,15 +189,18 @@ impl CodeObject {
             rsrc2: word(52),
             properties: word(56),
         };
-        Ok(Kernel { metadata, descriptor, entry })
+        let wave_size = if descriptor.properties & WAVE32_PROPERTY == 0 { 64 } else { 32 };
+        let target = Target::named(self.target.name, Some(wave_size))?;
+        Ok(Kernel { metadata, descriptor, target, entry })
     }
 
+    /// With the wave size of its first kernel.
     pub fn target(&self) -> &Target {
-        &self.target
+        self.kernels.first().map_or(&self.target, |kernel| &kernel.target)
     }
 
     pub fn listings(&self) -> Result<Vec<Listing>> {
-        let list = |Kernel { metadata, descriptor, entry }: &Kernel| {
+        let list = |Kernel { metadata, descriptor, target, entry }: &Kernel| {
             let signature = &metadata.signature;
             let in_kernel = |error: Error| error.within(format_args!("kernel {}", signature.name.escape_debug()));
             let function = self.functions.iter().find(|(range, _)| range.start == *entry && !range.is_empty());
@@ -203,7 +209,7 @@ impl CodeObject {
             let (range, _) = function.ok_or_else(|| in_kernel(Error::new("no symbol gives the size of its code")))?;
             let (mut issues, mut at) = (Vec::new(), range.start);
             while at < range.end {
-                let (issue, bytes) = self.decode(at).map_err(in_kernel)?;
+                let (issue, bytes) = self.decode(at, target).map_err(in_kernel)?;
                 issues.push(issue);
                 at += bytes as u64;
             }
@@ -248,8 +254,8 @@ impl CodeObject {
     }
 
     /// The instruction at a place in the code, and its bytes.
-    pub(super) fn decode(&self, at: u64) -> Result<(Issue, usize)> {
-        isa::decode(&self.image[at as usize..self.code.end], &self.target)
+    pub(super) fn decode(&self, at: u64, target: &Target) -> Result<(Issue, usize)> {
+        isa::decode(&self.image[at as usize..self.code.end], target)
     }
 
     /// A place in the image, as an offset into the kernel or into a function that it called.

@@ -3,22 +3,23 @@
 use super::buffer::RAW_FORMAT_WORD;
 use super::metadata::MOST_ARGUMENT_BYTES;
 use super::object::{CodeObject, Kernel};
-use super::wave::{EXEC, LANES, Wave};
+use super::wave::{LANES, Mask, Wave};
 use crate::Result;
 use crate::error::refuse;
 use crate::ir::ArgumentKind;
 use crate::isa::meaning::Mode;
+use crate::isa::{Operand, Special, Target};
 use crate::launch::{Dispatch, Grid, JUNK, Launch, Region, junk, printf_buffer};
 
 /// What each lane gets for calls whose depth the compiler could not bound.
 const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
 const PACKET_BYTES: usize = 64;
-const WAVE32_PROPERTY: u32 = 1 << 10;
 
 /// What all waves of a launch share.
 pub struct World<'a> {
     pub object: &'a CodeObject,
     pub kernel: &'a Kernel,
+    pub target: &'a Target,
     pub dispatch: Dispatch,
     /// The address of the code object's image.
     pub base: u64,
@@ -37,10 +38,7 @@ fn bits(word: u32, first: u32, count: u32) -> u32 {
 
 impl<'a> World<'a> {
     pub fn new(object: &'a CodeObject, kernel: &'a Kernel, launch: &Launch) -> Result<Self> {
-        let (Kernel { metadata, descriptor, .. }, target) = (kernel, &object.target);
-        if descriptor.properties & WAVE32_PROPERTY == 0 {
-            refuse!("waves of 64 are not supported");
-        }
+        let Kernel { metadata, descriptor, target, .. } = kernel;
         let mut dispatch = Dispatch::new(&metadata.signature, launch, descriptor.group_segment_bytes)?;
         if metadata.whole_groups {
             dispatch.grid.require_whole_groups()?;
@@ -55,6 +53,7 @@ impl<'a> World<'a> {
         let mut world = Self {
             object,
             kernel,
+            target,
             base: dispatch.memory.address(image),
             dispatch,
             vgprs: metadata.vgprs.min(allocated).clamp(1, target.vgprs) as u16,
@@ -163,7 +162,7 @@ impl<'a> World<'a> {
         if sgprs.len() > declared as usize {
             refuse!("its descriptor enables {} user SGPRs, and declares {declared}", sgprs.len());
         }
-        let least = u32::from(self.object.target.least_entry_sgprs);
+        let least = u32::from(self.target.least_entry_sgprs);
         if system > 0 && declared + system < least {
             refuse!("it starts with {} SGPRs, and the target needs {least} to fill them in", declared + system);
         }
@@ -175,24 +174,25 @@ impl<'a> World<'a> {
     pub fn waves(&self, group: [u32; 3]) -> Vec<Wave> {
         let descriptor = &self.kernel.descriptor;
         let items: Vec<[u32; 3]> = self.dispatch.grid.work_items(group).collect();
-        let count = items.len().div_ceil(LANES) as u32;
+        let lanes = self.target.wave_size as usize;
+        let count = items.len().div_ceil(lanes) as u32;
         let mode = Mode(
             bits(descriptor.rsrc1, 12, 8) | bits(descriptor.rsrc1, 21, 1) << 8 | bits(descriptor.rsrc1, 23, 1) << 9,
         );
         let start = |(items, index): (&[[u32; 3]], u32)| {
-            let mut wave = Wave::new(self.vgprs, self.kernel.entry, mode);
+            let mut wave = Wave::new(lanes, self.vgprs, self.kernel.entry, mode);
             let info = count | index << 20 | u32::from(index == 0) << 31;
             let system =
                 group.into_iter().chain([info]).zip(7..).filter(|&(_, bit)| bits(descriptor.rsrc2, bit, 1) == 1);
             let values = self.user_sgprs.iter().copied().chain(system.map(|(value, _)| value));
             wave.scalars.iter_mut().zip(values).for_each(|(sgpr, value)| *sgpr = value);
-            wave.scalars[usize::from(EXEC)] = u32::MAX >> (LANES - items.len());
+            wave.set_scalar(Operand::Special(Special::Exec), 2, Mask::MAX >> (LANES - items.len()));
             let axes = bits(descriptor.rsrc2, 11, 2) as usize + 1;
             for (lane, item) in wave.vgprs[0].iter_mut().zip(items) {
                 *lane = item.iter().take(axes).zip([0, 10, 20]).map(|(id, shift)| id << shift).sum();
             }
             wave
         };
-        items.chunks(LANES).zip(0..).map(start).collect()
+        items.chunks(lanes).zip(0..).map(start).collect()
     }
 }

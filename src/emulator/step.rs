@@ -5,10 +5,11 @@ use std::ops::Range;
 use super::Fault;
 use super::atomic::Atomic;
 use super::crossing;
+use super::hazards::Exposure;
 use super::image::ImageAccess;
 use super::start::World;
 use super::translate::{Translation, translate};
-use super::wave::{EXEC, FIRST_VGPR, RegisterList, VCC, register, register_name};
+use super::wave::{EXEC, FIRST_VGPR, RegisterList, VCC, register_name, registers};
 use crate::isa::meaning::Mode;
 use crate::isa::{Access, Direction, Info, Issue, Kind, Opcode, Operand, Timing, Traits, Unit};
 
@@ -46,6 +47,7 @@ pub struct Step {
     pub next: u64,
     pub action: Action,
     pub timing: Timing,
+    pub exposure: Exposure,
     /// Exec is among these where it matters.
     pub reads: RegisterList,
     pub writes: RegisterList,
@@ -84,7 +86,7 @@ impl Steps {
             if world.object.code_index(at).is_none() {
                 return Err(Fault::new(format!("the wave has left the code, for {:#x}", world.base.wrapping_add(at))));
             }
-            let decoded = world.object.decode(at);
+            let decoded = world.object.decode(at, world.target);
             let (issue, bytes) = decoded.map_err(|error| Fault::new(format!("at {}, {error}", world.describe(at))))?;
             // These change nothing for a wave that has its SIMD to itself.
             match issue.inst.opcode {
@@ -107,14 +109,8 @@ impl Step {
         mode: Mode,
         world: &World,
     ) -> Result<Self, Fault> {
-        let (opcode, info, target) = (issue.inst.opcode, issue.inst.opcode.info(), &world.object.target);
-        let registers = |(&operand, kind): (&Operand, &Kind)| {
-            let count = match operand {
-                Operand::Sgpr { count, .. } | Operand::Vgpr { count, .. } => count,
-                _ => kind.dwords_on(target),
-            };
-            register(operand).into_iter().flat_map(move |first| first..first + u16::from(count))
-        };
+        let (opcode, info, target) = (issue.inst.opcode, issue.inst.opcode.info(), world.target);
+        let registers = |(&operand, kind): (&Operand, &Kind)| registers(operand, kind.dwords_on(target));
         let (mut reads, mut writes) = (Vec::new(), Vec::new());
         if !info.traits.contains(Traits::RELATIVE) {
             for inst in issue.insts() {
@@ -122,12 +118,13 @@ impl Step {
                 writes.extend(inst.results.iter().zip(&inst.opcode.info().results).flat_map(registers));
             }
         }
+        let exec = EXEC..EXEC + (target.wave_size / 32) as u16;
         let in_lanes = info.unit.is_valu() || info.unit.is_vmem() || info.unit == Unit::Lds;
         if in_lanes || info.writes_exec || matches!(opcode, Opcode::S_CBRANCH_EXECZ | Opcode::S_CBRANCH_EXECNZ) {
-            reads.push(EXEC);
+            reads.extend(exec.clone());
         }
         if info.writes_exec {
-            writes.push(EXEC);
+            writes.extend(exec);
         }
         for &register in reads.iter().chain(&writes) {
             let (first, declared) = if register < VCC { (0, world.sgprs) } else { (FIRST_VGPR, world.vgprs) };
@@ -143,6 +140,7 @@ impl Step {
             next,
             action,
             timing: target.timing(opcode),
+            exposure: Exposure::new(&issue, target),
             issue,
             reads: reads.into(),
             writes: writes.into(),

@@ -88,14 +88,13 @@ impl Recorder {
             sources[0] = self.narrow(self.zeros + DPP_ROW);
         }
         let (first, second) = match inst.opcode {
-            Opcode::V_MBCNT_LO_U32_B32 => {
-                let below = self.narrow(self.record(self.pass(lanes::lower_lanes, self.zeros, 0))[0]);
+            Opcode::V_MBCNT_LO_U32_B32 | Opcode::V_MBCNT_HI_U32_B32 => {
+                let dword = (inst.opcode == Opcode::V_MBCNT_HI_U32_B32).into();
+                let below = self.narrow(self.record(self.pass(lanes::lower_lanes, self.zeros, dword))[0]);
                 let ones = self.apply(on_dwords(Primitive::And), [sources[0], below, below]);
                 let count = self.apply(on_dwords(Primitive::Popcount), [ones; 3]);
                 (self.apply(on_dwords(Primitive::Add), [count, sources[1], sources[1]]), None)
             }
-            // A wave of 32 has no lanes in the high half.
-            Opcode::V_MBCNT_HI_U32_B32 => (sources[1], None),
             opcode => {
                 meaning::evaluate(self, opcode, &inst.modifiers, mode, &sources).expect("arithmetic has a meaning")
             }
@@ -141,7 +140,8 @@ impl Recorder {
                 Value::Rows([register, register + 1].map(|register| from_scalar(lanes::scalar, register)))
             }
             (Operand::Constant(mask), _) if kind.data == Data::Mask => {
-                self.narrow(self.record(self.pass(lanes::spread_constant, self.zeros, mask as u32))[0])
+                let operands = [self.rows(Value::Constant(mask)); 3];
+                self.narrow(self.record(Pass { operands, ..self.pass(lanes::spread_value, self.zeros, 0) })[0])
             }
             (_, None) => Value::Constant(fixed_value(source, kind.dwords)),
         }

@@ -6,13 +6,13 @@ use std::rc::Rc;
 use super::Fault;
 use super::memory::{Place, Places, Space};
 use super::scoreboard::{Queue, Scoreboard};
-use super::wave::{Mask, lanes_of};
+use super::wave::{LANES, Mask, lanes_of};
 
 /// More stores than can be pending in the two queues together.
 const MOST_KEPT: usize = 192;
 
 pub struct Store {
-    places: Places,
+    places: Box<[Place]>,
     lanes: Mask,
     span: Range<u64>,
     /// Its numbers among local accesses and among vector stores.
@@ -52,7 +52,12 @@ impl Stores {
             self.0.retain(|store| store.pending_lanes(scoreboard) != 0);
         }
         let numbers = [Queue::Local, Queue::Store].map(|queue| scoreboard.issued(queue));
-        self.0.push(Rc::new(Store { places: *places, lanes, span: span(places, lanes), numbers }));
+        self.0.push(Rc::new(Store {
+            places: places[..LANES - lanes.leading_zeros() as usize].into(),
+            lanes,
+            span: span(places, lanes),
+            numbers,
+        }));
     }
 }
 

@@ -1,20 +1,22 @@
 //! A wave's registers.
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 use super::clock::Clock;
+use super::hazards::Hazards;
 use super::scoreboard::Scoreboard;
 use super::visibility::Stores;
 use crate::isa::meaning::Mode;
 use crate::isa::{Operand, Special};
 use crate::launch::JUNK;
 
-pub const LANES: usize = 32;
+/// The most that a wave has. One of 32 leaves the rest of each row alone.
+pub const LANES: usize = 64;
 
 /// One VGPR.
 pub type Row = [u32; LANES];
 /// A bit for each lane.
-pub type Mask = u32;
+pub type Mask = u64;
 
 /// Registers of all kinds have one numbering, in which the SGPRs come first.
 pub type Register = u16;
@@ -85,6 +87,8 @@ pub enum State {
 
 pub struct Wave {
     pub state: State,
+    /// 32 or 64.
+    pub lanes: usize,
     /// The next instruction's place in the code object's image.
     pub next: u64,
     pub mode: Mode,
@@ -94,6 +98,7 @@ pub struct Wave {
     /// The private memory of one lane after another. Empty until it is used.
     pub private: Vec<u8>,
     pub scoreboard: Scoreboard,
+    pub hazards: Hazards,
     pub clock: Clock,
     pub stores: Stores,
 }
@@ -111,6 +116,15 @@ pub fn register(operand: Operand) -> Option<Register> {
         Operand::Special(Special::Scc) => SCC,
         Operand::Special(_) | Operand::Agpr { .. } | Operand::Constant(_) | Operand::Null => return None,
     })
+}
+
+/// All registers of an operand, which has so many dwords unless it says so itself.
+pub fn registers(operand: Operand, dwords: u8) -> Range<Register> {
+    let count = match operand {
+        Operand::Sgpr { count, .. } | Operand::Vgpr { count, .. } => count,
+        _ => dwords,
+    };
+    register(operand).map_or(0..0, |first| first..first + u16::from(count))
 }
 
 /// The value of an operand that is no register.
@@ -155,26 +169,29 @@ pub fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> {
 }
 
 impl Wave {
-    pub fn new(vgprs: u16, entry: u64, mode: Mode) -> Self {
+    pub fn new(lanes: usize, vgprs: u16, entry: u64, mode: Mode) -> Self {
         let mut scalars = [JUNK; FIRST_VGPR as usize];
         for (register, value) in [(SCC, JUNK & 1), (SCC + 1, 0), (EXEC + 1, 0)] {
             scalars[usize::from(register)] = value;
         }
         Self {
             state: State::Running,
+            lanes,
             next: entry,
             mode,
             scalars,
             vgprs: vec![[JUNK; LANES]; vgprs.into()],
             private: Vec::new(),
             scoreboard: Scoreboard::new(),
+            hazards: Hazards::default(),
             clock: Clock::new(),
             stores: Stores::default(),
         }
     }
 
     pub fn exec(&self) -> Mask {
-        self.scalars[usize::from(EXEC)]
+        let high = if self.lanes == LANES { self.scalars[usize::from(EXEC + 1)] } else { 0 };
+        Mask::from(self.scalars[usize::from(EXEC)]) | Mask::from(high) << 32
     }
 
     /// One or two dwords of an operand that is no VGPR.

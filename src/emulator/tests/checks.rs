@@ -2,12 +2,10 @@
 
 use super::*;
 
-/// In `body`, `{}` stands for `wrong` and then for `right`.
 fn check(body: &str, wrong: &str, right: &str, problem: &str) {
-    let Some(bench) = Bench::new() else { return };
-    let fault = bench.run(&body.replace("{}", wrong), 64).expect_err(body).to_string();
-    assert!(fault.contains(problem), "{fault}");
-    bench.run(&body.replace("{}", right), 64).unwrap_or_else(|fault| panic!("{body}: {fault}"));
+    if let Some(bench) = Bench::new() {
+        bench.check(body, wrong, right, problem);
+    }
 }
 
 #[test]

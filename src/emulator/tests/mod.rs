@@ -5,6 +5,7 @@ mod checks;
 mod inputs;
 mod timing;
 mod translation;
+mod wide;
 
 use std::process::Command;
 
@@ -24,7 +25,7 @@ k:
     v_lshlrev_b32 v1, 2, v0
     s_waitcnt lgkmcnt(0)
     BODY
-    s_mov_b32 exec_lo, -1
+    ALL_LANES
     global_store_b32 v1, v2, s[4:5]
     s_endpgm
 .rodata
@@ -36,7 +37,7 @@ k:
     .amdhsa_group_segment_fixed_size 256
     .amdhsa_private_segment_fixed_size 16
     .amdhsa_enable_private_segment 1
-    .amdhsa_wavefront_size32 1
+    .amdhsa_wavefront_size32 NARROW
     .amdhsa_float_denorm_mode_32 3
     .amdhsa_next_free_vgpr 16
     .amdhsa_next_free_sgpr 32
@@ -44,7 +45,7 @@ k:
 .amdgpu_metadata
 amdhsa.version: [1, 2]
 amdhsa.kernels:
-  - { .name: k, .symbol: k.kd, .kernarg_segment_size: 24, .kernarg_segment_align: 8, .wavefront_size: 32,
+  - { .name: k, .symbol: k.kd, .kernarg_segment_size: 24, .kernarg_segment_align: 8, .wavefront_size: LANES,
       .group_segment_fixed_size: 256, .private_segment_fixed_size: 16, .max_flat_workgroup_size: 64,
       .vgpr_count: 12, .sgpr_count: 32,
       .args: [{ .offset: 0, .size: 8, .value_kind: KIND }, { .offset: 8, .size: 2, .value_kind: hidden_group_size_x }] }
@@ -58,11 +59,16 @@ const DESCRIPTOR: &str = "s_mov_b64 s[8:9], s[4:5]; s_mov_b32 s10, 42; s_mov_b32
 struct Bench {
     assembler: String,
     linker: String,
+    lanes: u32,
 }
 
 impl Bench {
     fn new() -> Option<Self> {
-        Some(Self { assembler: tool("llvm-mc")?, linker: tool("ld.lld")? })
+        Some(Self { assembler: tool("llvm-mc")?, linker: tool("ld.lld")?, lanes: 32 })
+    }
+
+    fn wide() -> Option<Self> {
+        Some(Self { lanes: 64, ..Self::new()? })
     }
 
     /// Semicolons part the lines. `kind` is that of the kernel's argument.
@@ -70,10 +76,16 @@ impl Bench {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(
             folder.path().join("k.s"),
-            KERNEL.replace("BODY", &body.replace(';', "\n")).replace("KIND", kind),
+            KERNEL
+                .replace("ALL_LANES", if self.lanes == 32 { "s_mov_b32 exec_lo, -1" } else { "s_mov_b64 exec, -1" })
+                .replace("NARROW", if self.lanes == 32 { "1" } else { "0" })
+                .replace("LANES", &self.lanes.to_string())
+                .replace("BODY", &body.replace(';', "\n"))
+                .replace("KIND", kind),
         )
         .unwrap();
-        let assemble = ["-triple=amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-filetype=obj", "k.s", "-o", "k.o"];
+        let size = format!("-mattr=+wavefrontsize{}", self.lanes);
+        let assemble = ["-triple=amdgcn-amd-amdhsa", "-mcpu=gfx1100", &size, "-filetype=obj", "k.s", "-o", "k.o"];
         for (tool, arguments) in
             [(&self.assembler, &assemble[..]), (&self.linker, &["-shared", "k.o", "-o", "k.hsaco"])]
         {
@@ -87,10 +99,17 @@ impl Bench {
         run(&self.link(body, "global_buffer"), work_items, "")
     }
 
+    /// In `body`, `{}` stands for `wrong` and then for `right`.
+    fn check(&self, body: &str, wrong: &str, right: &str, problem: &str) {
+        let fault = self.run(&body.replace("{}", wrong), 64).expect_err(body).to_string();
+        assert!(fault.contains(problem), "{fault}");
+        self.run(&body.replace("{}", right), 64).unwrap_or_else(|fault| panic!("{body}: {fault}"));
+    }
+
     /// Checks what one wave leaves in v2.
     fn gives(&self, body: &str, expected: impl Fn(u32) -> u32) {
-        let outcome = self.run(body, 32).unwrap_or_else(|fault| panic!("{body}: {fault}"));
-        assert_eq!(words(&outcome)[..32], (0..32).map(expected).collect::<Vec<_>>(), "{body}");
+        let outcome = self.run(body, self.lanes).unwrap_or_else(|fault| panic!("{body}: {fault}"));
+        assert_eq!(words(&outcome)[..self.lanes as usize], (0..self.lanes).map(expected).collect::<Vec<_>>(), "{body}");
     }
 }
 

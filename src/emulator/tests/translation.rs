@@ -29,7 +29,7 @@ fn word(random: &mut Random) -> u32 {
 
 fn operand(kind: Kind, is_source: bool, random: &mut Random) -> Operand {
     match random.below(6) {
-        _ if kind.data == Data::Mask => Operand::Sgpr { first: 4, count: 1 },
+        _ if kind.data == Data::Mask => Operand::Sgpr { first: 2 + 2 * random.below(2) as u16, count: 1 },
         0 if is_source && kind.files.contains(Files::SGPR) => Operand::Sgpr { first: 2, count: kind.dwords },
         1 if is_source => Operand::Constant(word(random).into()),
         _ => Operand::Vgpr { first: 2 * random.below(VGPRS as usize / 2) as u16, count: kind.dwords },
@@ -56,21 +56,22 @@ fn instruction(opcode: Opcode, random: &mut Random) -> Inst {
 /// Runs the instruction lane by lane.
 fn by_its_meaning(inst: &Inst, before: &Wave, after: &mut Wave) {
     let info = inst.opcode.info();
+    let mask_dwords = (before.lanes / 32) as u8;
     let exec = info.writes_exec.then_some(Operand::Special(crate::isa::Special::Exec));
     for mask in inst.results.iter().chain(&exec).filter(|result| !matches!(result, Operand::Vgpr { .. })) {
-        after.set_scalar(*mask, 1, 0);
+        after.set_scalar(*mask, mask_dwords, 0);
     }
     for lane in (0..LANES).filter(|&lane| has_lane(before.exec(), lane)) {
         let read = |(&source, &kind): (&Operand, &Kind)| match source {
             Operand::Vgpr { first, count } => before.lane(first.into(), count.into(), lane),
-            _ if source_width(kind) == 1 => before.scalar(source, 1) >> lane & 1,
+            _ if source_width(kind) == 1 => before.scalar(source, mask_dwords) >> lane & 1,
             _ => before.scalar(source, kind.dwords),
         };
         let sources: Vec<u64> = inst.sources.iter().zip(&info.sources).map(read).collect();
         let (first, second) = evaluate(&Concrete, inst.opcode, &inst.modifiers, before.mode, &sources).unwrap();
         for (value, &result) in [first].into_iter().chain(second).zip(inst.results.iter().chain(&exec)) {
             let Operand::Vgpr { first, count } = result else {
-                after.scalars[usize::from(register(result).unwrap())] |= (value as u32) << lane;
+                after.scalars[usize::from(register(result).unwrap()) + lane / 32] |= (value as u32) << (lane % 32);
                 continue;
             };
             let old = after.vgprs[usize::from(first)][lane];
@@ -98,10 +99,15 @@ fn every_vector_instruction_translates_to_its_meaning() {
         Opcode::all().filter(|&it| crate::isa::Target::GFX1100.has(it)).filter(in_lanes).flat_map(|opcode| [opcode; 6])
     {
         let (inst, mode) = (instruction(opcode, &mut random), random.next() as u32 & 0x3ff);
-        let mut before = Wave::new(VGPRS, 0, Mode(if random.below(4) == 0 { mode } else { mode & !15 }));
+        let mut before =
+            Wave::new(32 << random.below(2), VGPRS, 0, Mode(if random.below(4) == 0 { mode } else { mode & !15 }));
         before.vgprs.iter_mut().flatten().chain(&mut before.scalars[..8]).for_each(|it| *it = word(&mut random));
-        before.scalars[usize::from(EXEC)] = [u32::MAX, random.next() as u32][random.below(2)];
-        let copy = || Wave { scalars: before.scalars, vgprs: before.vgprs.clone(), ..Wave::new(0, 0, before.mode) };
+        before.scalars[usize::from(EXEC)..][..2].fill_with(|| [u32::MAX, random.next() as u32][random.below(2)]);
+        let copy = || Wave {
+            scalars: before.scalars,
+            vgprs: before.vgprs.clone(),
+            ..Wave::new(before.lanes, 0, 0, before.mode)
+        };
         let (mut found, mut expected) = (copy(), copy());
         found.vector_arithmetic(&inst, &translate(&inst.clone().into(), before.mode, VGPRS), VGPRS);
         by_its_meaning(&inst, &before, &mut expected);
