@@ -6,7 +6,7 @@ use super::Facts;
 use crate::collections::Map;
 use crate::ir::Permissions;
 use crate::isa::Target;
-use crate::rules::{Head, Instance, Rule, Rules, Step, Test};
+use crate::rules::{Head, Instance, Rule, Rules, Step};
 
 /// The bit that stands for a constant among a class's heads.
 pub const CONSTANT: u128 = 1 << 127;
@@ -47,11 +47,7 @@ impl<'r> Index<'r> {
         let mut by_root: Map<_, Vec<Entry>> = Map::default();
         for instance in &rules.instances {
             let rule = &rules.rules[instance.rule];
-            let lacking = instance.guards.iter().any(|guard| match guard.test {
-                Test::Feature(features) => target.features.contains(features) != guard.wanted,
-                _ => false,
-            });
-            if lacking || !instance.opcodes.iter().all(|&opcode| target.has(opcode)) || !(optimise || rule.required) {
+            if !instance.applies_to(target) || !(optimise || rule.required) {
                 continue;
             }
             let phase = if instance.selects { Phase::Select } else { Phase::Saturate };

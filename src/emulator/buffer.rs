@@ -2,14 +2,12 @@
 
 use super::Fault;
 use super::group::Machine;
-use super::memory::Places;
+use super::memory::{Places, Space};
 use super::step::Step;
 use super::wave::{lanes_of, vgpr};
-use crate::isa::{Inst, Operand, Traits};
+use crate::isa::{FormatCodes, Inst, Operand, Traits};
 use crate::launch::TexelFormat;
 
-/// The last word of the descriptor of a buffer of plain bytes.
-pub const RAW_FORMAT_WORD: u32 = 0x3001_6fac;
 /// The kind of range check that compares byte offsets. The others compare indices.
 const RAW_CHECK: u32 = 3;
 
@@ -29,7 +27,7 @@ impl BufferDescriptor {
             base: u64::from(words[0]) | u64::from(words[1] & 0xffff) << 32,
             stride: (words[1] >> 16 & 0x3fff).into(),
             records: words[2].into(),
-            format: words[3] >> 12 & 63,
+            format: words[3] >> 12 & 127,
             selectors: words[3] & 0xfff,
             check: words[3] >> 28 & 3,
             swizzled: words[1] >> 30 != 0 || words[3] >> 23 & 1 != 0,
@@ -47,8 +45,14 @@ impl Machine<'_, '_> {
         let inst = &step.issue.inst;
         let buffer = BufferDescriptor::new(self.wave.tuple(inst.sources[inst.sources.len() - 2]));
         let own = step.info.traits.contains(Traits::TYPED);
-        let code = if own { inst.modifiers.format.into() } else { buffer.format };
-        let format = TexelFormat::coded(code);
+        let codes = self.world.target.descriptors.formats;
+        let code = match u32::from(inst.modifiers.format) {
+            _ if !own => buffer.format,
+            // An instruction has the two numbers the other way round.
+            code if codes == FormatCodes::Split => (code & 15) << 3 | code >> 4,
+            code => code,
+        };
+        let format = TexelFormat::coded(code, codes);
         let places = self.places(inst, 0, format.map_or(0, |format| format.bytes() as u32))?;
         let (data, stores) = inst.result().map_or((inst.sources[0], true), |result| (result, false));
         let channels =
@@ -76,28 +80,59 @@ impl Machine<'_, '_> {
     pub fn buffer_places(&self, inst: &Inst, places: &mut Places) -> Result<(), Fault> {
         let (wave, &[address, descriptor, scalar]) =
             (&*self.wave, inst.sources.last_chunk().expect("it has an address"));
-        let buffer = BufferDescriptor::new(wave.tuple(descriptor));
-        if wave.exec() != 0 && (buffer.format == 0 || buffer.swizzled) {
+        let (words, layout) = (wave.tuple(descriptor), self.world.target.descriptors);
+        let buffer = BufferDescriptor::new(words);
+        if !inst.modifiers.indexed && self.world.scratch_descriptor(buffer.base) == Some(words) {
+            return self.private_places(inst, buffer.base + wave.scalar(scalar, 1), address, places);
+        }
+        let unbound = buffer.format < if layout.formats == FormatCodes::Split { 8 } else { 1 };
+        if wave.exec() != 0 && (unbound || buffer.swizzled) {
             return Err(Fault::new("has a buffer descriptor that is unbound or swizzled"));
         }
+        if wave.exec() != 0 && layout.levelled && words[3] >> 24 & 1 == 0 {
+            return Err(Fault::new("has a buffer descriptor without its resource level"));
+        }
+        let raw = if layout.chooses_check {
+            buffer.check == RAW_CHECK
+        } else {
+            !inst.modifiers.indexed || buffer.stride == 0
+        };
         let (indices, offsets) = match (inst.modifiers.indexed, address) {
             (true, Operand::Vgpr { count: 2, .. }) => (wave.row(address), wave.vgprs[vgpr(address) + 1]),
             (true, _) => (wave.row(address), wave.row(Operand::Null)),
             (false, _) => (wave.row(Operand::Null), wave.row(address)),
         };
         // Nothing wraps: a sum beyond 32 bits is out of range.
-        let shared = wave.scalar(scalar, 1) + inst.modifiers.offset as u64;
+        let shared = wave.scalar(scalar, 1);
         for ((place, index), offset) in places[..wave.lanes].iter_mut().zip(indices).zip(offsets) {
-            let offset = u64::from(index) * buffer.stride + u64::from(offset) + shared;
-            let room = match buffer.check {
-                RAW_CHECK => buffer.records.saturating_sub(offset),
+            let offset = u64::from(index) * buffer.stride + u64::from(offset) + inst.modifiers.offset as u64;
+            let room = match () {
+                _ if raw && layout.chooses_check => buffer.records.saturating_sub(offset + shared),
+                // Only the first byte of each dword is tested.
+                _ if raw => buffer.records.saturating_sub(offset).next_multiple_of(4),
                 _ if u64::from(index) < buffer.records => u64::MAX,
                 _ => 0,
             };
-            place.address = buffer.base + offset;
+            place.address = buffer.base + offset + shared;
             if room < place.bytes.into() {
                 place.bytes = room as u32 & !3;
             }
+        }
+        Ok(())
+    }
+
+    /// The descriptor of private memory interleaves the lanes by dwords. Its base and the scalar offset together are
+    /// the `start`, which is not interleaved, and so counts the bytes of all lanes.
+    fn private_places(&self, inst: &Inst, start: u64, address: Operand, places: &mut Places) -> Result<(), Fault> {
+        let (wave, lanes) = (&*self.wave, self.wave.lanes as u64);
+        let frame = u32::try_from(start.wrapping_sub(wave.scratch_address)).ok();
+        let Some(frame) = frame.filter(|&frame| u64::from(frame).is_multiple_of(4 * lanes)) else {
+            let problem = "has a base and a scalar offset that lead to no frame of the wave's private memory";
+            return if wave.exec() == 0 { Ok(()) } else { Err(Fault::new(problem)) };
+        };
+        for (place, offset) in places.iter_mut().zip(wave.row(address)) {
+            let offset = offset.wrapping_add_signed(inst.modifiers.offset).wrapping_add(frame / lanes as u32);
+            (place.space, place.address) = (Space::Private, offset.into());
         }
         Ok(())
     }

@@ -10,6 +10,8 @@ const DEPTH: usize = MOST_PENDING as usize + 1;
 pub struct Clock {
     /// When the next instruction could issue.
     pub now: u64,
+    /// The cycles from one instruction of a wave to its next.
+    pub cadence: u64,
     /// When each register's value can be used. Loads go by their waits instead.
     ready: [u64; TABLE],
     /// When the vector unit and the transcendental unit take another instruction.
@@ -22,7 +24,7 @@ pub struct Clock {
 
 impl Clock {
     pub fn new() -> Self {
-        Self { now: 0, ready: [0; TABLE], free: [0; 2], drained: 0, finishes: [[0; DEPTH]; QUEUES] }
+        Self { now: 0, cadence: 1, ready: [0; TABLE], free: [0; 2], drained: 0, finishes: [[0; DEPTH]; QUEUES] }
     }
 
     /// Issues an instruction that is no wait or hint.
@@ -38,7 +40,7 @@ impl Clock {
         }
         let ready = start + if unit.is_memory() { 0 } else { step.timing.latency.into() };
         step.writes.set(&mut self.ready, ready);
-        self.now = start + 1;
+        self.now = start + self.cadence;
     }
 
     /// The instruction that was just issued is the access of that number in its queue.
@@ -61,6 +63,6 @@ impl Clock {
     }
 
     fn end_of(&self, last: &Step) -> u64 {
-        self.now - 1 + u64::from(last.timing.latency)
+        self.now - self.cadence + u64::from(last.timing.latency)
     }
 }

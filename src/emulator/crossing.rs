@@ -6,7 +6,7 @@ use super::group::Machine;
 use super::scoreboard::Queue;
 use super::step::Step;
 use super::wave::{LANES, Mask, Row, has_lane, lanes_of, vgpr};
-use crate::isa::{Dpp, Inst, Opcode as O, Unit};
+use crate::isa::{Dpp, Features, Inst, Opcode as O, Unit};
 
 pub fn crosses(opcode: O) -> bool {
     matches!(opcode, O::V_READFIRSTLANE_B32 | O::V_READLANE_B32 | O::V_WRITELANE_B32)
@@ -34,7 +34,7 @@ pub fn dpp(dpp: Dpp, row: &Row, exec: Mask) -> (Row, Mask) {
             (fetch(row, exec, fetch_inactive, from).0, exec)
         }
         Dpp::Rows { control, row_mask, bank_mask, bound_control, fetch_inactive } => {
-            let from = |lane: usize| Some(lane & !15 | within_row(control.into(), lane & 15)?);
+            let from = |lane: usize| dpp_source(control.into(), lane);
             let (fetched, found) = fetch(row, exec, fetch_inactive, from);
             let enabled = |lane: &usize| row_mask >> (lane / 16) & bank_mask >> (lane / 4 % 4) & 1 != 0;
             let written = lanes_of(if bound_control { exec } else { exec & found }).filter(enabled);
@@ -45,6 +45,19 @@ pub fn dpp(dpp: Dpp, row: &Row, exec: Mask) -> (Row, Mask) {
 
 fn within_quad(pattern: usize, lane: usize) -> usize {
     lane & !3 | pattern >> (2 * (lane & 3)) & 3
+}
+
+fn dpp_source(control: usize, lane: usize) -> Option<usize> {
+    match control {
+        0x130 => Some(lane + 1).filter(|&source| source < LANES),
+        0x134 => Some((lane + 1) % LANES),
+        0x138 => lane.checked_sub(1),
+        0x13c => Some((lane + LANES - 1) % LANES),
+        // The last lane of the row before, and of the half before.
+        0x142 => (lane & !15).checked_sub(1),
+        0x143 => (lane & !31).checked_sub(1),
+        _ => Some(lane & !15 | within_row(control, lane & 15)?),
+    }
 }
 
 fn within_row(control: usize, lane: usize) -> Option<usize> {
@@ -77,8 +90,8 @@ impl Machine<'_, '_> {
         let (Inst { opcode, results, sources, modifiers }, wave) = (&step.issue.inst, &mut *self.wave);
         let (exec, first, offset) = (wave.exec(), wave.row(sources[0]), modifiers.offset as usize);
         let selected = || wave.scalar(sources[1], 1) as usize % wave.lanes;
-        // A permute stays within each 32 lanes.
-        let addressed = |lane: usize| lane & 32 | ((first[lane] as usize + offset) / 4 % 32);
+        let reach = if self.world.target.features.contains(Features::WIDE_PERMUTE) { wave.lanes } else { 32 };
+        let addressed = |lane: usize| lane / reach * reach + (first[lane] as usize + offset) / 4 % reach;
         let (row, written) = match *opcode {
             O::V_READFIRSTLANE_B32 => {
                 return wave.set_scalar(results[0], 1, first[lanes_of(exec).next().unwrap_or(0)].into());

@@ -1,13 +1,13 @@
 //! Runs the waves of one work-group.
 
-use super::scoreboard::{MOST_PENDING, Queue};
+use super::scoreboard::Queue;
 use super::start::World;
 use super::step::{Action, Step, Steps};
 use super::visibility::Unwaited;
-use super::wave::{M0, State, Wave};
+use super::wave::{State, Wave};
 use super::{Fault, Options};
-use crate::isa::{Inst, Opcode, Operand, Unit};
-use crate::launch::{Executed, JUNK, junk};
+use crate::isa::Unit;
+use crate::launch::{Executed, junk};
 use crate::{Error, Result};
 
 /// A wave runs until its next barrier, so that a missing barrier shows. After so many instructions it lets the others
@@ -58,7 +58,7 @@ fn pass_barrier(waves: &mut [Wave]) -> Unwaited {
     let (last, mut unwaited) = (waves.iter().map(|wave| wave.clock.now).max().unwrap_or(0), Unwaited::default());
     for (index, wave) in waves.iter_mut().enumerate().filter(|(_, wave)| wave.state == State::AtBarrier) {
         (wave.state, wave.clock.now) = (State::Running, last);
-        unwaited.add(index, &mut wave.stores, &wave.scoreboard);
+        unwaited.add(index, &mut wave.stores);
     }
     unwaited
 }
@@ -83,20 +83,20 @@ impl Machine<'_, '_> {
     }
 
     #[inline(always)]
-    fn execute(&mut self, step: &Step) -> Result<(), Fault> {
-        if matches!(step.action, Action::Relative) {
-            return self.move_relative(step);
+    pub fn execute(&mut self, step: &Step) -> Result<(), Fault> {
+        if matches!(step.action, Action::Relative) || self.wave.indexing && step.info.unit.is_valu() {
+            return self.steer(step);
         }
         self.wave.hazards.admit(step)?;
         if matches!(step.action, Action::Hint) {
             return self.hint(&step.issue.inst);
         }
-        self.wave.scoreboard.admit(step)?;
+        self.wave.scoreboard.admit(step, self.world.target.features)?;
         self.wave.clock.issue(step);
         match step.action {
             Action::Scalar => self.wave.scalar_arithmetic(step),
             Action::Vector(ref translation) => {
-                self.wave.vector_arithmetic(&step.issue.inst, translation, self.world.vgprs)
+                self.wave.vector_arithmetic(&step.issue.inst, translation, self.world.rows)
             }
             Action::Exec(plain, order) => self.wave.change_exec(step, plain, order),
             Action::Crossing => self.cross_lanes(step),
@@ -110,42 +110,11 @@ impl Machine<'_, '_> {
         Ok(())
     }
 
-    /// Runs the plain move that the instruction is, with this value of M0.
-    #[inline(never)]
-    fn move_relative(&mut self, step: &Step) -> Result<(), Fault> {
-        let (Inst { opcode, results, sources, .. }, world) = (&step.issue.inst, &*self.world);
-        let index = self.wave.scalars[usize::from(M0)];
-        let within = |first: u16, count: u8, limit: u16| {
-            u16::try_from(index).ok()?.checked_add(first).filter(|&first| first.saturating_add(count.into()) <= limit)
-        };
-        let shift = |operand| match operand {
-            Operand::Vgpr { first, count } => Some(Operand::Vgpr { first: within(first, count, world.vgprs)?, count }),
-            Operand::Sgpr { first, count } => Some(Operand::Sgpr { first: within(first, count, world.sgprs)?, count }),
-            _ => None,
-        };
-        let (plain, reads, writes) = match *opcode {
-            Opcode::S_MOVRELS_B32 => (Opcode::S_MOV_B32, true, false),
-            Opcode::S_MOVRELS_B64 => (Opcode::S_MOV_B64, true, false),
-            Opcode::S_MOVRELD_B32 => (Opcode::S_MOV_B32, false, true),
-            Opcode::S_MOVRELD_B64 => (Opcode::S_MOV_B64, false, true),
-            _ => (Opcode::V_MOV_B32, *opcode != Opcode::V_MOVRELD_B32, *opcode != Opcode::V_MOVRELS_B32),
-        };
-        // Compilers read past a vector's end where they will not use the element.
-        let source = if reads { shift(sources[0]).unwrap_or(Operand::Constant(JUNK.into())) } else { sources[0] };
-        let Some(result) = (if writes { shift(results[0]) } else { Some(results[0]) }) else {
-            return Err(Fault::new(format!("writes beyond the declared registers, as m0 is {index}")));
-        };
-        let mut moved =
-            Step::new(Inst::new(plain, [result], [source]).into(), step.at..step.next, self.wave.mode, world)?;
-        moved.reads = [&moved.reads[..], &[M0]].concat().into();
-        moved.exposure.inherit(&step.exposure);
-        self.execute(&moved)
-    }
-
     /// Counts the instruction in a queue. Its results, if it `returns` them that way, are pending until a wait.
     pub fn enqueue(&mut self, step: &Step, queue: Queue, returns: bool) {
+        let (queue, capacity) = self.world.queues[queue as usize];
         if queue != Queue::Scalar {
-            self.wait(queue, Some(MOST_PENDING - 1));
+            self.wait(queue, Some(capacity - 1));
         }
         let number = self.wave.scoreboard.issue(queue, if returns { &step.writes[..] } else { &[] });
         self.wave.clock.start_access(step, queue, number);

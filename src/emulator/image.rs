@@ -2,13 +2,12 @@
 
 use super::Fault;
 use super::group::Machine;
-use super::memory::{Place, Places, Space};
-use super::scoreboard::Queue;
+use super::memory::{Place, Places, Space, vector_queue};
 use super::step::Step;
 use super::wave::{LANES, lanes_of, vgpr};
 use crate::ir::Dimension;
 use crate::isa::meaning::{Float, Rounding};
-use crate::isa::{self, ADDRESS_OPERANDS, Direction, Inst, Opcode, Operand};
+use crate::isa::{self, ADDRESS_OPERANDS, Direction, Features, Inst, Opcode, Operand};
 use crate::launch::{Sampling, Texel, Texture};
 
 /// What an instruction's name says of it.
@@ -54,7 +53,7 @@ impl Machine<'_, '_> {
             _ => return Err(Fault::new("takes a cube or a multisampled image, which the emulator does not support")),
         };
         let words: [u32; 8] = self.wave.tuple(inst.sources[inst.first_address() + ADDRESS_OPERANDS]);
-        Texture::of_words(&words, dimension).map_err(Fault::new)
+        Texture::of_words(&words, dimension, self.world.target.descriptors).map_err(Fault::new)
     }
 
     fn coordinates(&self, texture: &Texture, registers: &[usize], lane: usize) -> [u32; 3] {
@@ -84,7 +83,8 @@ impl Machine<'_, '_> {
         if access.compares {
             return Err(Fault::new("compares depths, which the emulator does not support"));
         }
-        if !inst.takes_sampler() && !inst.modifiers.image.unnormalized && stores {
+        // With scopes came an encoding that has no such bit.
+        if stores && !inst.modifiers.image.unnormalized && !self.world.target.features.contains(Features::SCOPES) {
             return Err(Fault::new("lacks its unorm bit"));
         }
         if self.wave.exec() != 0 {
@@ -99,7 +99,7 @@ impl Machine<'_, '_> {
             }
             self.count_access(step, &places)
         } else {
-            self.enqueue(step, if stores { Queue::Store } else { Queue::Load }, true);
+            self.enqueue(step, vector_queue(step), true);
             Ok(())
         }
     }

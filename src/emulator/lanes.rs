@@ -190,6 +190,7 @@ static COMMON: &[(Operation, Body)] = loops! {
     24 => 32: SignExtend;
     16 => 32: SignExtend, Join, Convert(Nearest);
     8 => 16: Join;
+    8 => 32: SignExtend;
     64 => 32: FromInteger(Nearest);
 };
 

@@ -1,13 +1,12 @@
-//! Loads and stores.
+//! Vector loads and stores.
 
 use super::Fault;
-use super::buffer::BufferDescriptor;
 use super::group::Machine;
 use super::scoreboard::Queue;
 use super::step::Step;
 use super::wave::{LANES, LOCAL_APERTURE, Mask, PRIVATE_APERTURE, Row, lanes_of, vgpr};
-use crate::isa::{Access, Direction, Half, Inst, Operand, Unit};
-use crate::launch::{JUNK, Stray, junk};
+use crate::isa::{Access, Direction, Features, Half, Inst, Operand, Unit};
+use crate::launch::{Stray, junk};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Space {
@@ -30,6 +29,14 @@ pub type Places = [Place; LANES];
 /// The register that holds what a store or an atomic writes.
 pub fn data_operand(inst: &Inst) -> Operand {
     inst.sources[usize::from(!matches!(inst.opcode.info().unit, Unit::Buffer | Unit::Image))]
+}
+
+pub fn vector_queue(step: &Step) -> Queue {
+    match () {
+        _ if step.writes.is_empty() => Queue::Store,
+        _ if step.issue.inst.takes_sampler() => Queue::Sample,
+        _ => Queue::Load,
+    }
 }
 
 impl Machine<'_, '_> {
@@ -63,7 +70,7 @@ impl Machine<'_, '_> {
             self.enqueue(step, Queue::Local, uses(true));
         }
         if unit != Unit::Lds {
-            self.enqueue(step, if step.writes.is_empty() { Queue::Store } else { Queue::Load }, uses(false));
+            self.enqueue(step, vector_queue(step), uses(false));
         }
         self.check_visibility(step, places)
     }
@@ -105,8 +112,13 @@ impl Machine<'_, '_> {
             }
             Unit::Scratch => {
                 let (addresses, base) = (wave.row(address), (wave.scalar(last, 1) as u32).wrapping_add_signed(offset));
+                let fragile = self.world.target.features.contains(Features::SCRATCH_CARRY_HAZARD);
                 for lane in lanes_of(wave.exec()) {
-                    if address != Operand::Null && last != Operand::Null && addresses[lane] % 4 + base % 4 >= 4 {
+                    if fragile
+                        && address != Operand::Null
+                        && last != Operand::Null
+                        && addresses[lane] % 4 + base % 4 >= 4
+                    {
                         return Err(Fault::in_lane(
                             lane,
                             "carries out of bit 1 of its address, which the hardware gets wrong",
@@ -128,6 +140,12 @@ impl Machine<'_, '_> {
                 }
             }
         }
+        if matches!(unit, Unit::Scratch | Unit::Flat)
+            && !wave.finds_scratch()
+            && let Some(lane) = lanes_of(wave.exec()).find(|&lane| places[lane].space == Space::Private)
+        {
+            return Err(Fault::in_lane(lane, "reaches private memory, and flat_scratch does not point to it"));
+        }
         Ok(places)
     }
 
@@ -147,10 +165,11 @@ impl Machine<'_, '_> {
             }
             let (register, spare) = (&mut self.wave.vgprs[first][lane], 32 - 8 * access.bytes);
             let value = if access.signed { ((words[0] << spare) as i32 >> spare) as u32 } else { words[0] };
+            let old = if self.world.target.features.contains(Features::D16_ZEROES) { 0 } else { *register };
             *register = match access.half {
                 None => value,
-                Some(Half::Low) => *register & 0xffff_0000 | value & 0xffff,
-                Some(Half::High) => *register & 0xffff | value << 16,
+                Some(Half::Low) => old & 0xffff_0000 | value & 0xffff,
+                Some(Half::High) => old & 0xffff | value << 16,
             };
         }
         Ok(())
@@ -237,44 +256,5 @@ impl Machine<'_, '_> {
         let size = memory.len();
         let found = memory.get_mut(address as usize..address as usize + bytes as usize);
         found.ok_or_else(|| format!("{verb} address {address:#x} of {name} memory, which has {size} bytes"))
-    }
-
-    pub fn scalar_load(&mut self, step: &Step, access: Access) -> Result<(), Fault> {
-        let (Inst { sources, modifiers, .. }, wave) = (&step.issue.inst, &mut *self.wave);
-        let Some(offset) = wave.scalar(sources[1], 1).checked_add_signed(modifiers.offset.into()) else {
-            return Err(Fault::new("has a negative offset"));
-        };
-        let (base, in_range) = if step.info.sources[0].dwords == 4 {
-            let buffer = BufferDescriptor::new(wave.tuple(sources[0]));
-            (buffer.base, buffer.bytes().saturating_sub(offset & !3) / 4)
-        } else {
-            (wave.scalar(sources[0], 2), u64::MAX)
-        };
-        let (start, memory) = ((base & !3).wrapping_add(offset & !3), &self.world.dispatch.memory);
-        // An aligned block lies in one page, so compilers let a load run on to the end of one.
-        let block = 1 << (start | u64::from(access.bytes)).trailing_zeros();
-        let may_overrun = |address: u64| memory.load(address / block * block, 1).is_ok();
-        for (&register, index) in step.writes.iter().zip(0..) {
-            let address = start.wrapping_add(4 * index);
-            let (mut word, mut stale) = (JUNK.to_le_bytes(), false);
-            match memory.load(address, 4) {
-                _ if index >= in_range => word = [0; 4],
-                Ok(bytes) if !memory.is_any_written(address, 4) => word.copy_from_slice(bytes),
-                Err(stray) if !may_overrun(address) => return Err(Fault::new(stray)),
-                // A load of one byte is widened to a dword too, and then the other bytes do not matter.
-                _ => {
-                    stale = (address..address + 4).all(|at| memory.is_written(at));
-                    for (byte, at) in word.iter_mut().zip(address..).filter(|&(_, at)| !memory.is_written(at)) {
-                        *byte = memory.load(at, 1).map_or(*byte, |bytes| bytes[0]);
-                    }
-                }
-            }
-            wave.scalars[usize::from(register)] = u32::from_le_bytes(word);
-            if stale {
-                wave.scoreboard.mark_stale(register);
-            }
-        }
-        self.enqueue(step, Queue::Scalar, true);
-        Ok(())
     }
 }

@@ -13,8 +13,10 @@ mod lanes;
 mod memory;
 mod metadata;
 mod object;
+mod scalar_memory;
 mod scoreboard;
 mod start;
+mod steering;
 mod step;
 #[cfg(test)]
 mod tests;

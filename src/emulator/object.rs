@@ -7,7 +7,7 @@ use object::{LittleEndian as LE, Object, ObjectSymbol, RelocationFlags, Relocati
 
 use super::metadata::{self, Metadata};
 use crate::error::refuse;
-use crate::isa::{self, Issue, Target};
+use crate::isa::{self, Features, Issue, Target};
 use crate::launch::{Memory, Region};
 use crate::{Error, Result};
 
@@ -17,6 +17,9 @@ const PAGE_BYTES: usize = 4096;
 const DESCRIPTOR_BYTES: usize = 64;
 const ENTRY_ALIGNMENT: u64 = 256;
 const WAVE32_PROPERTY: u32 = 1 << 10;
+
+const XNACK_FIELD: u32 = 0x300;
+const XNACK_OFF: u32 = 0x200;
 
 const MACHINE_AMDGPU: u16 = 224;
 const SHARED_OBJECT: u16 = 3;
@@ -59,6 +62,7 @@ pub(super) struct Descriptor {
     pub kernarg_bytes: u32,
     pub rsrc1: u32,
     pub rsrc2: u32,
+    pub rsrc3: u32,
     pub properties: u32,
 }
 
@@ -187,10 +191,14 @@ impl CodeObject {
             kernarg_bytes: word(8),
             rsrc1: word(48),
             rsrc2: word(52),
+            rsrc3: word(44),
             properties: word(56),
         };
         let wave_size = if descriptor.properties & WAVE32_PROPERTY == 0 { 64 } else { 32 };
-        let target = Target::named(self.target.name, Some(wave_size))?;
+        let mut target = Target::named(self.target.name, Some(wave_size))?;
+        if elf.elf_header().e_flags(LE).0 & XNACK_FIELD == XNACK_OFF {
+            target.features -= Features::REPLAYS;
+        }
         Ok(Kernel { metadata, descriptor, target, entry })
     }
 

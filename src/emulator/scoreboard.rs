@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::Fault;
 use super::step::Step;
 use super::wave::{Register, TABLE, register_name};
-use crate::isa::Unit;
+use crate::isa::{Features, Opcode, Target, Unit};
 
 /// Accesses that a wait counts. Those of a queue finish in order, but for scalar loads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,25 +13,45 @@ pub enum Queue {
     Load,
     Local,
     Scalar,
+    Sample,
     Store,
 }
 
-pub const QUEUES: usize = 4;
-/// A counter holds no more, so a further access waits for the oldest.
+pub const QUEUES: usize = 5;
+/// No counter holds more.
 pub const MOST_PENDING: u8 = 63;
 
-/// A register has a byte for each queue that returns data, which counts the pending accesses that write it. A fourth
+/// A register has a byte for each queue that returns data, which counts the pending accesses that write it. A fifth
 /// byte marks it as stale.
-const STALE: u32 = 1 << 24;
+const STALE: u64 = 1 << 32;
 
 impl Queue {
-    const fn unit(self) -> u32 {
-        1 << (8 * self as u32)
+    const fn unit(self) -> u64 {
+        1 << (8 * self as u64)
+    }
+
+    /// The one in which the target counts accesses of this kind.
+    pub fn on(self, target: &Target) -> Self {
+        let apart = match self {
+            Self::Store => target.has(Opcode::S_WAITCNT_VSCNT) || target.has(Opcode::S_WAIT_STORECNT),
+            Self::Sample => target.has(Opcode::S_WAIT_SAMPLECNT),
+            _ => true,
+        };
+        if apart { self } else { Self::Load }
+    }
+
+    /// What its counter holds. A further access waits for the oldest.
+    pub fn capacity(self, target: &Target) -> u8 {
+        let longest_wait = || target.waitcnt_fields(target.waitcnt(None, Some(u8::MAX))).1;
+        (self == Self::Local && target.has(Opcode::S_WAITCNT))
+            .then(longest_wait)
+            .flatten()
+            .map_or(MOST_PENDING, |it| it + 1)
     }
 }
 
 pub struct Scoreboard {
-    registers: [u32; TABLE],
+    registers: [u64; TABLE],
     /// The registers that pending accesses write, each with the number of its access.
     pending: [VecDeque<(u64, Register)>; QUEUES],
     /// How many accesses each queue has taken, and how many of them are known to have finished.
@@ -46,15 +66,15 @@ impl Scoreboard {
 
     /// Checks that an instruction may run now.
     #[inline(always)]
-    pub fn admit(&mut self, step: &Step) -> Result<(), Fault> {
+    pub fn admit(&mut self, step: &Step, features: Features) -> Result<(), Fault> {
         if step.reads.most(&self.registers) | step.writes.most(&self.registers) != 0 {
-            self.admit_marked(step)?;
+            self.admit_marked(step, features)?;
         }
         Ok(())
     }
 
     #[cold]
-    fn admit_marked(&mut self, step: &Step) -> Result<(), Fault> {
+    fn admit_marked(&mut self, step: &Step, features: Features) -> Result<(), Fault> {
         if let Some(&register) = step.reads.iter().find(|&&register| self.registers[usize::from(register)] != 0) {
             let name = register_name(register);
             return Err(Fault::new(match self.registers[usize::from(register)] {
@@ -65,7 +85,7 @@ impl Scoreboard {
         // A later access in the same queue arrives later, so it may take the register over.
         let own = match step.info.unit {
             Unit::Lds => 0xff * Queue::Local.unit(),
-            unit if unit.is_vmem() => 0xff * Queue::Load.unit(),
+            unit if unit.is_vmem() && !features.contains(Features::UNORDERED_LOADS) => 0xff * Queue::Load.unit(),
             _ => 0,
         };
         for &register in step.writes.iter() {
@@ -112,6 +132,10 @@ impl Scoreboard {
     /// The number of the last access in a queue.
     pub fn issued(&self, queue: Queue) -> u64 {
         self.issued[queue as usize]
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.issued == self.finished
     }
 
     /// Whether no wait has covered the access of that number yet.

@@ -1,19 +1,22 @@
 //! Sets up a dispatch and its waves, from the kernel's descriptor and metadata alone.
 
-use super::buffer::RAW_FORMAT_WORD;
 use super::metadata::MOST_ARGUMENT_BYTES;
 use super::object::{CodeObject, Kernel};
-use super::wave::{LANES, Mask, Wave};
+use super::scoreboard::{QUEUES, Queue};
+use super::wave::{AGPR_ROWS, LANES, Mask, TTMP7, Wave};
 use crate::Result;
 use crate::error::refuse;
 use crate::ir::ArgumentKind;
 use crate::isa::meaning::Mode;
-use crate::isa::{Operand, Special, Target};
+use crate::isa::{Features, Opcode, Operand, Special, Target};
 use crate::launch::{Dispatch, Grid, JUNK, Launch, Region, junk, printf_buffer};
 
 /// What each lane gets for calls whose depth the compiler could not bound.
 const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
 const PACKET_BYTES: usize = 64;
+/// Where the private memory of all waves starts, and how far apart theirs lie. Adding any wave's offset carries.
+const SCRATCH_BASE: u64 = 0x7ffe_ff00_0000;
+const SCRATCH_STRIDE: u32 = 0x200_0000;
 
 /// What all waves of a launch share.
 pub struct World<'a> {
@@ -25,7 +28,12 @@ pub struct World<'a> {
     pub base: u64,
     /// How many registers the kernel declares.
     pub vgprs: u16,
+    pub agprs: u16,
     pub sgprs: u16,
+    /// The rows of a wave that hold its VGPRs and AGPRs.
+    pub rows: u16,
+    /// For each kind of access, the queue that counts it and how many that holds.
+    pub queues: [(Queue, u8); QUEUES],
     /// For each lane.
     pub private_bytes: usize,
     pub printf_buffer: Option<Region>,
@@ -36,10 +44,22 @@ fn bits(word: u32, first: u32, count: u32) -> u32 {
     word >> first & ((1 << count) - 1)
 }
 
+/// Where waves share a file of SGPRs, the last of each wave's hold `flat_scratch`, the replay mask and VCC.
+fn allocated_sgprs(Kernel { descriptor, target, .. }: &Kernel) -> u32 {
+    let reserved = match () {
+        _ if target.sgpr_file.is_none() => return target.sgprs,
+        _ if target.features.contains(Features::ARCHITECTED_SCRATCH) || bits(descriptor.properties, 5, 1) == 1 => 6,
+        _ if target.features.contains(Features::REPLAYS) => 4,
+        _ => 0,
+    };
+    target.sgprs.min(8 * (bits(descriptor.rsrc1, 6, 4) + 1) - reserved)
+}
+
 impl<'a> World<'a> {
     pub fn new(object: &'a CodeObject, kernel: &'a Kernel, launch: &Launch) -> Result<Self> {
         let Kernel { metadata, descriptor, target, .. } = kernel;
-        let mut dispatch = Dispatch::new(&metadata.signature, launch, descriptor.group_segment_bytes)?;
+        let local_bytes = descriptor.group_segment_bytes;
+        let mut dispatch = Dispatch::with_descriptors(&metadata.signature, launch, local_bytes, target.descriptors)?;
         if metadata.whole_groups {
             dispatch.grid.require_whole_groups()?;
         }
@@ -49,6 +69,11 @@ impl<'a> World<'a> {
         let stack = if metadata.dynamic_stack { DYNAMIC_STACK_BYTES } else { 0 };
         let has_scratch = bits(descriptor.rsrc2, 0, 1) == 1;
         let allocated = (bits(descriptor.rsrc1, 0, 6) + 1) * target.descriptor_granule;
+        let declared = metadata.vgprs.min(allocated);
+        let first_agpr = if target.agprs == 0 { declared } else { 4 * (bits(descriptor.rsrc3, 0, 6) + 1) };
+        let vgprs = declared.min(first_agpr).clamp(1, target.vgprs) as u16;
+        let agprs = declared.saturating_sub(first_agpr).min(target.agprs) as u16;
+        let queues = [Queue::Load, Queue::Local, Queue::Scalar, Queue::Sample, Queue::Store];
         let image = object.place(&mut dispatch.memory)?;
         let mut world = Self {
             object,
@@ -56,8 +81,11 @@ impl<'a> World<'a> {
             target,
             base: dispatch.memory.address(image),
             dispatch,
-            vgprs: metadata.vgprs.min(allocated).clamp(1, target.vgprs) as u16,
-            sgprs: metadata.sgprs.min(target.sgprs) as u16,
+            vgprs,
+            agprs,
+            rows: if agprs == 0 { vgprs } else { AGPR_ROWS + agprs },
+            queues: queues.map(|queue| (queue.on(target), queue.capacity(target))),
+            sgprs: metadata.sgprs.min(allocated_sgprs(kernel)) as u16,
             private_bytes: if has_scratch { (descriptor.private_segment_bytes + stack) as usize } else { 0 },
             printf_buffer: None,
             user_sgprs: Vec::new(),
@@ -69,6 +97,13 @@ impl<'a> World<'a> {
     /// A place in the code object's image, as a message gives it.
     pub fn describe(&self, at: u64) -> String {
         self.object.describe(at, self.kernel)
+    }
+
+    /// The descriptor through which buffer instructions reach private memory, on a target that has one.
+    pub fn scratch_descriptor(&self, base: u64) -> Option<[u32; 4]> {
+        let (swizzled, adds_lane, lanes) = (1 << 31, 1 << 23, (self.target.wave_size / 8).ilog2() << 21);
+        let words = [base as u32, (base >> 32) as u32 | swizzled, u32::MAX, 0xfac | adds_lane | lanes];
+        (!self.target.features.contains(Features::ARCHITECTED_SCRATCH)).then_some(words)
     }
 
     fn read_only(&mut self, name: &str, bytes: Vec<u8>) -> Result<u64> {
@@ -93,7 +128,7 @@ impl<'a> World<'a> {
             let range = argument.offset as usize..(argument.offset + argument.size) as usize;
             bytes[range.clone()].copy_from_slice(&self.dispatch.arguments[range.clone()]);
             if let (ArgumentKind::Buffer(_), Some(last)) = (argument.kind, bytes[range].last_chunk_mut()) {
-                *last = RAW_FORMAT_WORD.to_le_bytes();
+                *last = self.target.raw_buffer_word.to_le_bytes();
             }
         }
         for hidden in &metadata.hidden {
@@ -147,13 +182,14 @@ impl<'a> World<'a> {
         let pair = |value: u64| vec![value as u32, (value >> 32) as u32];
         // The private segment's descriptor, the packet, the queue, the arguments, the dispatch's id, flat scratch, and
         // the private segment's size.
+        let scratch = self.scratch_descriptor(SCRATCH_BASE);
         let values = [
-            vec![JUNK; 4],
+            scratch.unwrap_or([JUNK; 4]).to_vec(),
             pair(packet),
             pair(0),
             pair(arguments),
             pair(0),
-            vec![JUNK; 2],
+            scratch.map_or(vec![JUNK; 2], |_| pair(SCRATCH_BASE)),
             vec![self.private_bytes as u32],
         ];
         let enabled = values.into_iter().zip(0..).filter(|&(_, bit)| bits(descriptor.properties, bit, 1) == 1);
@@ -172,27 +208,54 @@ impl<'a> World<'a> {
 
     /// The waves of a group, about to run their first instruction.
     pub fn waves(&self, group: [u32; 3]) -> Vec<Wave> {
-        let descriptor = &self.kernel.descriptor;
+        let (rsrc1, lanes) = (self.kernel.descriptor.rsrc1, self.target.wave_size as usize);
         let items: Vec<[u32; 3]> = self.dispatch.grid.work_items(group).collect();
-        let lanes = self.target.wave_size as usize;
         let count = items.len().div_ceil(lanes) as u32;
-        let mode = Mode(
-            bits(descriptor.rsrc1, 12, 8) | bits(descriptor.rsrc1, 21, 1) << 8 | bits(descriptor.rsrc1, 23, 1) << 9,
-        );
+        let mode =
+            Mode(bits(rsrc1, 12, 8) | bits(rsrc1, 21, 1) << 8 | bits(rsrc1, 23, 1) << 9).on(self.target.features);
         let start = |(items, index): (&[[u32; 3]], u32)| {
-            let mut wave = Wave::new(lanes, self.vgprs, self.kernel.entry, mode);
-            let info = count | index << 20 | u32::from(index == 0) << 31;
-            let system =
-                group.into_iter().chain([info]).zip(7..).filter(|&(_, bit)| bits(descriptor.rsrc2, bit, 1) == 1);
-            let values = self.user_sgprs.iter().copied().chain(system.map(|(value, _)| value));
-            wave.scalars.iter_mut().zip(values).for_each(|(sgpr, value)| *sgpr = value);
+            let mut wave = Wave::new(lanes, self.rows, self.kernel.entry, mode);
+            wave.clock.cadence = self.target.timing(Opcode::S_MOV_B32).issue.into();
             wave.set_scalar(Operand::Special(Special::Exec), 2, Mask::MAX >> (LANES - items.len()));
-            let axes = bits(descriptor.rsrc2, 11, 2) as usize + 1;
-            for (lane, item) in wave.vgprs[0].iter_mut().zip(items) {
-                *lane = item.iter().take(axes).zip([0, 10, 20]).map(|(id, shift)| id << shift).sum();
-            }
+            self.give_scalars(&mut wave, group, index, count);
+            self.give_ids(&mut wave, items);
             wave
         };
         items.chunks(lanes).zip(0..).map(start).collect()
+    }
+
+    /// To the wave of that index among so many.
+    fn give_scalars(&self, wave: &mut Wave, group: [u32; 3], index: u32, count: u32) {
+        let enabled = |bit: usize| bits(self.kernel.descriptor.rsrc2, bit as u32, 1) == 1;
+        let [x, y, z] = [0, 1, 2].map(|axis| enabled(7 + axis).then_some(group[axis]));
+        let mut values = self.user_sgprs.clone();
+        if self.target.features.contains(Features::TRAP_GROUP_IDS) {
+            let packed = y.unwrap_or(JUNK) & 0xffff | z.unwrap_or(0) << 16;
+            wave.scalars[usize::from(TTMP7)..][..3].copy_from_slice(&[packed, index << 25, x.unwrap_or(JUNK)]);
+        } else {
+            values.extend([x, y, z].into_iter().flatten());
+        }
+        let index_shift = if self.target.features.contains(Features::GROUP_PROCESSORS) { 20 } else { 6 };
+        values.extend(enabled(10).then_some(count | index << index_shift | u32::from(index == 0) << 31));
+        let offset = (index + 1) * SCRATCH_STRIDE;
+        wave.scratch_address = SCRATCH_BASE + u64::from(offset);
+        if self.target.features.contains(Features::ARCHITECTED_SCRATCH) {
+            wave.set_scalar(Operand::Special(Special::FlatScratch), 2, wave.scratch_address);
+        } else {
+            values.extend(enabled(0).then_some(offset));
+        }
+        wave.scalars[..values.len()].copy_from_slice(&values);
+    }
+
+    fn give_ids(&self, wave: &mut Wave, items: &[[u32; 3]]) {
+        let axes = bits(self.kernel.descriptor.rsrc2, 11, 2) as usize + 1;
+        for (lane, item) in items.iter().enumerate() {
+            let ids = item.iter().take(axes);
+            if self.target.features.contains(Features::PACKED_IDS) {
+                wave.vgprs[0][lane] = ids.zip([0, 10, 20]).map(|(id, shift)| id << shift).sum();
+            } else {
+                wave.vgprs.iter_mut().zip(ids).for_each(|(row, &id)| row[lane] = id);
+            }
+        }
     }
 }

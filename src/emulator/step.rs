@@ -9,9 +9,9 @@ use super::hazards::Exposure;
 use super::image::ImageAccess;
 use super::start::World;
 use super::translate::{Translation, translate};
-use super::wave::{EXEC, FIRST_VGPR, RegisterList, VCC, register_name, registers};
+use super::wave::{AGPR_ROWS, EXEC, FIRST_VGPR, RegisterList, VCC, register_name, registers};
 use crate::isa::meaning::Mode;
-use crate::isa::{Access, Direction, Info, Issue, Kind, Opcode, Operand, Timing, Traits, Unit};
+use crate::isa::{Access, Direction, Features, Files, Info, Issue, Kind, Opcode, Operand, Timing, Traits, Unit};
 
 /// Which part of the emulator executes an instruction.
 pub enum Action {
@@ -74,7 +74,7 @@ impl Steps {
         if let Action::Vector(translation) = &mut step.action
             && translation.mode != mode
         {
-            *translation = translate(&step.issue, mode, world.vgprs);
+            *translation = translate(&step.issue, mode, world.rows, world.target);
         }
         Ok(step)
     }
@@ -104,12 +104,17 @@ impl Steps {
 
 impl Step {
     pub fn new(
-        issue: Issue,
+        mut issue: Issue,
         Range { start: at, end: next }: Range<u64>,
         mode: Mode,
         world: &World,
     ) -> Result<Self, Fault> {
         let (opcode, info, target) = (issue.inst.opcode, issue.inst.opcode.info(), world.target);
+        for operand in issue.inst.results.iter_mut().chain(&mut issue.inst.sources) {
+            if let Operand::Agpr { first, count } = *operand {
+                *operand = Operand::Vgpr { first: AGPR_ROWS + first, count };
+            }
+        }
         let registers = |(&operand, kind): (&Operand, &Kind)| registers(operand, kind.dwords_on(target));
         let (mut reads, mut writes) = (Vec::new(), Vec::new());
         if !info.traits.contains(Traits::RELATIVE) {
@@ -127,19 +132,26 @@ impl Step {
             writes.extend(exec);
         }
         for &register in reads.iter().chain(&writes) {
-            let (first, declared) = if register < VCC { (0, world.sgprs) } else { (FIRST_VGPR, world.vgprs) };
+            let (first, declared) = match register {
+                ..VCC => (0, world.sgprs),
+                _ if register < FIRST_VGPR + AGPR_ROWS => (FIRST_VGPR, world.vgprs),
+                _ => (FIRST_VGPR + AGPR_ROWS, world.agprs),
+            };
             if register >= first + declared {
                 let name = register_name(register);
                 return Err(Fault::new(format!("names {name}, and the kernel declares {declared} such registers")));
             }
         }
-        let action = action(&issue, mode, world);
+        let (action, mut timing) = (action(&issue, mode, world), target.timing(opcode));
+        if target.features.contains(Features::HALF_WAVES) && matches!(action, Action::Vector(_)) {
+            timing = Timing { issue: 2 * timing.issue, latency: timing.latency + timing.issue };
+        }
         Ok(Self {
             info,
             at,
             next,
             action,
-            timing: target.timing(opcode),
+            timing,
             exposure: Exposure::new(&issue, target),
             issue,
             reads: reads.into(),
@@ -163,8 +175,9 @@ fn action(issue: &Issue, mode: Mode, world: &World) -> Action {
         (Unit::Salu, _) if info.writes_exec => exec_action(opcode),
         (Unit::Salu, _) if matches!(opcode, Opcode::S_GETPC_B64 | Opcode::S_GETREG_B32) => Action::Control,
         (Unit::Salu, _) if !info.results.is_empty() => Action::Scalar,
+        (Unit::Transcendental, _) if !info.results[0].files.contains(Files::VGPR) => Action::Scalar,
         (Unit::Valu | Unit::Transcendental, _) if opcode != Opcode::V_NOP => {
-            Action::Vector(translate(issue, mode, world.vgprs))
+            Action::Vector(translate(issue, mode, world.rows, world.target))
         }
         _ => Action::Control,
     }

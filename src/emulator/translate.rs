@@ -4,8 +4,8 @@ use std::cell::RefCell;
 
 use super::lanes::{self, Body, Pair, Pass};
 use super::wave::{EXEC, fixed_value, register};
-use crate::isa::meaning::{self, Concrete, Domain, Mode, Operation, Primitive};
-use crate::isa::{Data, Inst, Issue, Kind, Opcode, Operand};
+use crate::isa::meaning::{self, Bits, Concrete, Domain, Mode, Operation, Primitive};
+use crate::isa::{Data, Inst, Issue, Kind, Opcode, Operand, Target};
 use crate::launch::JUNK;
 
 /// Behind a wave's VGPRs lie a row of zeros, the first source after DPP, and the temporaries.
@@ -26,7 +26,8 @@ enum Value {
     Rows(Pair),
 }
 
-struct Recorder {
+struct Recorder<'a> {
+    target: &'a Target,
     /// The row of zeros.
     zeros: u16,
     /// The results of pass `i` are temporaries `2 * i` and `2 * i + 1`.
@@ -44,8 +45,8 @@ const fn on_dwords(primitive: Primitive) -> Operation {
     Operation { primitive, from: 32, width: 32 }
 }
 
-pub fn translate(issue: &Issue, mode: Mode, vgprs: u16) -> Translation {
-    let recorder = Recorder { zeros: vgprs, passes: RefCell::default() };
+pub fn translate(issue: &Issue, mode: Mode, vgprs: u16, target: &Target) -> Translation {
+    let recorder = Recorder { target, zeros: vgprs, passes: RefCell::default() };
     let writes: Vec<Write> = issue.insts().flat_map(|inst| recorder.instruction(inst, mode)).collect();
     let rows = usize::from(recorder.next_result()[0]);
     let mut passes = recorder.passes.take();
@@ -78,7 +79,7 @@ pub fn translate(issue: &Issue, mode: Mode, vgprs: u16) -> Translation {
     Translation { mode, passes: passes.into(), rows }
 }
 
-impl Recorder {
+impl Recorder<'_> {
     fn instruction(&self, inst: &Inst, mode: Mode) -> Vec<Write> {
         let (info, mut sources) = (inst.opcode.info(), [Value::Constant(0); 4]);
         for ((value, &source), &kind) in sources.iter_mut().zip(&inst.sources).zip(&info.sources) {
@@ -114,15 +115,18 @@ impl Recorder {
                 writes.extend(register(result).map(|register| gather(value, register)));
                 continue;
             };
-            let from = self.temporary(value, 0);
-            if kind.data.is_half() {
+            let dword = |value| Bits { domain: self, value, width: 32 };
+            let placed = inst.modifiers.sdwa.map(|sdwa| sdwa.place(dword(value), dword(self.narrow(vgpr))).value);
+            let from = self.temporary(placed.unwrap_or(value), 0);
+            if kind.data.is_half() && placed.is_none() && !self.target.clears_high_half(inst.opcode) {
                 let shift = if meaning::writes_high_half(inst.opcode, &inst.modifiers) { 16 } else { 0 };
                 writes.push(Write { pass: to_vgpr(vgpr, lanes::write_half, from, shift), copies: false });
             } else {
                 writes.push(Write { pass: to_vgpr(vgpr, lanes::copy, from, 0), copies: true });
             }
             if count == 2 {
-                let value = if inst.spoils_high_dword() { Value::Constant(u64::from(JUNK) << 32) } else { value };
+                let spoiled = self.target.keeps_apart(inst.opcode) && inst.spoils_high_dword();
+                let value = if spoiled { Value::Constant(u64::from(JUNK) << 32) } else { value };
                 writes.push(Write { pass: to_vgpr(vgpr + 1, lanes::copy, self.temporary(value, 1), 0), copies: true });
             }
         }
@@ -200,11 +204,12 @@ impl Recorder {
         };
         let cut = |value| with_constant(And, value, (1 << width) - 1);
         Some(match primitive {
-            Add if matches!(y, Value::Constant(0)) => x,
+            Add | Shl if matches!(y, Value::Constant(0)) => x,
             Resize if width > from => x,
             Resize if width == 32 => self.narrow(self.rows(x)[0]),
             Resize => cut(self.narrow(self.rows(x)[0])),
             High if from == 64 => self.narrow(self.rows(x)[1]),
+            Join if from == 32 => Value::Rows([x, y].map(|half| self.rows(half)[0])),
             High => with_constant(Lshr, x, width.into()),
             _ if from >= 32 || width > 32 => return None,
             And | Or | Xor | Select => self.apply(on_dwords(primitive), [x, y, z]),
@@ -215,7 +220,7 @@ impl Recorder {
     }
 }
 
-impl Domain for Recorder {
+impl Domain for Recorder<'_> {
     type Value = Value;
 
     fn constant(&self, _: u8, bits: u64) -> Value {

@@ -15,7 +15,8 @@ pub struct Store {
     places: Box<[Place]>,
     lanes: Mask,
     span: Range<u64>,
-    /// Its numbers among local accesses and among vector stores.
+    /// Its numbers among local accesses and among vector stores. A target that does not count those apart runs a group
+    /// behind one cache, which keeps them in order.
     numbers: [u64; 2],
 }
 
@@ -43,21 +44,39 @@ impl Store {
 
 /// A wave's recent stores.
 #[derive(Default)]
-pub struct Stores(Vec<Rc<Store>>);
+pub struct Stores {
+    recent: Vec<Rc<Store>>,
+    /// Once it has arrived at a barrier: those that were pending then, with the lanes in question.
+    at_arrival: Option<Vec<(Rc<Store>, Mask)>>,
+}
 
 impl Stores {
     /// The store is the last access that the scoreboard has counted.
     pub fn push(&mut self, places: &Places, lanes: Mask, scoreboard: &Scoreboard) {
-        if self.0.len() == MOST_KEPT {
-            self.0.retain(|store| store.pending_lanes(scoreboard) != 0);
+        if self.recent.len() == MOST_KEPT {
+            self.recent.retain(|store| store.pending_lanes(scoreboard) != 0);
         }
         let numbers = [Queue::Local, Queue::Store].map(|queue| scoreboard.issued(queue));
-        self.0.push(Rc::new(Store {
+        self.recent.push(Rc::new(Store {
             places: places[..LANES - lanes.leading_zeros() as usize].into(),
             lanes,
             span: span(places, lanes),
             numbers,
         }));
+    }
+
+    pub fn arrive(&mut self, scoreboard: &Scoreboard) {
+        let mut pending = Vec::new();
+        self.recent.retain(|store| {
+            let lanes = store.pending_lanes(scoreboard);
+            pending.extend((lanes != 0).then(|| (store.clone(), lanes)));
+            lanes != 0
+        });
+        self.at_arrival = Some(pending);
+    }
+
+    pub fn has_arrived(&self) -> bool {
+        self.at_arrival.is_some()
     }
 }
 
@@ -66,12 +85,8 @@ impl Stores {
 pub struct Unwaited(Vec<(usize, Rc<Store>, Mask)>);
 
 impl Unwaited {
-    pub fn add(&mut self, wave: usize, stores: &mut Stores, scoreboard: &Scoreboard) {
-        stores.0.retain(|store| {
-            let lanes = store.pending_lanes(scoreboard);
-            self.0.extend((lanes != 0).then(|| (wave, store.clone(), lanes)));
-            lanes != 0
-        });
+    pub fn add(&mut self, wave: usize, stores: &mut Stores) {
+        self.0.extend(stores.at_arrival.take().into_iter().flatten().map(|(store, lanes)| (wave, store, lanes)));
     }
 
     pub fn check_load(&self, wave: usize, places: &Places, lanes: Mask) -> Result<(), Fault> {

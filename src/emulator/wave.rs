@@ -25,12 +25,17 @@ pub const EXEC: Register = 108;
 pub const M0: Register = 110;
 /// The register after it holds the zeros that a 64-bit read sees above it.
 pub const SCC: Register = 111;
-pub const FIRST_VGPR: Register = 113;
+pub const FLAT_SCRATCH: Register = 113;
+/// `ttmp8` and `ttmp9` follow it, and then one more for a 64-bit read.
+pub const TTMP7: Register = 115;
+pub const FIRST_VGPR: Register = 119;
+/// The AGPRs follow all VGPRs, and an instruction that runs names them as those.
+pub const AGPR_ROWS: u16 = 256;
 pub type Scalars = [u32; FIRST_VGPR as usize];
 
 /// The length of a table with an entry for each register. Its last two entries stand for no register: one is never
 /// written, and the other never read.
-pub const TABLE: usize = 512;
+pub const TABLE: usize = 1024;
 const UNWRITTEN: Register = TABLE as Register - 1;
 const UNREAD: Register = TABLE as Register - 2;
 const USUAL: usize = 4;
@@ -92,11 +97,15 @@ pub struct Wave {
     /// The next instruction's place in the code object's image.
     pub next: u64,
     pub mode: Mode,
+    /// Whether M0 steers the VGPRs of vector instructions.
+    pub indexing: bool,
     pub scalars: Scalars,
     /// The rows behind the declared VGPRs hold the values within one instruction.
     pub vgprs: Vec<Row>,
     /// The private memory of one lane after another. Empty until it is used.
     pub private: Vec<u8>,
+    /// Where that lies for a target on which the kernel has to find it.
+    pub scratch_address: u64,
     pub scoreboard: Scoreboard,
     pub hazards: Hazards,
     pub clock: Clock,
@@ -114,14 +123,22 @@ pub fn register(operand: Operand) -> Option<Register> {
         Operand::Special(Special::ExecHi) => EXEC + 1,
         Operand::Special(Special::M0) => M0,
         Operand::Special(Special::Scc) => SCC,
-        Operand::Special(_) | Operand::Agpr { .. } | Operand::Constant(_) | Operand::Null => return None,
+        Operand::Special(Special::FlatScratch) => FLAT_SCRATCH,
+        Operand::Special(Special::FlatScratchHi) => FLAT_SCRATCH + 1,
+        Operand::Special(Special::Ttmp7) => TTMP7,
+        Operand::Special(Special::Ttmp8) => TTMP7 + 1,
+        Operand::Special(Special::Ttmp9) => TTMP7 + 2,
+        Operand::Agpr { first, .. } => FIRST_VGPR + AGPR_ROWS + first,
+        Operand::Special(Special::SharedBase | Special::PrivateBase) | Operand::Constant(_) | Operand::Null => {
+            return None;
+        }
     })
 }
 
 /// All registers of an operand, which has so many dwords unless it says so itself.
 pub fn registers(operand: Operand, dwords: u8) -> Range<Register> {
     let count = match operand {
-        Operand::Sgpr { count, .. } | Operand::Vgpr { count, .. } => count,
+        Operand::Sgpr { count, .. } | Operand::Vgpr { count, .. } | Operand::Agpr { count, .. } => count,
         _ => dwords,
     };
     register(operand).map_or(0..0, |first| first..first + u16::from(count))
@@ -140,10 +157,13 @@ pub fn fixed_value(operand: Operand, dwords: u8) -> u64 {
 pub fn register_name(register: Register) -> String {
     match register {
         ..VCC => format!("s{register}"),
-        VCC..FIRST_VGPR => {
+        VCC..FLAT_SCRATCH => {
             ["vcc_lo", "vcc_hi", "exec_lo", "exec_hi", "m0", "scc", "scc"][usize::from(register - VCC)].into()
         }
-        FIRST_VGPR.. => format!("v{}", register - FIRST_VGPR),
+        FLAT_SCRATCH..TTMP7 => ["flat_scratch_lo", "flat_scratch_hi"][usize::from(register - FLAT_SCRATCH)].into(),
+        TTMP7..FIRST_VGPR => format!("ttmp{}", register - TTMP7 + 7),
+        _ if register < FIRST_VGPR + AGPR_ROWS => format!("v{}", register - FIRST_VGPR),
+        _ => format!("a{}", register - FIRST_VGPR - AGPR_ROWS),
     }
 }
 
@@ -179,14 +199,21 @@ impl Wave {
             lanes,
             next: entry,
             mode,
+            indexing: false,
             scalars,
             vgprs: vec![[JUNK; LANES]; vgprs.into()],
             private: Vec::new(),
+            scratch_address: 0,
             scoreboard: Scoreboard::new(),
             hazards: Hazards::default(),
             clock: Clock::new(),
             stores: Stores::default(),
         }
+    }
+
+    /// Whether `flat_scratch` points to the wave's private memory.
+    pub fn finds_scratch(&self) -> bool {
+        self.scalar(Operand::Special(Special::FlatScratch), 2) == self.scratch_address
     }
 
     pub fn exec(&self) -> Mask {

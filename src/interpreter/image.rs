@@ -3,6 +3,7 @@
 use super::memory::{Place, Spaces};
 use super::wave::Bits;
 use crate::ir::{ImageAction, ImageOp, Width};
+use crate::isa::Descriptors;
 use crate::launch::{Sampling, Stray, Texture};
 
 /// The results of one lane. An image has one level, so a sample ignores the one that it names.
@@ -11,7 +12,7 @@ pub fn execute(op: ImageOp, operands: &[u64], spaces: &mut Spaces) -> Result<Bit
     let (descriptor, rest) = words.split_at(op.descriptor_words());
     let (sampler, rest) = rest.split_at(op.sampler_words());
     let (address, data) = rest.split_at(op.address_words());
-    let texture = Texture::of_words(descriptor, op.dimension)?;
+    let texture = Texture::of_words(descriptor, op.dimension, Descriptors::GFX11)?;
     let sampling = || Sampling(sampler.try_into().expect("a sampler has four words"));
     let (offsets, last) = (if op.offset { address[0] } else { 0 }, address[address.len() - 1]);
     let level = if op.level { last } else { 0 };

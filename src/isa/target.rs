@@ -7,7 +7,7 @@ use bitflags::bitflags;
 use serde::{Deserialize, Serialize};
 
 use super::targets::TARGETS;
-use super::{Caches, Encoding, Format, Generation, Opcode, Rate, Traits, Unit};
+use super::{Caches, Descriptors, Encoding, Format, Generation, Opcode, Rate, Traits, Unit};
 use crate::Result;
 use crate::error::refuse;
 
@@ -205,6 +205,7 @@ pub struct Target {
     pub raw_buffer_word: u32,
     pub caches: &'static Caches,
     pub fetch: Fetch,
+    pub descriptors: Descriptors,
     /// The flags in the ELF header of its code objects.
     pub elf_flags: u32,
     pub(super) generation: Generation,

@@ -3,7 +3,7 @@
 //! The latencies are those of LLVM's scheduling models, and the issue costs follow from each unit's width.
 
 use super::target::{Counters, Offsets, Timings};
-use super::{Caches, Features, Fetch, Generation, Target, Timing};
+use super::{Caches, Descriptors, Features, Fetch, Generation, Target, Timing};
 
 /// Each with its usual wave size.
 pub(super) const TARGETS: [Target; 5] =
@@ -41,6 +41,7 @@ impl Target {
         sgpr_file: Some(800),
         caches: &Caches::GFX9,
         fetch: Fetch { line_bytes: 64, bytes_ahead: 0, lines_at_start: 0 },
+        descriptors: Descriptors::GFX9,
         elf_flags: 0x12c,
         generation: Generation::Gfx9,
         offsets: Offsets { global: 13, signed_flat: false, buffer: 12, scalar: 21 },
@@ -97,6 +98,7 @@ impl Target {
         raw_buffer_word: 0x3101_6fac,
         caches: &Caches::GFX10,
         fetch: Fetch { line_bytes: 64, bytes_ahead: 192, lines_at_start: 0 },
+        descriptors: Descriptors::GFX10,
         elf_flags: 0x36,
         generation: Generation::Gfx10,
         offsets: Offsets { global: 12, ..Self::GFX1100.offsets },
@@ -130,6 +132,7 @@ impl Target {
         sgpr_file: None,
         caches: &Caches::GFX11,
         fetch: Fetch { line_bytes: 128, bytes_ahead: 384, lines_at_start: 63 },
+        descriptors: Descriptors::GFX11,
         elf_flags: 0x41,
         generation: Generation::Gfx11,
         offsets: Offsets { global: 13, signed_flat: false, buffer: 12, scalar: 21 },
@@ -158,6 +161,7 @@ impl Target {
         ),
         least_entry_sgprs: 0,
         caches: &Caches::GFX12,
+        descriptors: Descriptors::GFX12,
         elf_flags: 0x4e,
         generation: Generation::Gfx12,
         offsets: Offsets { global: 24, signed_flat: true, buffer: 23, scalar: 24 },

@@ -6,6 +6,7 @@ use super::{Arg, Content, Grid, IMAGE_ALIGNMENT, Launch, Memory, Region, Samplin
 use crate::Result;
 use crate::error::refuse;
 use crate::ir::{Api, Argument, ArgumentKind, Signature, Space};
+use crate::isa::Descriptors;
 
 /// The most local memory that a group may have.
 pub const MOST_LOCAL_BYTES: u32 = 64 << 10;
@@ -24,11 +25,21 @@ pub struct Dispatch {
     regions: Vec<Option<Region>>,
     /// Their sizes, before a descriptor's was rounded up.
     sizes: Vec<usize>,
+    layout: Descriptors,
 }
 
 impl Dispatch {
-    /// `local_bytes` is what the kernel's own variables take.
+    /// `local_bytes` is what the kernel's own variables take. The descriptors are those of gfx11.
     pub fn new(signature: &Signature, launch: &Launch, local_bytes: u32) -> Result<Self> {
+        Self::with_descriptors(signature, launch, local_bytes, Descriptors::GFX11)
+    }
+
+    pub fn with_descriptors(
+        signature: &Signature,
+        launch: &Launch,
+        local_bytes: u32,
+        layout: Descriptors,
+    ) -> Result<Self> {
         let mut memory = Memory::default();
         let mut regions = Vec::new();
         for (position, arg) in launch.args.iter().enumerate() {
@@ -49,7 +60,7 @@ impl Dispatch {
         }
         let (grid, arguments) = (Grid::new(signature, launch)?, junk(signature.hidden_offset() as usize));
         let sizes = launch.args.iter().map(|arg| arg.content.buffer().map_or(0, |it| it.bytes.len())).collect();
-        let mut dispatch = Self { grid, memory, arguments, local_bytes, regions, sizes };
+        let mut dispatch = Self { grid, memory, arguments, local_bytes, regions, sizes, layout };
         let mut linked = BTreeMap::new();
         for (position, arg) in launch.args.iter().enumerate().filter(|(_, arg)| !arg.pointers.is_empty()) {
             let content =
@@ -99,7 +110,7 @@ impl Dispatch {
         let bytes = match (argument.kind, content) {
             (ArgumentKind::Image(binding), Content::Image(buffer, image, _)) => {
                 let texture = Texture::new(image, address, buffer.bytes.len())?;
-                let words = texture.words()?;
+                let words = texture.words(self.layout)?;
                 match (binding, texture.format.hsa_type_and_order()) {
                     (Some(_), _) => bytes_of(&words),
                     (None, Some(format)) => {
@@ -109,7 +120,7 @@ impl Dispatch {
                 }
             }
             (ArgumentKind::Texels(_), Content::Image(buffer, image, _)) => {
-                bytes_of(&Texture::new(image, address, buffer.bytes.len())?.buffer_words()?)
+                bytes_of(&Texture::new(image, address, buffer.bytes.len())?.buffer_words(self.layout)?)
             }
             (ArgumentKind::Sampler(binding), &Content::Sampler(sampler) | &Content::Image(_, _, Some(sampler))) => {
                 let Sampling(words) = sampler.into();

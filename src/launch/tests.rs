@@ -1,5 +1,6 @@
 use super::*;
 use crate::ir::{Api, Argument, ArgumentKind, Binding, Denormals, Dimension, Signature, Space};
+use crate::isa::Descriptors;
 
 fn launch(fields: &str) -> Launch {
     parse_launches(&format!(r#"{{"kernel": "k", {fields}}}"#)).unwrap().remove(0)
@@ -146,13 +147,19 @@ fn counting(size: &[u32], layers: Option<u32>) -> (Texture, Memory) {
 fn a_descriptor_holds_its_image() {
     for (size, layers) in [(&[7][..], None), (&[7], Some(2)), (&[9, 3], None), (&[5, 3], Some(2)), (&[2, 3, 4], None)] {
         let (texture, memory) = counting(size, layers);
-        assert_eq!(Texture::of_words(&texture.words().unwrap(), texture.dimension), Ok(texture));
+        assert_eq!(
+            Texture::of_words(&texture.words(Descriptors::GFX11).unwrap(), texture.dimension, Descriptors::GFX11),
+            Ok(texture)
+        );
         let (last, count) = (texture.extents.map(|extent| extent - 1), texture.extents.iter().product::<u32>());
         assert_eq!(texture.load(&memory, last, 0).unwrap()[0], (count as f32).to_bits());
         assert_eq!(texture.load(&memory, [size[0], 0, 0], 0), Ok([0, 0, 0, 1f32.to_bits()]));
     }
-    let words = counting(&[4], None).0.words().unwrap();
-    assert_eq!(Texture::of_words(&words, Dimension::D2), Err("takes a 2d image, and was given a 1d one".into()));
+    let words = counting(&[4], None).0.words(Descriptors::GFX11).unwrap();
+    assert_eq!(
+        Texture::of_words(&words, Dimension::D2, Descriptors::GFX11),
+        Err("takes a 2d image, and was given a 1d one".into())
+    );
 }
 
 #[test]

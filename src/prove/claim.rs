@@ -8,6 +8,8 @@ use super::machine;
 use super::operations::{gives_float, reads_float};
 use crate::egraph::is_inline;
 use crate::ir::{Denormals, Op, OpName, Permissions, Width};
+use crate::isa::meaning::Mode;
+use crate::isa::{Features, Target};
 use crate::rules::{Guard, Head, Instance, Rule, TermId, TermKind, Test};
 
 /// The permissions that a rule can only pass on, as what they allow depends on the operations around it.
@@ -19,6 +21,21 @@ pub struct Setting {
     pub denormals: Denormals,
     /// What every matched float operation permits beyond what the rule asks for, and the right side then inherits.
     pub extra: Permissions,
+    /// The first target on which instructions mean what they do here, unless that is the usual meaning.
+    pub dialect: Option<Dialect>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dialect {
+    target: &'static str,
+    features: Features,
+}
+
+impl Setting {
+    /// That of the kernels that wavefold writes.
+    pub fn mode(self) -> Mode {
+        Mode::new(self.denormals == Denormals::Keep, false).on(self.dialect.map_or(Features::empty(), |it| it.features))
+    }
 }
 
 /// A variable of the rule, or a term that stands for one.
@@ -65,6 +82,36 @@ fn built_arithmetic(instance: &Instance) -> impl Iterator<Item = Op> {
     arithmetic(instance, instance.builds.iter().copied().filter(|&term| !is_matched(instance, term)))
 }
 
+/// One for each meaning of the instructions among the targets on which it can fire.
+fn dialects(instance: &Instance) -> Vec<Option<Dialect>> {
+    let has_instructions =
+        instance.terms.keys().any(|term| matches!(instance.head(term), Some(Head::Machine(_) | Head::Pseudo(..))));
+    let targets =
+        Target::all().filter(|_| has_instructions).flat_map(|target| [32, 64].map(|size| target.with_waves_of(size)));
+    let mut dialects: Vec<Dialect> = Vec::new();
+    for target in targets.flatten().filter(|target| instance.applies_to(target)) {
+        let features = target.features & Mode::FEATURES;
+        if dialects.iter().all(|known| known.features != features) {
+            dialects.push(Dialect { target: target.name, features });
+        }
+    }
+    let dialects: Vec<_> = dialects.into_iter().map(|it| (!it.features.is_empty()).then_some(it)).collect();
+    if dialects.is_empty() { vec![None] } else { dialects }
+}
+
+/// The claims of all settings, or the reasons that there are none. One that several targets share comes once.
+pub fn claims(rule: &Rule, instance: &Instance) -> Vec<Result<Claim, String>> {
+    let mut claims: Vec<Result<Claim, String>> = Vec::new();
+    for setting in settings(rule, instance) {
+        let claim = Claim::new(rule, instance, setting);
+        let repeats = |new: &Claim| claims.iter().flatten().any(|old| old.says_the_same(new));
+        if setting.dialect.is_none() || !claim.as_ref().is_ok_and(repeats) {
+            claims.push(claim);
+        }
+    }
+    claims
+}
+
 /// The settings that can make a difference. There are none if the conditions contradict each other outright.
 pub fn settings(rule: &Rule, instance: &Instance) -> Vec<Setting> {
     let has = |test, wanted| instance.guards.iter().any(|guard| guard.test == test && guard.wanted == wanted);
@@ -90,7 +137,13 @@ pub fn settings(rule: &Rule, instance: &Instance) -> Vec<Setting> {
     if let Some(asked) = asked(instance).filter(|_| !rule.strict && built_arithmetic(instance).next().is_some()) {
         extras.extend(((Permissions::NNAN | Permissions::NINF | Permissions::NSZ) - asked).iter());
     }
-    extras.iter().flat_map(|&extra| modes.iter().map(move |&denormals| Setting { denormals, extra })).collect()
+    let mut settings = Vec::new();
+    for dialect in dialects(instance) {
+        for &extra in &extras {
+            settings.extend(modes.iter().map(|&denormals| Setting { denormals, extra, dialect }));
+        }
+    }
+    settings
 }
 
 impl Claim {
@@ -130,6 +183,10 @@ impl Claim {
         Ok(Self { formula, inputs, hidden, choices, premises, conclusion, sides, gives_float, title })
     }
 
+    fn says_the_same(&self, other: &Self) -> bool {
+        self.formula == other.formula && (&self.premises, self.sides) == (&other.premises, other.sides)
+    }
+
     /// The conclusion, with the choices made in one way.
     pub fn conclusion_by(&self, way: &[Node]) -> Term<'_> {
         let variables = self.choices.iter().map(|choice| choice.variable);
@@ -144,6 +201,9 @@ impl Claim {
 
 pub fn title(instance: &Instance, setting: Setting) -> String {
     let mut title = format!("`{}`", instance.root());
+    if let Some(Dialect { target, .. }) = setting.dialect {
+        title += &format!(" on {target}");
+    }
     if setting.denormals == Denormals::Flush {
         title += " with denormals flushed";
     }
@@ -267,10 +327,10 @@ impl<'f> Reader<'f> {
             TermKind::Apply(Head::Op(op), ref operands) => self.operation(id, op, operands)?,
             TermKind::Apply(head, ref operands) => {
                 let operands = operands.iter().map(|&operand| self.settled(operand)).collect::<Result<Vec<_>, _>>()?;
-                let (latitude, denormals) = (&mut self.latitude, self.setting.denormals);
+                let (latitude, mode) = (&mut self.latitude, self.setting.mode());
                 let bits = match head {
-                    Head::Machine(it) => machine::instruction(latitude, it, &operands, denormals),
-                    Head::Pseudo(it, _) => machine::pseudo(latitude, it, width, &operands, denormals),
+                    Head::Machine(it) => machine::instruction(latitude, it, &operands, mode),
+                    Head::Pseudo(it, _) => machine::pseudo(latitude, it, width, &operands, mode),
                     Head::Op(_) => None,
                 };
                 bits.ok_or_else(|| format!("the prover has no meaning for `{head}`"))?.into()

@@ -32,7 +32,7 @@ pub enum Kind {
     Apply(Function, [Node; 3]),
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Formula {
     nodes: RefCell<PrimaryMap<Node, (Kind, u8)>>,
     known: RefCell<Map<(Kind, u8), Node>>,

@@ -2,9 +2,8 @@
 
 use super::formula::Term;
 use super::latitude::Latitude;
-use crate::ir::Denormals;
 use crate::isa::meaning::{self, source_width};
-use crate::isa::{Modifiers, Opcode};
+use crate::isa::{Modifiers, Opcode, Sdwa};
 use crate::rules::{Machine, Mode, Pseudo};
 
 /// A value as it lies in a wider register, below bits that may be anything.
@@ -21,13 +20,12 @@ fn run<'f>(
     opcode: Opcode,
     modifiers: Modifiers,
     operands: &[Term<'f>],
-    denormals: Denormals,
+    mode: meaning::Mode,
 ) -> Option<(Term<'f>, Option<Term<'f>>)> {
     let formula = operands[0].domain;
     let sources = operands.iter().zip(&opcode.info().sources);
     let sources: Vec<_> =
         sources.map(|(&it, &kind)| in_register(latitude, it, source_width(kind), opcode).value).collect();
-    let mode = meaning::Mode::new(denormals == Denormals::Keep, false);
     let (first, second) = meaning::evaluate(formula, opcode, &modifiers, mode, &sources)?;
     Some((formula.term(first), second.map(|node| formula.term(node))))
 }
@@ -37,9 +35,9 @@ pub fn instruction<'f>(
     latitude: &mut Latitude<'f>,
     machine: Machine,
     operands: &[Term<'f>],
-    denormals: Denormals,
+    mode: meaning::Mode,
 ) -> Option<Term<'f>> {
-    let (first, second) = run(latitude, machine.opcode, machine.modifiers(), operands, denormals)?;
+    let (first, second) = run(latitude, machine.opcode, machine.modifiers(), operands, mode)?;
     Some(if machine.flag { second? } else { first }.resize(machine.width.bits() as u8))
 }
 
@@ -48,13 +46,13 @@ pub fn pseudo<'f>(
     pseudo: Pseudo,
     width: u8,
     operands: &[Term<'f>],
-    denormals: Denormals,
+    mode: meaning::Mode,
 ) -> Option<Term<'f>> {
     let x = operands[0];
     // An output modifier does the same on any instruction, so it is put on one that passes its source through.
     let mut modified = |clamp, omod| {
         let opcode = [Opcode::V_MAX_F16, Opcode::V_MAX_F32, Opcode::V_MAX_F64][usize::from(width / 32)];
-        Some(run(latitude, opcode, Modifiers { clamp, omod, ..Modifiers::default() }, &[x, x], denormals)?.0)
+        Some(run(latitude, opcode, Modifiers { clamp, omod, ..Modifiers::default() }, &[x, x], mode)?.0)
     };
     Some(match pseudo {
         Pseudo::Neg => x.fneg(),
@@ -68,9 +66,9 @@ pub fn pseudo<'f>(
         Pseudo::Halved => modified(false, 3)?,
         Pseudo::Low => x.resize(width),
         Pseudo::Part(part, signed) => {
-            (x.resize(32) >> u64::from(part.bits().0)).resize(part.bits().1 as u8).extend(32, signed)
+            Sdwa { sources: [part; 2], signed: signed.into(), ..Sdwa::default() }.select(0, x.resize(32))
         }
-        Pseudo::ToPart(part) => x.resize(part.bits().1 as u8).resize(32) << u64::from(part.bits().0),
+        Pseudo::ToPart(part) => Sdwa { result: part, ..Sdwa::default() }.place(x, x),
         Pseudo::Splat | Pseudo::SplatWord => x.join(x),
         Pseudo::Swapped => x.half(true).join(x.half(false)),
         Pseudo::NegLow => x.half(false).fneg().join(x.half(true)),

@@ -20,7 +20,7 @@ use rayon::prelude::*;
 
 use crate::Result;
 use crate::rules::{Instance, Rule, Rules};
-use claim::{Claim, settings};
+use claim::claims;
 pub use counterexample::Counterexample;
 pub use proof::{Proof, Prover};
 use regroup::Regrouping;
@@ -50,7 +50,6 @@ fn search(rule: &Rule, instance: &Instance, walks: usize) -> Option<Counterexamp
         Some(regrouping) => Some(regrouping.search()?),
         None => None,
     };
-    let claims = settings(rule, instance).into_iter().filter_map(|setting| Claim::new(rule, instance, setting).ok());
-    let found = claims.into_iter().find_map(|claim| Trial::new(&claim).search(walks))?;
+    let found = claims(rule, instance).into_iter().flatten().find_map(|claim| Trial::new(&claim).search(walks))?;
     Some(over_reals.unwrap_or(found))
 }

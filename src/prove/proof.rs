@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-use super::claim::{Claim, settings};
+use super::claim::{Claim, claims};
 use super::formula::{Kind, Term};
 use super::latitude::chosen;
 use super::regroup::Regrouping;
@@ -82,8 +82,8 @@ impl Prover {
             return Ok(Verdict::Unknown("the solver did not find its sides equal over the reals".to_string()));
         }
         let mut verdict = Verdict::NeverFires;
-        for setting in settings(rule, instance) {
-            verdict = verdict.and(match Claim::new(rule, instance, setting) {
+        for claim in claims(rule, instance) {
+            verdict = verdict.and(match claim {
                 Ok(claim) => self.claim(&claim, regroups)?,
                 Err(reason) => Verdict::Unknown(reason),
             });

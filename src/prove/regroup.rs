@@ -113,7 +113,7 @@ impl<'r> Regrouping<'r> {
         };
         let atoms = self.terms.iter().filter(|(_, real)| matches!(real, Real::Atom));
         Counterexample {
-            case: title(instance, Setting { denormals: Denormals::Keep, extra: Permissions::empty() })
+            case: title(instance, Setting { denormals: Denormals::Keep, extra: Permissions::empty(), dialect: None })
                 + " over the reals",
             inputs: atoms.map(|&(term, _)| Named { name: name(term), value: show(term) }).collect(),
             circumstances: Vec::new(),

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::Head;
 use super::RuleId;
 use crate::ir::Width;
-use crate::isa::{Features, Opcode};
+use crate::isa::{Features, Opcode, Target};
 
 /// The most classes that one match binds.
 pub const MOST_PLACES: usize = 48;
@@ -135,6 +135,15 @@ pub struct Instance {
 }
 
 impl Instance {
+    /// Whether the target has its instructions, and the features that it asks for.
+    pub fn applies_to(&self, target: &Target) -> bool {
+        let fits = |guard: &Guard| match guard.test {
+            Test::Feature(features) => target.features.contains(features) == guard.wanted,
+            _ => true,
+        };
+        self.guards.iter().all(fits) && self.opcodes.iter().all(|&opcode| target.has(opcode))
+    }
+
     pub fn head(&self, term: TermId) -> Option<Head> {
         match self.terms[term].kind {
             TermKind::Apply(head, _) => Some(head),

@@ -9,11 +9,12 @@ use crate::emulator::Fault;
 use crate::emulator::memory::data_operand;
 use crate::emulator::wave::{EXEC, FIRST_VGPR, M0, Register, TABLE, VCC, register_name, registers};
 use crate::isa::meaning::writes_high_half;
-use crate::isa::{Data, Direction, Features as F, Inst, Issue, Kind, Opcode as O, Operand, Target, Traits, Unit};
+use crate::isa::{Data, Direction, Features as F, Inst, Issue, Kind, Opcode as O, Operand, Part, Target, Traits, Unit};
 
 /// Halves of registers, as some hazards spare a register's other half. Hardware registers follow all others.
 type Span = Range<u16>;
 type Spans = SmallVec<[Span; 4]>;
+type Finder = fn(&Inst) -> Spans;
 
 /// What counts towards a distance.
 #[derive(Clone, Copy)]
@@ -35,8 +36,8 @@ const MOST_SPACERS: usize = 3;
 struct Hazard {
     erratum: F,
     /// What an instruction leaves unsafe, and what must be safe for it.
-    trigger: fn(&Inst) -> Spans,
-    victim: fn(&Inst) -> Spans,
+    trigger: Finder,
+    victim: Finder,
     /// So many of any one of these kinds make it safe.
     spacers: &'static [(Spacer, u8)],
     /// Whether a victim is spared that has the trigger's opcode.
@@ -47,7 +48,7 @@ struct Hazard {
 
 const fn hazard(
     erratum: F,
-    (trigger, victim): (fn(&Inst) -> Spans, fn(&Inst) -> Spans),
+    (trigger, victim): (Finder, Finder),
     spacers: &'static [(Spacer, u8)],
     problem: &'static str,
 ) -> Hazard {
@@ -197,7 +198,7 @@ fn is_float_atomic(inst: &Inst) -> bool {
 }
 
 fn shifts_result(inst: &Inst) -> bool {
-    inst.modifiers.op_sel & 8 != 0
+    inst.modifiers.op_sel & 8 != 0 || inst.modifiers.sdwa.is_some_and(|sdwa| sdwa.result != Part::Dword)
 }
 
 fn when(condition: bool, spans: impl FnOnce() -> Spans) -> Spans {

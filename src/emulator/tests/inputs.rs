@@ -1,7 +1,7 @@
 //! Whatever bytes it is given, the emulator answers or refuses.
 
 use super::*;
-use crate::isa::{Target, decode};
+use crate::isa::decode;
 
 #[test]
 fn a_damaged_code_object_is_refused_or_runs() {

@@ -3,6 +3,7 @@
 mod behaviour;
 mod checks;
 mod inputs;
+mod targets;
 mod timing;
 mod translation;
 mod wide;
@@ -10,23 +11,25 @@ mod wide;
 use std::process::Command;
 
 use super::*;
+use crate::isa::{Features, Target};
 use crate::launch::parse_launches;
 use crate::testing::tool;
 
 /// Around a test's instructions: s[4:5] points to a buffer of 128 dwords that count from 0, v0 is the work-item's id and
-/// v1 four times that. What v2 holds at the end goes to the work-item's dword.
+/// v1 four times that. What v2 holds at the end goes to the work-item's dword. Where scratch memory needs setting up,
+/// s[0:3] is its descriptor, s[6:7] its base and s16 the wave's offset.
 const KERNEL: &str = "
 .text
 .globl k
 .p2align 8
 .type k,@function
 k:
-    s_load_b64 s[4:5], s[0:1], 0
+    s_load_dwordx2 s[4:5], ARGUMENTS, 0
     v_lshlrev_b32 v1, 2, v0
-    s_waitcnt lgkmcnt(0)
+    AWAIT
     BODY
     ALL_LANES
-    global_store_b32 v1, v2, s[4:5]
+    global_store_dword v1, v2, s[4:5]
     s_endpgm
 .rodata
 .p2align 6
@@ -36,8 +39,7 @@ k:
     .amdhsa_kernarg_size 24
     .amdhsa_group_segment_fixed_size 256
     .amdhsa_private_segment_fixed_size 16
-    .amdhsa_enable_private_segment 1
-    .amdhsa_wavefront_size32 NARROW
+    SETTINGS
     .amdhsa_float_denorm_mode_32 3
     .amdhsa_next_free_vgpr 16
     .amdhsa_next_free_sgpr 32
@@ -47,7 +49,7 @@ amdhsa.version: [1, 2]
 amdhsa.kernels:
   - { .name: k, .symbol: k.kd, .kernarg_segment_size: 24, .kernarg_segment_align: 8, .wavefront_size: LANES,
       .group_segment_fixed_size: 256, .private_segment_fixed_size: 16, .max_flat_workgroup_size: 64,
-      .vgpr_count: 12, .sgpr_count: 32,
+      .vgpr_count: VGPRS, .sgpr_count: 32,
       .args: [{ .offset: 0, .size: 8, .value_kind: KIND }, { .offset: 8, .size: 2, .value_kind: hidden_group_size_x }] }
 .end_amdgpu_metadata
 ";
@@ -59,33 +61,59 @@ const DESCRIPTOR: &str = "s_mov_b64 s[8:9], s[4:5]; s_mov_b32 s10, 42; s_mov_b32
 struct Bench {
     assembler: String,
     linker: String,
-    lanes: u32,
+    target: Target,
 }
 
 impl Bench {
     fn new() -> Option<Self> {
-        Some(Self { assembler: tool("llvm-mc")?, linker: tool("ld.lld")?, lanes: 32 })
+        Self::on("gfx1100", None)
     }
 
     fn wide() -> Option<Self> {
-        Some(Self { lanes: 64, ..Self::new()? })
+        Self::on("gfx1100", Some(64))
+    }
+
+    fn on(name: &str, wave_size: Option<u32>) -> Option<Self> {
+        let target = Target::named(name, wave_size).unwrap();
+        Some(Self { assembler: tool("llvm-mc")?, linker: tool("ld.lld")?, target })
+    }
+
+    fn text(&self, body: &str, kind: &str) -> String {
+        let (target, has) = (&self.target, |feature| self.target.features.contains(feature));
+        let (arguments, mut settings) = match has(Features::ARCHITECTED_SCRATCH) {
+            true => ("s[0:1]", ".amdhsa_enable_private_segment 1".to_string()),
+            false => (
+                "s[4:5]",
+                ".amdhsa_user_sgpr_private_segment_buffer 1; .amdhsa_user_sgpr_flat_scratch_init 1
+                .amdhsa_system_sgpr_private_segment_wavefront_offset 1"
+                    .to_string(),
+            ),
+        };
+        if has(Features::GROUP_PROCESSORS) {
+            settings += &format!("; .amdhsa_wavefront_size32 {}", u8::from(has(Features::WAVE32)));
+        }
+        if target.agprs > 0 {
+            settings += "; .amdhsa_accum_offset 12";
+        }
+        KERNEL
+            .replace("ALL_LANES", if has(Features::WAVE32) { "s_mov_b32 exec_lo, -1" } else { "s_mov_b64 exec, -1" })
+            .replace("ARGUMENTS", arguments)
+            .replace("AWAIT", if target.has(Opcode::S_WAITCNT) { "s_waitcnt lgkmcnt(0)" } else { "s_wait_kmcnt 0" })
+            .replace("SETTINGS", &settings)
+            .replace("LANES", &target.wave_size.to_string())
+            .replace("VGPRS", if target.agprs > 0 { "16" } else { "12" })
+            .replace("KIND", kind)
+            .replace("BODY", body)
+            .replace(';', "\n")
     }
 
     /// Semicolons part the lines. `kind` is that of the kernel's argument.
     fn link(&self, body: &str, kind: &str) -> Vec<u8> {
         let folder = tempfile::tempdir().unwrap();
-        std::fs::write(
-            folder.path().join("k.s"),
-            KERNEL
-                .replace("ALL_LANES", if self.lanes == 32 { "s_mov_b32 exec_lo, -1" } else { "s_mov_b64 exec, -1" })
-                .replace("NARROW", if self.lanes == 32 { "1" } else { "0" })
-                .replace("LANES", &self.lanes.to_string())
-                .replace("BODY", &body.replace(';', "\n"))
-                .replace("KIND", kind),
-        )
-        .unwrap();
-        let size = format!("-mattr=+wavefrontsize{}", self.lanes);
-        let assemble = ["-triple=amdgcn-amd-amdhsa", "-mcpu=gfx1100", &size, "-filetype=obj", "k.s", "-o", "k.o"];
+        std::fs::write(folder.path().join("k.s"), self.text(body, kind)).unwrap();
+        let (name, size) =
+            (format!("-mcpu={}", self.target.name), format!("-mattr=+wavefrontsize{}", self.target.wave_size));
+        let assemble = ["-triple=amdgcn-amd-amdhsa", &name, &size, "-filetype=obj", "k.s", "-o", "k.o"];
         for (tool, arguments) in
             [(&self.assembler, &assemble[..]), (&self.linker, &["-shared", "k.o", "-o", "k.hsaco"])]
         {
@@ -108,8 +136,9 @@ impl Bench {
 
     /// Checks what one wave leaves in v2.
     fn gives(&self, body: &str, expected: impl Fn(u32) -> u32) {
-        let outcome = self.run(body, self.lanes).unwrap_or_else(|fault| panic!("{body}: {fault}"));
-        assert_eq!(words(&outcome)[..self.lanes as usize], (0..self.lanes).map(expected).collect::<Vec<_>>(), "{body}");
+        let lanes = self.target.wave_size;
+        let outcome = self.run(body, lanes).unwrap_or_else(|fault| panic!("{body}: {fault}"));
+        assert_eq!(words(&outcome)[..lanes as usize], (0..lanes).map(expected).collect::<Vec<_>>(), "{body}");
     }
 }
 

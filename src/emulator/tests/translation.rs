@@ -93,7 +93,12 @@ fn every_vector_instruction_translates_to_its_meaning() {
     let apart = [Opcode::V_NOP, Opcode::V_SWAP_B32, Opcode::V_MBCNT_LO_U32_B32, Opcode::V_MBCNT_HI_U32_B32];
     let in_lanes = |opcode: &Opcode| {
         let info = opcode.info();
-        info.unit.is_valu() && !info.traits.contains(Traits::RELATIVE) && !crosses(*opcode) && !apart.contains(opcode)
+        let in_rows = |kind: &Kind| kind.data != Data::Tuple && (kind.data == Data::Mask || kind.files != Files::SGPR);
+        info.results.iter().all(in_rows)
+            && info.unit.is_valu()
+            && !info.traits.contains(Traits::RELATIVE)
+            && !crosses(*opcode)
+            && !apart.contains(opcode)
     };
     for opcode in
         Opcode::all().filter(|&it| crate::isa::Target::GFX1100.has(it)).filter(in_lanes).flat_map(|opcode| [opcode; 6])
@@ -109,7 +114,7 @@ fn every_vector_instruction_translates_to_its_meaning() {
             ..Wave::new(before.lanes, 0, 0, before.mode)
         };
         let (mut found, mut expected) = (copy(), copy());
-        found.vector_arithmetic(&inst, &translate(&inst.clone().into(), before.mode, VGPRS), VGPRS);
+        found.vector_arithmetic(&inst, &translate(&inst.clone().into(), before.mode, VGPRS, &Target::GFX1100), VGPRS);
         by_its_meaning(&inst, &before, &mut expected);
         assert!(
             found.scalars == expected.scalars && found.vgprs[..VGPRS.into()] == expected.vgprs,

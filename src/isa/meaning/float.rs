@@ -1,6 +1,6 @@
 //! The vector unit's arithmetic on floats, with its modes and output modifiers.
 
-use super::{Bits, Data, Domain, Float, Lane, Mode, Opaque, Opcode as O, Primitive, Results, Rounding, compare};
+use super::{Bits, Domain, Float, Lane, Opaque, Opcode as O, Primitive, Results, Rounding, compare};
 
 impl<D: Domain> Bits<'_, D> {
     /// A float constant of the same width.
@@ -46,10 +46,8 @@ impl Lane<'_> {
 
     /// Applies the denormal mode, then `omod`, then `clamp`.
     fn finish<'d, D: Domain>(&self, x: Bits<'d, D>) -> Bits<'d, D> {
-        let flushing = self.mode.flushes_results(x.width);
-        let mut x = x.flushed_if(flushing);
-        // Otherwise the hardware ignores the modifier.
-        if self.modifiers.omod != 0 && flushing && !self.mode.has(Mode::IEEE) {
+        let mut x = x.flushed_if(self.mode.flushes_results(x.width));
+        if self.modifiers.omod != 0 && self.mode.scales_results(x.width) {
             let factor = x.float([1.0, 2.0, 4.0, 0.5][usize::from(self.modifiers.omod & 3)]);
             let scaled = x.binary(Primitive::Fmul(self.mode.rounding(x.width)), factor).unary(Primitive::Flush);
             x = scaled.is_zero().select(x.float(0.0), scaled);
@@ -59,7 +57,7 @@ impl Lane<'_> {
         }
         let capped = x.binary(Primitive::Fmin { signalling: false }, x.float(1.0));
         let clamped = x.float(0.0).test(Primitive::Flt, x).select(capped, 0);
-        if self.mode.has(Mode::DX10_CLAMP) { clamped } else { x.is_nan().select(x, clamped) }
+        if self.mode.clamps_nans() { clamped } else { x.is_nan().select(x, clamped) }
     }
 
     pub(super) fn floats<'d, D: Domain>(&self, operands: [Bits<'d, D>; 4]) -> Option<Results<Bits<'d, D>>> {
@@ -79,7 +77,7 @@ impl Lane<'_> {
                 return Some((self.finish(step(Opaque::DivScale, a.width)), Some(step(Opaque::DivScaleFlag, 1))));
             }
             _ => {
-                let width = if result.data == Data::PackedF16 { 16 } else { result.bits() as u8 };
+                let width = result.bits() as u8 / if result.data.is_packed() { 2 } else { 1 };
                 self.finish(self.float_result(width, operands)?)
             }
         };
@@ -87,12 +85,19 @@ impl Lane<'_> {
     }
 
     fn float_result<'d, D: Domain>(&self, width: u8, [a, b, c, d]: [Bits<'d, D>; 4]) -> Option<Bits<'d, D>> {
-        let (rounding, signalling) = (self.mode.rounding(width), self.mode.has(Mode::IEEE));
+        let (rounding, signalling) = (self.mode.rounding(width), self.mode.heeds_signalling_nans());
         let add = |x: Bits<'d, D>, y: Bits<'d, D>| x.binary(Primitive::Fadd(rounding), y);
         let mul = |x: Bits<'d, D>, y: Bits<'d, D>| x.binary(Primitive::Fmul(rounding), y);
         let fma = |x: Bits<'d, D>, y, z| x.ternary(Primitive::Fma(rounding), x.width, y, z);
         let min = |x: Bits<'d, D>, y: Bits<'d, D>| x.binary(Primitive::Fmin { signalling }, y);
         let max = |x: Bits<'d, D>, y: Bits<'d, D>| x.binary(Primitive::Fmax { signalling }, y);
+        // It rounds twice, and has no denormals in any mode.
+        let mad = |[x, y, z]: [Bits<'d, D>; 3]| add(mul(x, y).flushed_if(true), z).flushed_if(true);
+        let unfused = || mad([a, b, c].map(|x| x.flushed_if(true)));
+        // A NaN wins, and a sum passes it on.
+        let propagating = |x: Bits<'d, D>, y: Bits<'d, D>, number| (x.is_nan() | y.is_nan()).select(add(x, y), number);
+        let minimum = |x, y| propagating(x, y, min(x, y));
+        let maximum = |x, y| propagating(x, y, max(x, y));
         let convert = |x: Bits<'d, D>| x.to(Primitive::Convert(rounding), width);
         let of_integer = |x: Bits<'d, D>| x.to(Primitive::FromInteger(rounding), width);
         let opaque = |function| a.ternary(Primitive::Opaque(function), width, b, c);
@@ -104,13 +109,16 @@ impl Lane<'_> {
             term(true, term(false, addend))
         };
         Some(match self.opcode {
-            O::V_ADD_F32 | O::V_ADD_F16 | O::V_ADD_F64 | O::V_PK_ADD_F16 => add(a, b),
+            O::V_ADD_F32 | O::V_ADD_F16 | O::V_ADD_F64 | O::V_PK_ADD_F16 | O::V_PK_ADD_F32 => add(a, b),
             O::V_SUB_F32 | O::V_SUB_F16 => add(a, b.fneg()),
             O::V_SUBREV_F32 | O::V_SUBREV_F16 => add(b, a.fneg()),
-            O::V_MUL_F32 | O::V_MUL_F16 | O::V_MUL_F64 | O::V_PK_MUL_F16 => mul(a, b),
+            O::V_MUL_F32 | O::V_MUL_F16 | O::V_MUL_F64 | O::V_PK_MUL_F16 | O::V_PK_MUL_F32 => mul(a, b),
             O::V_FMA_F32 | O::V_FMAC_F32 | O::V_FMAMK_F32 | O::V_FMAAK_F32 | O::V_FMA_MIX_F32 => fma(a, b, c),
-            O::V_FMA_F16 | O::V_FMAC_F16 | O::V_FMAMK_F16 | O::V_FMAAK_F16 => fma(a, b, c),
-            O::V_FMA_F64 | O::V_PK_FMA_F16 | O::V_PK_FMAC_F16 => fma(a, b, c),
+            O::V_FMA_F16 | O::V_FMAC_F16 | O::V_FMAMK_F16 | O::V_FMAAK_F16 | O::V_FMA_LEGACY_F16 => fma(a, b, c),
+            O::V_FMA_F64 | O::V_FMAC_F64 | O::V_PK_FMA_F16 | O::V_PK_FMAC_F16 | O::V_PK_FMA_F32 => fma(a, b, c),
+            O::V_MAD_F32 | O::V_MAC_F32 | O::V_MADMK_F32 | O::V_MADAK_F32 | O::V_MAD_MIX_F32 => unfused(),
+            O::V_MAD_F16 | O::V_MAC_F16 | O::V_MADMK_F16 | O::V_MADAK_F16 | O::V_MAD_LEGACY_F16 => unfused(),
+            O::V_MAD_MIXLO_F16 | O::V_MAD_MIXHI_F16 => convert(unfused()),
             O::V_FMA_MIXLO_F16 | O::V_FMA_MIXHI_F16 => convert(fma(a, b, c)),
             O::V_MUL_DX9_ZERO_F32 => (a.is_zero() | b.is_zero()).select(a.float(0.0), mul(a, b)),
             O::V_FMA_DX9_ZERO_F32 | O::V_FMAC_DX9_ZERO_F32 => (a.is_zero() | b.is_zero()).select(c, fma(a, b, c)),
@@ -121,6 +129,10 @@ impl Lane<'_> {
             O::V_MAX_F32 | O::V_MAX_F16 | O::V_MAX_F64 | O::V_PK_MAX_F16 => max(a, b),
             O::V_MIN3_F32 | O::V_MIN3_F16 => min(min(a, b), c),
             O::V_MAX3_F32 | O::V_MAX3_F16 => max(max(a, b), c),
+            O::V_MINIMUM_F32 | O::V_MINIMUM_F16 | O::V_MINIMUM_F64 => minimum(a, b),
+            O::V_MAXIMUM_F32 | O::V_MAXIMUM_F16 | O::V_MAXIMUM_F64 => maximum(a, b),
+            O::V_MINIMUM3_F32 => minimum(minimum(a, b), c),
+            O::V_MAXIMUM3_F32 => maximum(maximum(a, b), c),
             O::V_MAXMIN_F32 | O::V_MAXMIN_F16 => min(max(a, b), c),
             O::V_MINMAX_F32 | O::V_MINMAX_F16 => max(min(a, b), c),
             O::V_MED3_F32 | O::V_MED3_F16 => {

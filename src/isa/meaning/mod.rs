@@ -12,13 +12,14 @@ mod opaque;
 mod scalar;
 #[cfg(test)]
 mod tests;
+mod twins;
 mod vector;
 
 pub use concrete::Concrete;
 pub use domain::{Bits, Domain, Opaque, Operation, Primitive, Rounding, ones};
 pub use ieee::Float;
 
-use super::{Data, Info, Kind, Modifiers, Opcode, Traits, Unit};
+use super::{Data, Features, Info, Kind, Modifiers, Opcode, Part, Rest, Sdwa, Traits, Unit};
 
 /// The low bits of the MODE register, which say how floats are computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,10 +28,26 @@ pub struct Mode(pub u32);
 impl Mode {
     const DX10_CLAMP: u32 = 1 << 8;
     const IEEE: u32 = 1 << 9;
+    /// It is no part of the register, and says that the two bits above are missing.
+    const FIXED: u32 = 1 << 31;
+
+    /// The features that change what an instruction computes.
+    pub const FEATURES: Features = Features::FIXED_FLOAT_MODES;
 
     /// Rounds to nearest, keeps f16 and f64 denormals, and clamps a NaN to 0.
     pub const fn new(keep_f32_denormals: bool, ieee: bool) -> Self {
         Self(if keep_f32_denormals { 0xf0 } else { 0xc0 } | Self::DX10_CLAMP | if ieee { Self::IEEE } else { 0 })
+    }
+
+    /// What these bits mean on a target with those features.
+    #[must_use]
+    pub fn on(self, features: Features) -> Self {
+        Self(self.bits() | if features.contains(Features::FIXED_FLOAT_MODES) { Self::FIXED } else { 0 })
+    }
+
+    /// As the register holds them.
+    pub fn bits(self) -> u32 {
+        self.0 & !Self::FIXED
     }
 
     /// The two bits for floats of that width, in the four from `first` on. f16 and f64 share theirs.
@@ -50,8 +67,17 @@ impl Mode {
         self.field(4, width) & 2 == 0
     }
 
-    fn has(self, bit: u32) -> bool {
-        self.0 & bit != 0
+    fn heeds_signalling_nans(self) -> bool {
+        self.0 & (Self::IEEE | Self::FIXED) == Self::IEEE
+    }
+
+    fn clamps_nans(self) -> bool {
+        self.0 & (Self::DX10_CLAMP | Self::FIXED) != 0
+    }
+
+    /// Otherwise the hardware ignores `omod`.
+    fn scales_results(self, width: u8) -> bool {
+        self.0 & Self::FIXED != 0 || self.flushes_results(width) && self.0 & Self::IEEE == 0
     }
 }
 
@@ -59,7 +85,7 @@ impl Mode {
 pub type Results<V> = (V, Option<V>);
 
 /// The results of an instruction, or `None` if one lane's sources do not decide them: memory, control, and whatever
-/// names exec or crosses lanes. DPP is for the caller to apply.
+/// names exec or crosses lanes. DPP is for the caller to apply, and so is [`Sdwa::place`].
 ///
 /// The sources are those of the instruction table, each [`source_width`] bits wide: a 16-bit source is a whole register,
 /// from which `op_sel` chooses. A 16-bit result has 16 bits, and belongs in the half that [`writes_high_half`] names. A
@@ -71,6 +97,9 @@ pub fn evaluate<D: Domain>(
     mode: Mode,
     sources: &[D::Value],
 ) -> Option<Results<D::Value>> {
+    let high = Modifiers { op_sel: 1, ..Modifiers::default() };
+    let modifiers = if opcode == Opcode::S_CVT_HI_F32_F16 { &high } else { modifiers };
+    let opcode = twins::in_vector_unit(opcode);
     let info = opcode.info();
     let lane = Lane { opcode, info, modifiers, mode };
     // The immediate follows the sources, and fills the places that nothing else does.
@@ -92,7 +121,26 @@ pub fn source_width(kind: Kind) -> u8 {
 }
 
 pub fn writes_high_half(opcode: Opcode, modifiers: &Modifiers) -> bool {
-    opcode == Opcode::V_FMA_MIXHI_F16 || modifiers.op_sel & 8 != 0
+    matches!(opcode, Opcode::V_FMA_MIXHI_F16 | Opcode::V_MAD_MIXHI_F16) || modifiers.op_sel & 8 != 0
+}
+
+impl Sdwa {
+    /// A source's register, as the instruction sees it.
+    pub fn select<'d, D: Domain>(self, index: usize, register: Bits<'d, D>) -> Bits<'d, D> {
+        let (low, width) = self.sources[index].bits();
+        register.part((low / width).into(), width as u8).extend(32, bit(self.signed, index))
+    }
+
+    /// The whole register after the instruction, from its result and what the register held.
+    pub fn place<'d, D: Domain>(self, result: Bits<'d, D>, old: Bits<'d, D>) -> Bits<'d, D> {
+        let (low, width) = self.result.bits();
+        let part = result.resize(width as u8).extend(32, self.rest == Rest::Sign) << u64::from(low);
+        if self.rest == Rest::Kept && self.result != Part::Dword {
+            old & !(ones(width as u8) << low) | part
+        } else {
+            part
+        }
+    }
 }
 
 /// A vector instruction without its operands.
@@ -110,6 +158,15 @@ fn bit(mask: u8, index: usize) -> bool {
 impl Lane<'_> {
     fn vector<'d, D: Domain>(&self, mut operands: [Bits<'d, D>; 4]) -> Option<Results<Bits<'d, D>>> {
         let kinds = &self.info.sources[..];
+        if let Some(sdwa) = self.modifiers.sdwa {
+            for (index, operand) in operands.iter_mut().enumerate().take(kinds.len().min(2)) {
+                *operand = sdwa.select(index, *operand);
+            }
+        }
+        if self.opcode == Opcode::V_PK_MOV_B32 {
+            let [low, high] = [0, 1].map(|index| self.packed_half(index, operands[index], false));
+            return Some((low.join(high), None));
+        }
         if kinds.first()?.data.is_packed() && self.info.results[0].data.is_packed() {
             let [low, high] = [false, true].map(|high| {
                 let mut halves = operands;

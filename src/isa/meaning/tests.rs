@@ -231,3 +231,38 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn the_other_targets_instructions_have_the_manuals_corner_cases() {
+    let (near, pair) = (f(1.0 + f32::EPSILON), |low: f32, high: f32| f(low) | f(high) << 32);
+    for (opcode, sources, expected) in [
+        (O::V_MAD_F32, &[near, near, f(-1.0 - 2.0 * f32::EPSILON)][..], 0),
+        (O::V_MAD_F32, &[1, f(1e30), 0], 0),
+        (O::V_MINIMUM_F32, &[f(1.0), NAN], NAN),
+        (O::S_MAXIMUM_F32, &[f(-0.0), 0], 0),
+        (O::S_MIN_F32, &[NAN, f(1.0)], f(1.0)),
+        (O::S_FMAC_F16, &[0xffff_4000, 0x4000, 0x3c00], 0x4500),
+        (O::S_CVT_HI_F32_F16, &[0x4000_3c00], f(2.0)),
+        (O::S_CMP_NLT_F32, &[NAN, 0], 1),
+        (O::S_MUL_U64, &[1 << 32 | 3, 1 << 32 | 5], 8 << 32 | 15),
+        (O::V_PK_FMA_F32, &[pair(2.0, 3.0), pair(4.0, 5.0), pair(1.0, -1.0)], pair(9.0, 14.0)),
+        (O::V_PK_MOV_B32, &[2 << 32 | 1, 4 << 32 | 3], 3 << 32 | 1),
+        (O::V_LSHL_ADD_U64, &[1 << 31, 4, 1], 1 << 35 | 1),
+        (O::V_LSHL_ADD_U64, &[2, 5, 1], 3),
+        (O::V_DOT4_I32_I8, &[0x0000_02ff, 0x0000_fe03, 10], 3),
+        (O::V_DOT2_I32_I16, &[0x0002_ffff, 0xfffe_0003, 10], 3),
+    ] {
+        assert_eq!(plain(opcode, sources).0, expected, "{opcode} {sources:x?}");
+    }
+}
+
+#[test]
+fn fixed_float_modes_always_scale_and_always_clamp_a_nan() {
+    let ieee = Mode(0x2f0);
+    let sum = |mode, modifiers, x| with(O::V_ADD_F32, modifiers, mode, &[x, x]).0;
+    let (doubled, clamped) =
+        (Modifiers { omod: 1, ..Modifiers::default() }, Modifiers { clamp: true, ..Modifiers::default() });
+    let results = |mode| [sum(mode, doubled, f(1.0)), sum(mode, doubled, 1), sum(mode, clamped, NAN)];
+    assert_eq!(results(ieee), [f(2.0), 2, NAN]);
+    assert_eq!(results(ieee.on(Features::FIXED_FLOAT_MODES)), [f(4.0), 0, 0]);
+}

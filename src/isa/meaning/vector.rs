@@ -33,9 +33,11 @@ pub(super) fn compute<'d, D: Domain>(
     // `neg` marks the sources whose parts are signed.
     let dot =
         |x: Bits<'d, D>, y: Bits<'d, D>| x.extend(64, bit(modifiers.neg, 0)) * y.extend(64, bit(modifiers.neg, 1));
+    let signed_dot = |x: Bits<'d, D>, y: Bits<'d, D>| x.extend(64, true) * y.extend(64, true);
     let median = |signed| a.min(b, signed).max(a.max(b, signed).min(c, signed), signed);
     let value = match opcode {
-        O::V_MOV_B32 | O::V_MOV_B16 => a,
+        O::V_MOV_B32 | O::V_MOV_B16 | O::V_MOV_B64 => a,
+        O::V_ACCVGPR_READ_B32 | O::V_ACCVGPR_WRITE_B32 | O::V_ACCVGPR_MOV_B32 => a,
         O::V_SWAP_B32 => return Some((a, Some(b))),
         O::V_CNDMASK_B32 | O::V_CNDMASK_B16 => c.select(b, a),
 
@@ -43,7 +45,7 @@ pub(super) fn compute<'d, D: Domain>(
         O::V_ADD_NC_I32 | O::V_ADD_NC_I16 | O::V_PK_ADD_I16 => combine(Primitive::Add, a, b, true),
         O::V_SUB_NC_U32 | O::V_SUB_NC_U16 | O::V_PK_SUB_U16 => combine(Primitive::Sub, a, b, false),
         O::V_SUB_NC_I32 | O::V_SUB_NC_I16 | O::V_PK_SUB_I16 => combine(Primitive::Sub, a, b, true),
-        O::V_SUBREV_NC_U32 => combine(Primitive::Sub, b, a, false),
+        O::V_SUBREV_NC_U32 | O::V_SUBREV_NC_U16 => combine(Primitive::Sub, b, a, false),
         O::V_ADD_CO_U32 => return saturated(add_with_carry(a, b, None), u64::MAX),
         O::V_ADD_CO_CI_U32 => return saturated(add_with_carry(a, b, Some(c)), u64::MAX),
         O::V_SUB_CO_U32 => return saturated(subtract_with_borrow(a, b, None), 0),
@@ -53,6 +55,8 @@ pub(super) fn compute<'d, D: Domain>(
         O::V_ADD3_U32 => a + b + c,
         O::V_XAD_U32 => (a ^ b) + c,
         O::V_LSHL_ADD_U32 => (a << b) + c,
+        // The manual has a count above 4 act as 0.
+        O::V_LSHL_ADD_U64 => (b & 7).less(5, false).select(a << (b & 7), a) + c,
         O::V_ADD_LSHL_U32 => (a + b) << c,
 
         O::V_MUL_LO_U32 | O::V_MUL_LO_U16 | O::V_PK_MUL_LO_U16 => a * b,
@@ -64,8 +68,8 @@ pub(super) fn compute<'d, D: Domain>(
         O::V_MUL_HI_I32_I24 => product(24, true, 64).half(true),
         O::V_MAD_U32_U24 => multiply_add(24, false, c),
         O::V_MAD_I32_I24 => multiply_add(24, true, c),
-        O::V_MAD_U16 | O::V_PK_MAD_U16 | O::V_MAD_U32_U16 => multiply_add(16, false, c),
-        O::V_MAD_I16 | O::V_PK_MAD_I16 | O::V_MAD_I32_I16 => multiply_add(16, true, c),
+        O::V_MAD_U16 | O::V_MAD_LEGACY_U16 | O::V_PK_MAD_U16 | O::V_MAD_U32_U16 => multiply_add(16, false, c),
+        O::V_MAD_I16 | O::V_MAD_LEGACY_I16 | O::V_PK_MAD_I16 | O::V_MAD_I32_I16 => multiply_add(16, true, c),
         O::V_MAD_U64_U32 => {
             let sum = product(32, false, 64) + c;
             let carry = sum.less(c, false);
@@ -83,6 +87,10 @@ pub(super) fn compute<'d, D: Domain>(
         O::V_DOT8_U32_U4 => accumulate(4, false, &dot),
         O::V_DOT4_I32_IU8 => accumulate(8, true, &dot),
         O::V_DOT8_I32_IU4 => accumulate(4, true, &dot),
+        O::V_DOT2_U32_U16 => accumulate(16, false, &dot),
+        O::V_DOT2_I32_I16 | O::V_DOT2C_I32_I16 => accumulate(16, true, &signed_dot),
+        O::V_DOT4_I32_I8 | O::V_DOT4C_I32_I8 => accumulate(8, true, &signed_dot),
+        O::V_DOT8_I32_I4 => accumulate(4, true, &signed_dot),
         O::V_SAD_U8 => accumulate(8, false, &distance),
         O::V_SAD_U16 => accumulate(16, false, &distance),
         O::V_SAD_U32 => accumulate(32, false, &distance),

@@ -3,6 +3,7 @@
 use super::field;
 use crate::Result;
 use crate::error::refuse;
+use crate::isa::FormatCodes;
 use crate::isa::meaning::{Float, Rounding};
 
 /// Red, green, blue and alpha: the bits of f32s, or integers.
@@ -22,8 +23,8 @@ use Numeric::*;
 pub struct TexelFormat {
     /// As in GLSL.
     pub name: &'static str,
-    /// In descriptors.
-    pub code: u32,
+    /// Among [`FormatCodes::Short`].
+    code: u32,
     /// The bits of each channel, from the lowest on.
     widths: &'static [u32],
     numeric: Numeric,
@@ -50,6 +51,21 @@ static FORMATS: &[TexelFormat] = formats! {
     [32, 32, 32, 32]: rgba32ui 61 Uint, rgba32i 62 Sint, rgba32f 63 Real;
 };
 
+const SPLIT_LAYOUTS: [(&[u32], u32); 12] = [
+    (&[8], 1),
+    (&[16], 2),
+    (&[8, 8], 3),
+    (&[32], 4),
+    (&[16, 16], 5),
+    (&[11, 11, 10], 6),
+    (&[10, 10, 10, 2], 9),
+    (&[8; 4], 10),
+    (&[32, 32], 11),
+    (&[16; 4], 12),
+    (&[32; 3], 13),
+    (&[32; 4], 14),
+];
+
 /// A descriptor's selectors, three bits for each channel: 0 and 1 are those numbers, and from 4 on the stored channels.
 const FIRST_STORED: u32 = 4;
 const HALF: Float = Float(16);
@@ -66,8 +82,21 @@ impl TexelFormat {
         )
     }
 
-    pub fn coded(code: u32) -> Option<&'static Self> {
-        FORMATS.iter().find(|format| format.code == code)
+    pub fn coded(code: u32, codes: FormatCodes) -> Option<&'static Self> {
+        FORMATS.iter().find(|format| format.code(codes) == code)
+    }
+
+    /// In descriptors.
+    pub fn code(&self, codes: FormatCodes) -> u32 {
+        match (codes, self.code) {
+            (FormatCodes::Short, code) | (FormatCodes::Long, code @ ..30) => code,
+            (FormatCodes::Long, 30) => 36,
+            (FormatCodes::Long, code) => code + 14,
+            (FormatCodes::Split, _) => {
+                let layout = SPLIT_LAYOUTS.iter().find(|row| row.0 == self.widths).expect("all widths are listed").1;
+                layout << 3 | [0, 1, 4, 5, 7][self.numeric as usize]
+            }
+        }
     }
 
     pub fn bytes(&self) -> usize {

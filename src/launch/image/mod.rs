@@ -1,6 +1,6 @@
 //! Images and samplers: their descriptors, and what an access through them gives.
 //!
-//! The descriptors are those of gfx11. An image has one level, and its rows are tightly packed.
+//! An image has one level, and its rows are tightly packed.
 
 mod format;
 mod sampler;

@@ -4,6 +4,7 @@ use super::{Texel, TexelFormat, field};
 use crate::Result;
 use crate::error::refuse;
 use crate::ir::Dimension;
+use crate::isa::Descriptors;
 use crate::launch::{Image, Memory, Stray};
 
 /// A descriptor leaves out the last eight bits of the address.
@@ -47,36 +48,41 @@ impl Texture {
         if dimension == Dimension::D1Array { [x, z, y] } else { [x, y, z] }
     }
 
-    pub fn words(&self) -> Result<[u32; 8]> {
+    pub fn words(&self, layout: Descriptors) -> Result<[u32; 8]> {
         let extents = Self::swap_layers(self.dimension, self.extents);
         if extents.iter().zip(MOST_EXTENTS).any(|(&extent, most)| extent > most) {
             refuse!("an image's width, height and depth or layers may be at most {MOST_EXTENTS:?}");
         }
         let [width, height, depth] = extents.map(|extent| extent - 1);
         let kind = TYPES.iter().find(|row| row.0 == self.dimension).expect("a texture is no buffer of texels").1;
-        let second = (self.base >> 40) as u32 | self.format.code << 20 | width << 30;
-        Ok([(self.base >> 8) as u32, second, width >> 2 | height << 14, self.selectors | kind << 28, depth, 0, 0, 0])
+        let second =
+            (self.base >> 40) as u32 | self.format.code(layout.formats) << layout.image_format_shift | width << 30;
+        let third = width >> 2 | height << 14 | u32::from(layout.levelled) << 31;
+        Ok([(self.base >> 8) as u32, second, third, self.selectors | kind << 28, depth, 0, 0, 0])
     }
 
     /// The descriptor of a buffer with the same texels.
-    pub fn buffer_words(&self) -> Result<[u32; 4]> {
+    pub fn buffer_words(&self, layout: Descriptors) -> Result<[u32; 4]> {
         if self.dimension != Dimension::D1 {
             refuse!("the kernel takes a buffer of texels, whose `size` is one number");
         }
         let second = (self.base >> 32) as u32 | (self.format.bytes() as u32) << 16;
-        Ok([self.base as u32, second, self.extents[0], self.selectors | self.format.code << 12])
+        let last = self.selectors | self.format.code(layout.formats) << 12 | u32::from(layout.levelled) << 24;
+        Ok([self.base as u32, second, self.extents[0], last])
     }
 
     /// Reads the descriptor of an instruction that takes that dimension. Four words are enough for `Texels`.
-    pub fn of_words(words: &[u32], dimension: Dimension) -> Result<Self, Stray> {
-        let format =
-            |code| TexelFormat::coded(code).ok_or_else(|| format!("has a descriptor with the unknown format {code}"));
+    pub fn of_words(words: &[u32], dimension: Dimension, layout: Descriptors) -> Result<Self, Stray> {
+        let format = |code| {
+            TexelFormat::coded(code, layout.formats)
+                .ok_or_else(|| format!("has a descriptor with the unknown format {code}"))
+        };
         let selectors = field(words[3], 0, 12);
         if dimension == Dimension::Texels {
             let base = u64::from(words[0]) | u64::from(field(words[1], 0, 16)) << 32;
             return Ok(Self {
                 base,
-                format: format(field(words[3], 12, 6))?,
+                format: format(field(words[3], 12, 7))?,
                 dimension,
                 extents: [words[2], 1, 1],
                 selectors,
@@ -96,7 +102,7 @@ impl Texture {
         let last = [words[1] >> 30 | field(words[2], 0, 12) << 2, field(words[2], 14, 14), field(words[4], 0, 13)];
         Ok(Self {
             base: u64::from(words[0]) << 8 | u64::from(field(words[1], 0, 8)) << 40,
-            format: format(field(words[1], 20, 8))?,
+            format: format(field(words[1], layout.image_format_shift, 8))?,
             dimension,
             extents: Self::swap_layers(dimension, last.map(|last| last + 1)),
             selectors,
