@@ -13,6 +13,7 @@ use bumpalo::Bump;
 
 use super::Options;
 use crate::error::refuse;
+use crate::ir::Module;
 use crate::{Error, Result};
 
 /// Goes before a mangled name to hide it.
@@ -25,15 +26,26 @@ const VERSIONS: std::ops::RangeInclusive<u32> = 20..=26;
 const ADVICE: &str = "OpenCL C needs clang 20 or later: install it (on Debian or Ubuntu, `apt install clang-22`), \
                       or name it in WAVEFOLD_CLANG, or give SPIR-V instead";
 
-pub fn compile(source: &[u8], path: &Path, options: &Options) -> Result<Vec<u8>> {
+/// Gives the SPIR-V, and what reading it gave.
+pub fn compile<'a>(
+    source: &[u8],
+    path: &Path,
+    arena: &'a Bump,
+    options: &Options,
+) -> Result<(Vec<u8>, Result<Module<'a>>)> {
     let (clang, ir) = to_ir(source, path, options)?;
     let ir = if options.lines { super::lines::mark(&ir) } else { ir };
     let ir = disguise(&ir);
     let extensions = "+SPV_KHR_no_integer_wrap_decoration,+SPV_KHR_bit_instructions";
+    let attempt = |reduce_strength| {
+        let bytes = to_spirv(&clang, &ir, extensions, reduce_strength)?;
+        let module = super::spirv::read(&bytes, arena, options);
+        Ok((bytes, module))
+    };
     // Strength reduction gives better loops. At times it makes integers of odd widths, for which LLVM 22 writes invalid SPIR-V.
-    match to_spirv(&clang, &ir, extensions, true) {
-        Ok(bytes) if super::spirv::read(&bytes, &Bump::new(), options).is_ok() => Ok(bytes),
-        _ => to_spirv(&clang, &ir, extensions, false),
+    match attempt(true) {
+        read @ Ok((_, Ok(_))) => read,
+        _ => attempt(false),
     }
 }
 

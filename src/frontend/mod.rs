@@ -103,11 +103,10 @@ pub fn read_bytes<'a>(
 ) -> Result<Module<'a>> {
     let source = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
     let text = || std::str::from_utf8(source).map_err(|error| Error::new(format!("it is not UTF-8 text: {error}")));
-    let binary = |bytes: &[u8]| spirv::read(bytes, arena, options);
     match language {
         _ if bytes.len() > MOST_BYTES => Err(too_large()),
-        Language::Spirv => binary(bytes),
-        Language::Opencl => clang::compile(source, path, options).and_then(|bytes| binary(&bytes)),
+        Language::Spirv => spirv::read(bytes, arena, options),
+        Language::Opencl => clang::compile(source, path, arena, options).and_then(|(_, module)| module),
         Language::Wgsl | Language::Glsl => text()
             .and_then(|text| shaders::compile(text, language, path, options))
             .and_then(|bytes| spirv::read(&bytes, arena, &Options { constants: Vec::new(), ..options.clone() })),
@@ -119,7 +118,9 @@ pub fn read_bytes<'a>(
 /// The part of reading OpenCL C that is clang's.
 pub fn opencl_to_spirv(bytes: &[u8], path: &Path, options: &Options) -> Result<Vec<u8>> {
     let source = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
-    clang::compile(source, path, options).map_err(|error| error.within(path.display()))
+    clang::compile(source, path, &Bump::new(), options)
+        .map(|(bytes, _)| bytes)
+        .map_err(|error| error.within(path.display()))
 }
 
 fn too_large() -> Error {

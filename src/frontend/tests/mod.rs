@@ -21,7 +21,7 @@ fn has_clang() -> bool {
 
 /// OpenCL C as SPIR-V, with its built-in functions as calls by name.
 fn with_calls(source: &str) -> Vec<u8> {
-    clang::compile(source.as_bytes(), Path::new("test.cl"), &Options::default())
+    super::opencl_to_spirv(source.as_bytes(), Path::new("test.cl"), &Options::default())
         .unwrap_or_else(|error| panic!("{error}"))
 }
 
