@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-use crate::bench::{self, Preference, Program};
+use super::stats::inspect_all;
 use crate::cli::compile::{RuleArgs, print};
 use crate::inspect::idioms::Idiom;
 use crate::inspect::shorter::shorter;
@@ -30,15 +30,9 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<bool> {
         let compiler = Compiler::new(self.options, self.rules.load()?)?;
-        let collect = |program: &Program| {
-            let compiler = compiler.with_options(program.options(&compiler.options)?);
-            compiler.inspect(&program.read()?, &program.path, |subject| Ok(subject.idioms()))
-        };
-        let collected = bench::each(&bench::find(&self.inputs, Preference::Modules)?, collect);
-        collected.iter().filter_map(|result| result.as_ref().err()).for_each(|error| eprintln!("error: {error}"));
-        let complete = collected.iter().all(Result::is_ok);
+        let (idioms, complete) = inspect_all(&compiler, &self.inputs, |subject, _| subject.idioms())?;
         let mut counts: BTreeMap<Idiom, u32> = BTreeMap::new();
-        collected.into_iter().flatten().flatten().flatten().for_each(|idiom| *counts.entry(idiom).or_default() += 1);
+        idioms.into_iter().flatten().for_each(|idiom| *counts.entry(idiom).or_default() += 1);
         let mut frequent = Vec::from_iter(counts);
         frequent.sort_by_key(|&(_, count)| Reverse(count));
         frequent.truncate(self.expressions);

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use crate::bench::{self, Preference, Program};
 use crate::cli::compile::{RuleArgs, print};
+use crate::inspect::Subject;
 use crate::inspect::usage::{Column, Usage};
 use crate::{Compiler, Options, Result};
 
@@ -37,16 +38,24 @@ impl Args {
     }
 }
 
-/// Reports the programs that do not compile, and says whether all did.
+/// Also says whether all programs compiled.
 pub fn gather(compiler: &Compiler, inputs: &[PathBuf]) -> Result<(Usage, bool)> {
-    let measure = |program: &Program| {
+    let (each, complete) = inspect_all(compiler, inputs, |subject, program| Usage::of(subject, &program.name))?;
+    Ok((each.into_iter().fold(Usage::default(), Usage::with), complete))
+}
+
+/// What a tool makes of each kernel. Reports the programs that do not compile, and says whether all did.
+pub fn inspect_all<T: Send>(
+    compiler: &Compiler,
+    inputs: &[PathBuf],
+    tool: impl Fn(&Subject, &Program) -> T + Sync,
+) -> Result<(Vec<T>, bool)> {
+    let inspect = |program: &Program| {
         let compiler = compiler.with_options(program.options(&compiler.options)?);
-        let each =
-            compiler.inspect(&program.read()?, &program.path, |subject| Ok(Usage::of(subject, &program.name)))?;
-        Ok(each.into_iter().fold(Usage::default(), Usage::with))
+        compiler.inspect(&program.read()?, &program.path, |subject| Ok(tool(subject, program)))
     };
-    let measured = bench::each(&bench::find(inputs, Preference::Modules)?, measure);
-    measured.iter().filter_map(|result| result.as_ref().err()).for_each(|error| eprintln!("error: {error}"));
-    let complete = measured.iter().all(Result::is_ok);
-    Ok((measured.into_iter().flatten().fold(Usage::default(), Usage::with), complete))
+    let results = bench::each(&bench::find(inputs, Preference::Modules)?, inspect);
+    results.iter().filter_map(|result| result.as_ref().err()).for_each(|error| eprintln!("error: {error}"));
+    let complete = results.iter().all(Result::is_ok);
+    Ok((results.into_iter().flatten().flatten().collect(), complete))
 }
