@@ -15,8 +15,8 @@ pub struct Dominators {
 impl Dominators {
     pub fn new(graph: &Graph) -> Self {
         let mut parent: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
+        loop {
+            let mut changed = false;
             for &block in &graph.order[1..] {
                 // Later predecessors first: then a ladder of early exits is climbed once, not once for each rung.
                 let known = graph.predecessors[block].iter().rev().copied();
@@ -30,7 +30,21 @@ impl Dominators {
                     });
                 changed |= std::mem::replace(&mut parent[block], found) != found;
             }
+            // The first round sees only forward edges, which is enough for a reducible graph. A second would climb
+            // from each latch to its header, and so take time in the square of the depth of loops.
+            let this = Self::of_tree(graph, parent);
+            let is_settled = |&block: &Block| {
+                let mut sources = graph.predecessors[block].iter();
+                sources.all(|&from| graph.position(from) < graph.position(block) || this.dominates(block, from))
+            };
+            if !changed || graph.order.iter().all(is_settled) {
+                return this;
+            }
+            parent = this.parent;
         }
+    }
+
+    fn of_tree(graph: &Graph, parent: SecondaryMap<Block, Option<Block>>) -> Self {
         let mut span: SecondaryMap<Block, (u32, u32)> = SecondaryMap::with_default((0, 1));
         for &block in graph.order.iter().rev() {
             if let Some(parent) = parent[block] {

@@ -2,6 +2,7 @@
 
 mod dominators;
 mod loops;
+mod runs;
 
 use cranelift_entity::{SecondaryMap, entity_impl};
 use smallvec::SmallVec;

@@ -1,5 +1,7 @@
 //! A body's control-flow graph with its dominators and loops.
 
+use std::cell::OnceCell;
+
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 
 use super::body::{Body, Exit};
@@ -11,6 +13,7 @@ pub struct Flow {
     pub graph: Graph,
     pub dominators: Dominators,
     pub loops: Loops,
+    exits: OnceCell<SecondaryMap<Loop, Vec<(Block, Block)>>>,
 }
 
 impl Flow {
@@ -18,7 +21,7 @@ impl Flow {
         let graph = body.graph();
         let dominators = Dominators::new(&graph);
         let loops = Loops::new(&graph, &dominators);
-        Self { graph, dominators, loops }
+        Self { graph, dominators, loops, exits: OnceCell::new() }
     }
 
     /// Reverse postorder, but with each loop's blocks together.
@@ -63,8 +66,17 @@ impl Flow {
 
     /// The edges that leave a loop.
     pub fn exits(&self, this: Loop) -> impl Iterator<Item = (Block, Block)> {
-        let edges = self.blocks(this).flat_map(|from| self.graph.successors[from].iter().map(move |&to| (from, to)));
-        edges.filter(move |&(_, to)| !self.holds(this, to))
+        let exits = self.exits.get_or_init(|| {
+            let mut exits: SecondaryMap<Loop, Vec<_>> = SecondaryMap::new();
+            for (from, targets) in self.graph.successors.iter() {
+                for &to in targets {
+                    let left = self.loops.around(from).take_while(|&this| !self.holds(this, to));
+                    left.for_each(|this| exits[this].push((from, to)));
+                }
+            }
+            exits
+        });
+        exits[this].iter().copied()
     }
 
     /// Whether a block may leave a loop that lies within another.

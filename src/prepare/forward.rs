@@ -26,7 +26,10 @@ fn clobbered_in_loops(body: &Body, flow: &Flow) -> SecondaryMap<Loop, u64> {
     let mut changed: SecondaryMap<Loop, u64> = SecondaryMap::new();
     for (block, data) in &body.blocks {
         let objects = data.effects.iter().fold(0, |objects, effect| objects | clobbered(effect));
-        flow.loops.around(block).for_each(|this| changed[this] |= objects);
+        flow.loops.innermost(block).into_iter().for_each(|this| changed[this] |= objects);
+    }
+    for (inner, outer) in flow.loops.all().filter_map(|inner| Some((inner, flow.loops.parent(inner)?))) {
+        changed[outer] |= changed[inner];
     }
     changed
 }

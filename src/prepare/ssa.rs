@@ -131,10 +131,9 @@ pub fn construct(body: &mut Body, forced: &[(Variable, Block)]) {
 /// Makes values leave loops only as arguments of exit edges.
 pub fn close_loops(body: &mut Body, flow: &Flow, schedule: &Schedule) {
     let leaves = |home, user| flow.loops.innermost(home).is_some_and(|this| !flow.holds(this, user));
-    let exits: Map<_, Vec<_>> = flow.loops.all().map(|this| (this, flow.exits(this).collect())).collect();
     let mut forced = Vec::new();
     for (variable, home) in demote(body, flow, schedule, leaves) {
-        let targets = flow.loops.around(home).flat_map(|this| &exits[&this]).map(|&(_, to)| to);
+        let targets = flow.loops.around(home).flat_map(|this| flow.exits(this)).map(|(_, to)| to);
         forced.extend(targets.filter(|&to| flow.dominators.dominates(home, to)).map(|to| (variable, to)));
     }
     construct(body, &forced);

@@ -45,13 +45,14 @@ impl Uniformity {
             data.exit.condition().into_iter().for_each(|condition| branches.entry(condition).or_default().push(block));
         }
         let mut this = Self { divergent: body.table(false), divergent_loops: EntitySet::new() };
+        let regions = regions(body, flow);
         while let Some(value) = pending.pop() {
             if std::mem::replace(&mut this.divergent[value], true) {
                 continue;
             }
             pending.extend(dependents.of(value));
             for &branch in branches.get(&value).into_iter().flatten() {
-                this.follow_branch(body, flow, branch, &mut pending);
+                this.follow_branch(body, flow, &regions, branch, &mut pending);
             }
         }
         this
@@ -59,7 +60,14 @@ impl Uniformity {
 
     /// Reports each parameter at which lanes that a branch parted can meet again, with different arguments or from
     /// different iterations.
-    fn follow_branch(&mut self, body: &Body, flow: &Flow, branch: Block, divergent: &mut Vec<Value>) {
+    fn follow_branch(
+        &mut self,
+        body: &Body,
+        flow: &Flow,
+        regions: &Regions,
+        branch: Block,
+        divergent: &mut Vec<Value>,
+    ) {
         // The blocks that lanes are about to enter, each with the last place at which those lanes were all together.
         let mut front: BTreeMap<Block, Block> = flow.graph.successors[branch].iter().map(|&to| (to, to)).collect();
         let mut scope = flow.loops.innermost(branch);
@@ -76,9 +84,17 @@ impl Uniformity {
                 scope = flow.loops.parent(this);
                 continue;
             }
-            for &to in flow.graph.successors[block].iter().filter(|&&to| to > block) {
+            // Within what one block dominates, these lanes meet no others. Skipping it keeps a nest's time linear.
+            let Region { last, outlets, from, to } = regions[block];
+            let skips = outlets == 1 && scope.is_none_or(|this| last < flow.latch(this));
+            let outlet = [Block::from_u32(to)];
+            let (from, onward) = match skips {
+                true => (Block::from_u32(from), &outlet[..]),
+                false => (block, &flow.graph.successors[block][..]),
+            };
+            for &to in onward.iter().filter(|&&to| to > block) {
                 let known = front.entry(to).or_insert(label);
-                taken.push((to, block));
+                taken.push((to, from));
                 if *known != label && *known != to {
                     *known = to;
                     joins.push(to);
@@ -108,6 +124,41 @@ impl Uniformity {
             self.divergent[value] = body.operands(value).iter().any(|&operand| self.divergent[operand]);
         }
     }
+}
+
+/// The blocks that one block dominates.
+#[derive(Clone, Copy)]
+struct Region {
+    last: Block,
+    /// How many forward edges leave them.
+    outlets: i32,
+    /// The exclusive or of the numbers of those edges' blocks, which names the edge if there is only one.
+    from: u32,
+    to: u32,
+}
+
+type Regions = SecondaryMap<Block, Region>;
+
+fn regions(body: &Body, flow: &Flow) -> Regions {
+    let mut regions = Regions::with_default(Region { last: Block::ENTRY, outlets: 0, from: 0, to: 0 });
+    let add = |sum: &mut Region, Region { last, outlets, from, to }| {
+        *sum =
+            Region { last: sum.last.max(last), outlets: sum.outlets + outlets, from: sum.from ^ from, to: sum.to ^ to };
+    };
+    for block in body.blocks.keys().rev() {
+        regions[block].last = regions[block].last.max(block);
+        // An edge leaves the regions from its source's up to, but not including, that of its target's dominator.
+        for &to in flow.graph.successors[block].iter().filter(|&&to| to > block) {
+            let edge = Region { last: block, outlets: 1, from: block.as_u32(), to: to.as_u32() };
+            add(&mut regions[block], edge);
+            add(&mut regions[flow.dominators.parent(to).unwrap_or(Block::ENTRY)], Region { outlets: -1, ..edge });
+        }
+        if let Some(parent) = flow.dominators.parent(block) {
+            let own = regions[block];
+            add(&mut regions[parent], own);
+        }
+    }
+    regions
 }
 
 /// The operands whose uniformity makes an effect's results uniform. `None` if nothing does.

@@ -51,7 +51,7 @@ impl Liveness {
                 }
             }
         }
-        let mut walk = Walk::default();
+        let mut walk = Walk { runs: code.graph.runs(code.blocks.len()), ..Walk::default() };
         for (value, write) in code.values.keys().zip(writes) {
             if let Some((home, written)) = write {
                 walk.trace(value, home, written, code, &this);
@@ -145,8 +145,10 @@ pub fn depths(points: Point, spans: impl Iterator<Item = Span>) -> Vec<u32> {
 /// Follows a value from its reads back to its definition.
 #[derive(Default)]
 struct Walk {
-    /// The last value that was found live at the end of each block.
-    live_out: SecondaryMap<Block, Option<Value>>,
+    /// Whatever is live into a block is live from the start of its run on, or from its definition in that.
+    runs: Vec<Block>,
+    /// The last value that was followed to each block's predecessors.
+    followed: SecondaryMap<Block, Option<Value>>,
     live_in: Vec<Block>,
     spans: Vec<Span>,
 }
@@ -163,21 +165,24 @@ impl Walk {
             }
         }
         while let Some(block) = self.live_in.pop() {
-            for &from in &code.graph.predecessors[block] {
-                if self.live_out[from].replace(value) == Some(value) {
-                    continue;
-                }
+            let (first, to) = (self.runs[block.index()], liveness.block(block).start);
+            if (first..block).contains(&home) {
+                written.to = written.to.max(to);
+                continue;
+            } else if first < block {
+                self.spans.push(Span { from: liveness.block(first).start, to });
+            }
+            if self.followed[first].replace(value) == Some(value) {
+                continue;
+            }
+            for &from in &code.graph.predecessors[first] {
                 let points = liveness.block(from);
                 if from == home {
-                    written.to = points.end;
-                    continue;
+                    written.to = written.to.max(points.end);
+                } else {
+                    self.spans.push(Span { from: points.start, to: points.end });
+                    self.live_in.push(from);
                 }
-                // The walk mostly goes from a block to the one before it.
-                match self.spans.last_mut().filter(|last| last.from == points.end) {
-                    Some(last) => last.from = points.start,
-                    None => self.spans.push(Span { from: points.start, to: points.end }),
-                }
-                self.live_in.push(from);
             }
         }
         self.spans.push(written);

@@ -15,6 +15,8 @@ use crate::machine::{File, Inst, Linear, Operand, Order, Reg};
 const LONGEST_CHAIN: usize = 3;
 /// A value that so many instructions read is worth a register of its own.
 const SHARED: u32 = 4;
+/// A plan looks at each live value of a block, so it heeds only a sample of the blocks that are over the limit.
+const MOST_BLOCKS: usize = 128;
 
 type Regs = SmallVec<[Reg; 4]>;
 
@@ -102,8 +104,12 @@ impl<'r> Recomputer<'r> {
     }
 
     /// Chooses the cheapest values that bring each block's peak of VGPRs down to the limit, if there are enough.
+    /// The caller must measure what that gains.
     pub fn plan(&self, peaks: &[i32], limit: i32) -> Option<Plan> {
         let mut excess: Vec<i32> = peaks.iter().map(|peak| peak - limit).collect();
+        let stride = excess.iter().filter(|&&excess| excess > 0).count().div_ceil(MOST_BLOCKS);
+        let over = excess.iter_mut().filter(|excess| **excess > 0).enumerate();
+        over.filter(|(index, _)| index % stride != 0).for_each(|(_, excess)| *excess = 0);
         // For each value, the blocks over the limit that it is live in.
         let mut burdens: Map<Reg, Vec<usize>> = Map::default();
         for (block, data) in self.linear.blocks.iter().filter(|(block, _)| excess[block.index()] > 0) {

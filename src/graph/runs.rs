@@ -1,0 +1,67 @@
+//! Runs of consecutive blocks that a walk backwards may cross in one step.
+
+use std::collections::BinaryHeap;
+
+use cranelift_entity::EntityRef;
+
+use super::*;
+
+/// How many steps the search for one run may take, for each edge into its end.
+const STEPS: usize = 8;
+
+impl Graph {
+    /// For each block, the start of a run of blocks that ends in it. Every block of the run leads to that end by forward
+    /// edges, and only the start has predecessors outside the run. A block with no longer run starts its own.
+    pub fn runs(&self, count: usize) -> Vec<Block> {
+        let (mut starts, mut waiting) = (Vec::<Block>::with_capacity(count), BinaryHeap::new());
+        for end in (0..count).map(Block::new) {
+            waiting.clear();
+            // The blocks from `covered` on lead to the end, and none but it has a predecessor before `lowest`.
+            let (mut covered, mut lowest) = (end, end);
+            let mut steps = 0..STEPS * self.predecessors[end].len();
+            starts.push(loop {
+                let entries = &self.predecessors[covered];
+                if entries.iter().any(|&from| from >= covered) || steps.nth(entries.len()).is_none() {
+                    break end;
+                }
+                waiting.extend(entries);
+                lowest = entries.iter().copied().fold(lowest, Block::min);
+                let next = std::iter::from_fn(|| waiting.pop()).find(|&from: &Block| from < covered);
+                let Some(from) = next.filter(|from| from.index() + 1 == covered.index()) else { break end };
+                covered = starts[from.index()];
+                if covered <= lowest {
+                    break covered;
+                }
+            });
+        }
+        starts
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_takes_in_branches_and_stops_at_a_loop() {
+        let successors: [&[usize]; 8] = [&[1, 4], &[2, 3], &[3], &[5], &[5], &[6], &[7], &[6]];
+        let graph = Graph::new(|block| successors[block.index()].iter().map(|&to| Block::new(to)));
+        assert_eq!(graph.runs(8), [0, 0, 0, 0, 4, 0, 6, 6].map(Block::new));
+    }
+
+    #[test]
+    fn every_run_of_every_small_graph_is_closed_and_leads_to_its_end() {
+        // Each of five blocks has two successors among blocks 1 to 5.
+        for code in (0..25usize.pow(5)).step_by(1009) {
+            let successor = |digit: usize| Block::new(1 + code / 5usize.pow(digit as u32) % 5);
+            let graph = Graph::new(|block| (2 * block.index()..10).take(2).map(successor));
+            for (end, start) in graph.runs(6).into_iter().enumerate().map(|(end, start)| (Block::new(end), start)) {
+                for block in (start.index()..end.index()).map(Block::new) {
+                    assert!(graph.successors[block].iter().any(|&to| block < to && to <= end), "{code}");
+                    let next = Block::new(block.index() + 1);
+                    assert!(graph.predecessors[next].iter().all(|from| (start..end).contains(from)), "{code}");
+                }
+            }
+        }
+    }
+}
