@@ -12,8 +12,9 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from differential.measure import Measured, measure
+from differential.measure import weigh
 
 MOST_GROWTH, MOST_MEGABYTES, MOST_SECONDS = 15, 1000, 300
 # Smaller figures are noise, and count as these.
@@ -107,17 +108,22 @@ SHAPES: dict[Callable[[int], Iterator[str]], int] = {
 }
 
 
-def compile_shape(shape: Callable[[int], Iterator[str]], size: int, folder: Path, repeats: int) -> Measured:
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def compile_shape(shape: Callable[[int], Iterator[str]], size: int, folder: Path, repeats: int) -> Cost:
     body, added = (length(5000), rules(size)) if shape is rules else (shape(size), rules(0))
     (folder / "k.wfir").write_text(START + "\n".join(body) + "\nreturn\n}\n")
     (folder / "k.rules").write_text("\n".join(added))
-    command = ["compile", folder / "k.wfir", "-o", folder / "k.hsaco", "--rules", folder / "k.rules"]
-    runs = [measure([str(word) for word in command], MOST_SECONDS) for _ in range(repeats)]
-    if runs[0].status != 0:
-        sys.exit(f"{shape.__name__} at {size}: status {runs[0].status}: {runs[0].message}")
+    command: list[str | Path] = ["compile", folder / "k.wfir", "-o", folder / "k.hsaco", "--rules", folder / "k.rules"]
+    runs = [weigh(command, MOST_SECONDS) for _ in range(repeats)]
+    if (first := runs[0][0]).status != 0:
+        sys.exit(f"{shape.__name__} at {size}: status {first.status}: {first.message}")
     if (folder / "k.hsaco").stat().st_size < 2 * size:
         sys.exit(f"{shape.__name__} at {size}: the kernel was optimised away")
-    return min(runs, key=lambda run: run.seconds)
+    return min(Cost(run.seconds, megabytes) for run, megabytes in runs)
 
 
 def main() -> int:

@@ -2,133 +2,81 @@
 """Gives each reader damaged files, all of which must be taken or refused with a message.
 
 A panic, a signal, an internal error, 2 GB of memory or 20 seconds of processor time is a failure, and makes the exit
-status 1. The SPIR-V samples need clang. Set $WAVEFOLD to use another binary than target/release/wavefold.
+status 1. The readers run side by side. The SPIR-V samples need clang, glslc and spirv-as. Set $WAVEFOLD to use another
+binary than target/release/wavefold.
 """
 
 import argparse
 import itertools
-import json
 import random
-import re
 import shlex
-import shutil
-import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from differential import damage, kernel, opencl
-from differential.compare import wavefold
-from differential.measure import measure
+from differential import damage, samples
+from differential.measure import Measured, measure
+from differential.samples import Sample
 
-ROOT = Path(__file__).resolve().parents[1]
 MOST_SECONDS = 20
-RUN = ["--json", "--max-instructions", "200000"]
-COMPILE = ["--validate", "-o", "-"]
-SAMPLES = 12
-
-# A good file, and wavefold's arguments for it, among which FILE stands for the damaged copy.
-Sample = tuple[Path, list[str]]
-
-
-def generated(folder: Path) -> list[tuple[Path, Path]]:
-    cases = sorted(map(kernel.generate, range(4 * SAMPLES)), key=lambda case: len(case.text))
-    return [case.save(folder / f"kernel{at}") for at, case in enumerate(cases[:SAMPLES])]
-
-
-def shipped(pattern: str) -> list[Path]:
-    return sorted(path for folder in ("examples", "tests") for path in (ROOT / folder).rglob(pattern))
-
-
-def spirv_samples(folder: Path) -> Iterator[Sample]:
-    sources = [opencl.generate(seed).save(folder / f"opencl{seed}")[0] for seed in range(SAMPLES // 3)]
-    for at, (source, level) in enumerate(itertools.product(sources + shipped("*.cl"), ("-O0", "-O2"))):
-        command = [shutil.which("clang-22") or "clang", "-c", "-w", "-target", "spirv64", "-fno-slp-vectorize", level]
-        subprocess.run([*command, source, "-o", folder / f"{at}.spv"], check=True)
-        yield folder / f"{at}.spv", ["compile", "FILE", *COMPILE]
-
-
-def ir_samples(folder: Path) -> Iterator[Sample]:
-    yield from ((path, ["compile", "FILE", *COMPILE]) for path in shipped("*.wfir"))
-    for module, launch in generated(folder):
-        for how in ("--validate", "--interpret"):
-            yield module, ["run", "FILE", "--launch", str(launch), how, *RUN]
-
-
-def shader_samples(_: Path) -> Iterator[Sample]:
-    return ((path, ["compile", "FILE", *COMPILE]) for path in shipped("*.wgsl") + shipped("*.comp"))
-
-
-def rule_samples(folder: Path) -> Iterator[Sample]:
-    for path, (module, _) in zip(sorted((ROOT / "rules").glob("*/*.rules")), itertools.cycle(generated(folder))):
-        # Under other names, they can stand beside the built-in ones.
-        (folder / path.name).write_text(re.sub(r"\((rule|lower) ", r"(rule my-", path.read_text()))
-        yield folder / path.name, ["compile", str(module), "--rules", "FILE", "-o", "-"]
-
-
-def compiled(folder: Path) -> Iterator[tuple[Path, Path]]:
-    examples = [(path, path.with_suffix(".json")) for path in shipped("*.wgsl") if path.with_suffix(".json").exists()]
-    for at, (module, launch) in enumerate(generated(folder) + examples * 4):
-        subprocess.run([wavefold(), "compile", module, "-o", folder / f"{at}.hsaco"], check=True)
-        yield folder / f"{at}.hsaco", launch
-
-
-def launch_samples(folder: Path) -> Iterator[Sample]:
-    for code, launch in compiled(folder):
-        code.with_suffix(".json").write_text(json.dumps(json.loads(launch.read_text()), indent=1))
-        yield code.with_suffix(".json"), ["run", str(code), "--launch", "FILE", *RUN]
-
-
-def object_samples(folder: Path) -> Iterator[Sample]:
-    return ((code, ["run", "FILE", "--launch", str(launch), *RUN]) for code, launch in compiled(folder))
-
-
-@dataclass(frozen=True)
-class Reader:
-    samples: Callable[[Path], Iterator[Sample]]
-    damage: Callable[[random.Random, bytes], bytes]
-    # Of the modules that --samples may add.
-    extensions: tuple[str, ...] = ()
-
-
-READERS = {
-    "spirv": Reader(spirv_samples, damage.spirv, (".spv",)),
-    "ir": Reader(ir_samples, damage.text, (".wfir",)),
-    "shaders": Reader(shader_samples, damage.text, (".wgsl", ".comp", ".glsl")),
-    "rules": Reader(rule_samples, damage.text),
-    "launch": Reader(launch_samples, damage.text),
-    "object": Reader(object_samples, damage.binary),
+DAMAGE: dict[str, Callable[[random.Random, bytes, bytes, int], bytes]] = {
+    "spirv": damage.spirv,
+    "ir": damage.text,
+    "shaders": damage.text,
+    "rules": damage.text,
+    "launch": damage.text,
+    "object": damage.code_object,
 }
 
 
-def fuzz(name: str, seeds: range, folder: Path, more: list[Path]) -> int:
+def gather(folder: Path, more: list[Path], options: list[str]) -> dict[str, list[Sample]]:
+    found = samples.cases(folder, more, options)
+    return {
+        "spirv": samples.of_kind(found, options, ".spv"),
+        "ir": samples.of_kind(found, options, ".wfir"),
+        "shaders": samples.of_kind(found, options, *samples.SHADERS),
+        "rules": list(samples.rules(found, options)),
+        "launch": list(samples.launches(found)),
+        "object": samples.of_kind(found, options, ".hsaco"),
+    }
+
+
+def outcome(arguments: list[str], done: Measured) -> str:
+    """A launch that faults, or gives other results than it expects, counts as refused."""
+    if "internal error" in done.message or "panicked" in done.message:
+        return "failing"
+    # The tools for rules print their findings on standard output.
+    explained = done.message or arguments[0] == "rules"
+    return "taken" if done.status == 0 else "refused" if done.status == 1 and explained else "failing"
+
+
+def fuzz(name: str, good: list[Sample], folder: Path, first: int, count: int | None, minutes: float) -> int:
     """Gives the number of failures, whose files stay in the folder."""
-    reader, counts, seconds = READERS[name], Counter[str](), 0.0
-    samples = list(reader.samples(folder))
-    samples += [(path, ["compile", "FILE", *COMPILE]) for path in more if path.suffix in reader.extensions]
-    for seed in seeds:
+    counts, seconds, start = Counter[str](), 0.0, time.monotonic()
+    for seed in itertools.count(first):
+        if counts.total() == count or (count is None and time.monotonic() - start > 60 * minutes):
+            break
         rng = random.Random(seed)
-        path, arguments = rng.choice(samples)
-        data, copy = path.read_bytes(), folder / f"damaged{seed}{path.suffix}"
-        for _ in range(rng.choice((1, 1, 1, 2, 3, 6))):
-            data = reader.damage(rng, data)
-        copy.write_bytes(data)
-        arguments = [str(copy) if argument == "FILE" else argument for argument in arguments]
+        sample, other, times = rng.choice(good), rng.choice(good), rng.choice((1, 1, 1, 1, 2, 2, 3, 6))
+        copy = folder / f"damaged-{name}{seed}{sample.suffix}"
+        copy.write_bytes(DAMAGE[name](rng, sample.data, other.data, times))
+        arguments = [str(copy) if argument == "FILE" else argument for argument in rng.choice(sample.commands)]
         done = measure(arguments, MOST_SECONDS)
         seconds += done.seconds
-        if done.status == 0 or (done.status == 1 and done.message and "internal error" not in done.message):
-            counts["refused" if done.status else "taken"] += 1
-            copy.unlink()
-        else:
-            counts["failing"] += 1
+        counts[result := outcome(arguments, done)] += 1
+        if result == "failing":
             said = " ".join(line for line in done.message.splitlines() if not line.startswith("warning"))
             print(f"{shlex.join(arguments)}: status {done.status}: {said[:300]}", flush=True)
+        else:
+            copy.unlink()
     print(
-        f"{name}: {len(seeds)} files in {seconds:.0f} s:",
-        ", ".join(f"{counts[outcome]} {outcome}" for outcome in ("taken", "refused", "failing")),
+        f"{name}: {counts.total()} files in {(time.monotonic() - start) / 60:.1f} minutes",
+        f"and {seconds:.0f} s of processor time, from {len(good)} samples:",
+        ", ".join(f"{counts[each]} {each}" for each in ("taken", "refused", "failing")),
         flush=True,
     )
     return counts["failing"]
@@ -136,19 +84,23 @@ def fuzz(name: str, seeds: range, folder: Path, more: list[Path]) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--reader", choices=READERS, action="append", help="may repeat; all by default")
+    parser.add_argument("--reader", choices=DAMAGE, action="append", help="may repeat; all by default")
     parser.add_argument("--seed", type=int, default=0, help="that of the first file; the others follow it")
-    parser.add_argument("--count", type=int, default=1000, help="how many files for each reader")
-    parser.add_argument("--samples", type=Path, nargs="+", default=[], metavar="FILE", help="more modules to damage")
+    length = parser.add_mutually_exclusive_group()
+    length.add_argument("--count", type=int, default=1000, help="how many files for each reader")
+    length.add_argument("--minutes", type=float, default=0, help="go on for so long instead")
+    more = "more modules or code objects to damage; a .json file of the same name is a launch of one"
+    parser.add_argument("--samples", type=Path, nargs="+", default=[], metavar="FILE", help=more)
+    parser.add_argument("--options", type=shlex.split, default=[], help="for every compile: --options='--wave 64'")
     parser.add_argument("--out", type=Path, metavar="FOLDER", help="keep the samples and the failing files here")
     arguments = parser.parse_args()
-    seeds, failing = range(arguments.seed, arguments.seed + arguments.count), 0
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in arguments.reader or READERS:
-            folder = Path(arguments.out or scratch, name)
-            folder.mkdir(parents=True, exist_ok=True)
-            failing += fuzz(name, seeds, folder, arguments.samples)
-    return int(failing > 0)
+    names, count = arguments.reader or list(DAMAGE), None if arguments.minutes else arguments.count
+    with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(len(names)) as pool:
+        folder = Path(arguments.out or scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        good = gather(folder, arguments.samples, arguments.options)
+        runs = [pool.submit(fuzz, name, good[name], folder, arguments.seed, count, arguments.minutes) for name in names]
+        return int(sum(run.result() for run in runs) > 0)
 
 
 if __name__ == "__main__":
