@@ -3,16 +3,24 @@
 use std::io::{Read, Write};
 use std::path::Path;
 
+use crate::error::refuse;
 use crate::{Error, Result};
 
 pub fn read(path: &Path, most_bytes: u64) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(most_bytes + 1).read_to_end(&mut bytes));
-    match read {
-        Ok(length) if length as u64 <= most_bytes => Ok(bytes),
-        Ok(_) => Err(Error::new(format!("the file is larger than {} MB", most_bytes >> 20)).within(path.display())),
-        Err(error) => Err(Error::new(error).within(path.display())),
-    }
+    let read = || {
+        let file = std::fs::File::open(path).map_err(Error::new)?;
+        // A pipe or a device states no length.
+        let (stated, mut bytes) = (file.metadata().map_or(0, |metadata| metadata.len()), Vec::new());
+        if stated <= most_bytes {
+            bytes.reserve_exact(stated as usize);
+            file.take(most_bytes + 1).read_to_end(&mut bytes).map_err(Error::new)?;
+        }
+        if stated.max(bytes.len() as u64) > most_bytes {
+            refuse!("the file is larger than the limit of {} MiB", most_bytes >> 20);
+        }
+        Ok(bytes)
+    };
+    read().map_err(|error| error.within(path.display()))
 }
 
 pub fn read_text(path: &Path, most_bytes: u64) -> Result<String> {
@@ -28,14 +36,20 @@ pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path, most_bytes: u64) -
 /// Replaces the file in one step, so that a failure leaves it as it was. A device or a pipe is written directly.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     let replace = || {
-        if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        let old = path.metadata().ok();
+        if old.as_ref().is_some_and(|old| !old.is_file()) {
             return std::fs::write(path, bytes);
         }
         let path = path.canonicalize().unwrap_or_else(|_| path.to_path_buf());
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        // Made as any new file is, so that it gets the usual permissions.
+        // Made as any new file is, so that it gets the usual permissions if it replaces none.
         let mut file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
-        file.write_all(bytes)?;
+        if let Some(old) = old {
+            // Some file systems have no permissions.
+            _ = file.as_file().set_permissions(old.permissions());
+        }
+        // Through the file itself, so that an error does not name the temporary path.
+        file.as_file_mut().write_all(bytes)?;
         file.persist(path)?;
         Ok(())
     };

@@ -8,7 +8,7 @@ use crate::error::refuse;
 use crate::ir::{Global, Space};
 
 /// The most bytes of variables in one code object, and the strictest alignment of one.
-const MOST_BYTES: u64 = 1 << 30;
+const MOST_BYTES: u64 = 256 << 20;
 pub const MOST_ALIGNMENT: u64 = 4096;
 
 #[derive(Default)]

@@ -9,9 +9,9 @@ use crate::graph::Dominators;
 use crate::{Error, Result};
 
 /// The most values that a function may have.
-pub const MOST_VALUES: usize = 1 << 24;
+pub const MOST_VALUES: usize = 1 << 22;
 /// The largest variable.
-pub const MOST_VARIABLE_BYTES: u32 = 1 << 30;
+pub const MOST_VARIABLE_BYTES: u32 = 256 << 20;
 pub const MOST_ALIGNMENT: u32 = 1 << 16;
 /// The most bytes of explicit kernel arguments.
 pub const MOST_ARGUMENT_BYTES: u32 = 1 << 20;

@@ -4,8 +4,10 @@ use super::{Element, Number};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Expectation {
-    /// One for each element of the buffer, already rounded to its type. `None` is not compared.
-    pub numbers: Vec<Option<Number>>,
+    /// As many as the buffer has.
+    pub bytes: Vec<u8>,
+    /// The elements that are not compared, in order.
+    pub skipped: Vec<usize>,
     pub ulp: f64,
     pub abs: f64,
 }
@@ -13,14 +15,16 @@ pub struct Expectation {
 impl Expectation {
     /// Describes the first element that is not as expected, and says how many are not.
     pub fn miss(&self, element: Element, bytes: &[u8]) -> Option<String> {
-        let pairs = element.numbers(bytes).zip(&self.numbers).enumerate();
-        let compared = pairs.filter_map(|(index, (found, wanted))| Some((index, found, (*wanted)?)));
-        let mut misses = compared.filter(|&(_, found, wanted)| !self.allows(element, found, wanted));
-        let (index, found, wanted) = misses.next()?;
+        let pairs = element.numbers(bytes).zip(element.numbers(&self.bytes)).enumerate();
+        let length = pairs.len();
+        let mut misses = pairs.filter(|&(index, (found, wanted))| {
+            !self.allows(element, found, wanted) && self.skipped.binary_search(&index).is_err()
+        });
+        let (index, (found, wanted)) = misses.next()?;
         let first = format!("element {index} is {}, not {}", element.show(found), element.show(wanted));
         Some(match misses.count() {
             0 => first,
-            others => format!("{first} ({} of {} elements differ)", others + 1, self.numbers.len()),
+            others => format!("{first} ({} of {length} elements differ)", others + 1),
         })
     }
 

@@ -1,7 +1,6 @@
 //! Reads launch files.
 
 use std::fmt;
-use std::io::Read;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -10,9 +9,11 @@ use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use super::{Element, Expectation, Number};
 use crate::error::refuse;
 use crate::ir::Binding;
-use crate::{Error, Result};
+use crate::{Error, Result, files};
 
 const MOST_FILE_BYTES: u64 = 256 << 20;
+/// While it is read, a number takes up to 16 times the room of its text.
+const MOST_ITEMS: usize = 1 << 24;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a launch")]
@@ -104,21 +105,15 @@ impl Content {
 }
 
 pub fn read_launches(path: &Path) -> Result<Vec<Launch>> {
-    let read = || {
-        let mut bytes = Vec::new();
-        let file = std::fs::File::open(path).map_err(Error::new)?;
-        file.take(MOST_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(Error::new)?;
-        if bytes.len() as u64 > MOST_FILE_BYTES {
-            refuse!("a launch file may have at most {} MiB", MOST_FILE_BYTES >> 20);
-        }
-        parse_launches(str::from_utf8(&bytes).map_err(|error| Error::new(format!("not UTF-8 text: {error}")))?)
-    };
-    read().map_err(|error| error.within(path.display()))
+    parse_launches(&files::read_text(path, MOST_FILE_BYTES)?).map_err(|error| error.within(path.display()))
 }
 
 /// Parses one launch, or an array of them.
 pub fn parse_launches(text: &str) -> Result<Vec<Launch>> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    if text.matches(',').nth(MOST_ITEMS - 1).is_some() {
+        refuse!("it has more numbers and fields than the limit of {MOST_ITEMS}: give large buffers as bytes in hex");
+    }
     let launches = match text.trim_start().starts_with('[') {
         true => serde_json::from_str(text),
         false => serde_json::from_str(text).map(|launch| vec![launch]),
@@ -195,16 +190,18 @@ impl WrittenArg {
         Ok(Some(Buffer { element, bytes, expect }))
     }
 
-    fn expectation(&self, data: Data, length: usize) -> Result<Expectation, String> {
-        let numbers = data.numbers(self.element()?)?;
-        if numbers.len() != length {
-            return Err(format!("`expect` has {} elements, and the buffer has {length}", numbers.len()));
+    fn expectation(&self, mut data: Data, length: usize) -> Result<Expectation, String> {
+        let (element, skipped) = (self.element()?, data.take_nulls());
+        let bytes = data.bytes(element)?;
+        let count = bytes.len() / element.bytes();
+        if count != length {
+            return Err(format!("`expect` has {count} elements, and the buffer has {length}"));
         }
         let (ulp, abs) = (self.ulp.unwrap_or(0.0), self.abs.unwrap_or(0.0));
         if ulp < 0.0 || abs < 0.0 {
             return Err("`ulp` and `abs` cannot be negative".into());
         }
-        Ok(Expectation { numbers, ulp, abs })
+        Ok(Expectation { bytes, skipped, ulp, abs })
     }
 }
 
@@ -229,12 +226,15 @@ impl Data {
         }
     }
 
-    fn numbers(self, element: Element) -> Result<Vec<Option<Number>>, String> {
-        let Self::Numbers(numbers) = self else {
-            return Ok(element.numbers(&self.bytes(element)?).map(Some).collect());
+    /// Puts a zero in place of each `null`, and gives their indices.
+    fn take_nulls(&mut self) -> Vec<usize> {
+        let Self::Numbers(numbers) = self else { return Vec::new() };
+        let nulls = numbers.iter_mut().enumerate().filter(|(_, number)| number.is_none());
+        let fill = |(index, number): (usize, &mut Option<Number>)| {
+            *number = Some(Number::Integer(0));
+            index
         };
-        let round = |index, number| encode(element, index, number).map(|bytes| element.decode(&bytes));
-        numbers.into_iter().enumerate().map(|(index, number)| number.map(|n| round(index, n)).transpose()).collect()
+        nulls.map(fill).collect()
     }
 }
 

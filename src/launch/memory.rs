@@ -12,8 +12,8 @@ use crate::error::refuse;
 /// What uninitialised registers and memory hold. It is a NaN as a float of any width, and no address.
 pub const JUNK: u32 = 0xfffa_fdb5;
 
-/// The most global memory that a launch may have.
-pub const MOST_MEMORY_BYTES: usize = 1 << 30;
+/// The most global memory that a launch may have. The record of what was written takes as much again.
+pub const MOST_MEMORY_BYTES: usize = 512 << 20;
 /// More regions would not fit the 47 bits of an address.
 const MOST_REGIONS: usize = 16_000;
 
@@ -146,7 +146,7 @@ impl Memory {
 
     #[cold]
     fn describe_stray(&self, address: u64) -> String {
-        let near = |region: &&RegionData| region.base.abs_diff(address) < 2 * MOST_MEMORY_BYTES as u64;
+        let near = |region: &&RegionData| region.base.abs_diff(address) < 4 * MOST_MEMORY_BYTES as u64;
         match self.nearest(address).map(|region| &self.regions[region]).filter(near) {
             Some(region) if address < region.base => format!("before the start of {}", region.name),
             Some(region) => format!("past the end of {}", region.name),

@@ -6,18 +6,21 @@ use super::body::{Action, Body, Edge, Effect, Exit, Values};
 use super::flow::Flow;
 use super::schedule::Schedule;
 use super::{ssa, tidy};
-use crate::Result;
-use crate::error::refuse;
 use crate::graph::{Dominators, Graph};
 use crate::ir::{Block, Line, OpName, Width};
+use crate::{Error, Result};
 
 /// Each costs a look at the whole graph.
 pub const MOST_IRREDUCIBLE_CYCLES: usize = 1000;
 
 pub fn make_reducible(body: &mut Body) -> Result<()> {
     let mut graph = body.graph();
-    if first_irreducible(&graph).is_none() {
-        return Ok(());
+    let too_many =
+        || Error::new(format!("over {MOST_IRREDUCIBLE_CYCLES} cycles in the control flow have more than one entry"));
+    match irreducible_headers(&graph).count() {
+        0 => return Ok(()),
+        1..=MOST_IRREDUCIBLE_CYCLES => {}
+        _ => return Err(too_many()),
     }
     tidy::renumber(body, &graph.order);
     let flow = Flow::new(body);
@@ -25,20 +28,20 @@ pub fn make_reducible(body: &mut Body) -> Result<()> {
     ssa::demote(body, &flow, &schedule, |home, user| home != user);
     graph = flow.graph;
     for _ in 0..=MOST_IRREDUCIBLE_CYCLES {
-        let Some(header) = first_irreducible(&graph) else {
+        let Some(header) = irreducible_headers(&graph).next() else {
             ssa::construct(body, &[]);
             return Ok(());
         };
         join_entries(body, &graph, header);
         graph = body.graph();
     }
-    refuse!("over {MOST_IRREDUCIBLE_CYCLES} cycles in the control flow have more than one entry")
+    Err(too_many())
 }
 
-/// The first block that an edge leads back to from a block that it does not dominate.
-fn first_irreducible(graph: &Graph) -> Option<Block> {
+/// The blocks that an edge leads back to from a block that they do not dominate.
+fn irreducible_headers(graph: &Graph) -> impl Iterator<Item = Block> {
     let dominators = Dominators::new(graph);
-    graph.order.iter().copied().find(|&block| {
+    graph.order.iter().copied().filter(move |&block| {
         let mut back = graph.predecessors[block].iter().filter(|&&from| graph.position(from) > graph.position(block));
         back.any(|&from| !dominators.dominates(block, from))
     })

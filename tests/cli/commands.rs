@@ -108,7 +108,12 @@ fn output_does_not_depend_on_the_thread_count() {
     let kernel =
         |n| format!("kernel @k{n}(%p: global, %x: 32) {{\n%y = udiv.32 %x, {n}\nstore.global.32 %p, %y\nreturn\n}}\n");
     let module = folder.write("many.wfir", (3..20).map(kernel).collect::<String>());
-    let arguments = ["compile", &module, "--emit", "asm", "-o", "-"];
-    let [one, four] = ["1", "4"].map(|n| finish(command().args(arguments).env("RAYON_NUM_THREADS", n)).succeeded());
-    assert_eq!(one, four);
+    for emit in ["object", "asm"] {
+        let [one, others @ ..] = ["1", "1", "4", "16"].map(|threads| {
+            let arguments = ["compile", &module, "--emit", emit, "-o", &folder.path("out")];
+            finish(command().args(arguments).env("RAYON_NUM_THREADS", threads)).succeeded();
+            std::fs::read(folder.path("out")).unwrap()
+        });
+        assert!(others.iter().all(|other| *other == one), "{emit}");
+    }
 }

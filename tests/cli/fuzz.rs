@@ -6,7 +6,7 @@ use crate::tool::tool;
 use crate::{Finished, Folder, finish};
 
 /// `None` without Python.
-fn script(name: &str, arguments: &[&str]) -> Option<Finished> {
+pub fn script(name: &str, arguments: &[&str]) -> Option<Finished> {
     let mut command = Command::new(tool("python3")?);
     command.arg("-B").arg(format!("{}/tools/{name}.py", env!("CARGO_MANIFEST_DIR"))).args(arguments);
     Some(finish(command.env("WAVEFOLD", env!("CARGO_BIN_EXE_wavefold"))))

@@ -2,88 +2,45 @@
 
 use std::fmt::Write;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
+use crate::fuzz::script;
 use crate::{Finished, Folder, command, finish, wavefold};
 
 const STORE: &str = "(%out: global) {\nstore.global.32 %out, 7\nreturn\n}\n";
 
-/// Runs wavefold after a shell has set some limit.
+/// wavefold, after a shell has set some limit.
+fn after(limit: &str, arguments: &[&str]) -> Command {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!("{limit}; exec \"$0\" \"$@\""), env!("CARGO_BIN_EXE_wavefold")]).args(arguments);
+    shell
+}
+
 fn limited(limit: &str, arguments: &[&str]) -> Finished {
-    let script = format!("{limit}; exec \"$0\" \"$@\"");
-    finish(Command::new("sh").args(["-c", &script, env!("CARGO_BIN_EXE_wavefold")]).args(arguments))
+    finish(&mut after(limit, arguments))
 }
 
-/// The message that refuses a module, within 2 GB of memory.
-fn refusal(name: &str, contents: impl AsRef<[u8]>) -> String {
+#[test]
+fn input_past_each_limit_is_refused() {
+    let Some(finished) = script("limits", &["--untimed"]) else { return };
+    assert!(finished.succeeded().contains(" limits, 0 failing"));
+}
+
+#[test]
+fn a_hundred_thousand_instructions_compile_in_a_gigabyte() {
+    let mut body = "%v0 = local_id.x\n%v1 = load.global.32 %out\n".to_string();
+    for (n, name) in (2..100_002).zip(["iadd", "fshr", "imul", "xor", "isub"].iter().cycle()) {
+        let count = if *name == "fshr" { ", 5" } else { "" };
+        _ = writeln!(body, "%v{n} = {name}.32 %v{}, %v{}{count}", n - 1, (n - 2).max(2 + n % 9) - 2 - n % 9);
+    }
     let folder = Folder::new();
-    limited("ulimit -d 2000000", &["compile", &folder.write(name, contents), "-o", "-"]).refused()
-}
-
-/// A module with the kernel `k`, whose function is %1. %2 is `void`, %3 the function's type and %4 `uint`.
-fn spirv(bound: u32, declarations: Vec<Vec<u32>>, body: Vec<Vec<u32>>) -> Vec<u8> {
-    let head = [vec![14, 2, 2], vec![15, 6, 1, b'k'.into()], vec![19, 2], vec![33, 3, 2], vec![21, 4, 32, 0]];
-    let function = [vec![vec![54, 2, 1, 0, 3], vec![248, 5]], body, vec![vec![253], vec![56]]].concat();
-    let mut words = vec![0x0723_0203, 0x0001_0000, 0, bound, 0];
-    for mut instruction in head.into_iter().chain(declarations).chain(function) {
-        instruction[0] |= (instruction.len() as u32) << 16;
-        words.append(&mut instruction);
-    }
-    words.into_iter().flat_map(u32::to_le_bytes).collect()
-}
-
-#[test]
-fn spirv_past_a_limit_is_refused() {
-    let (constant, array, undefined, null, copy) = (43, 28, 1, 46, 83);
-    assert!(refusal("bound.spv", spirv(u32::MAX, vec![], vec![])).contains("limit of 4194304"));
-
-    let mut nested = vec![vec![constant, 4, 9, 1], vec![array, 10, 4, 9]];
-    nested.extend((11..100_000).map(|id| vec![array, id, id - 1, 9]));
-    let message = refusal("nested.spv", spirv(200_000, nested, vec![vec![undefined, 99_999, 100_000]]));
-    assert!(message.contains("limit of 64"), "{message}");
-
-    let large = vec![vec![constant, 4, 9, 60_000], vec![array, 10, 4, 9], vec![null, 10, 11]];
-    let message = refusal("large.spv", spirv(200_000, large, (12..100_000).map(|id| vec![copy, 10, id, 11]).collect()));
-    assert!(message.contains("limit of 16777216"), "{message}");
-}
-
-#[test]
-fn calls_that_multiply_are_refused_before_they_are_inlined() {
-    let mut module = "function @f0() {\nbarrier\nreturn\n}\n".to_string();
-    for n in 1..80 {
-        _ = writeln!(module, "function @f{n}() {{\ncall @f{0}()\ncall @f{0}()\nreturn\n}}", n - 1);
-    }
-    let message = refusal("calls.wfir", module + "kernel @k() {\ncall @f79()\nreturn\n}\n");
-    assert!(message.contains("over 4000000 instructions"), "{message}");
-}
-
-#[test]
-fn control_flow_nested_past_the_limit_is_refused() {
-    let test = |n| format!("%v{n} = load.global.32 %out volatile\n%c{n} = ieq.32 %v{n}, 0");
-    let nest = |open: &dyn Fn(usize) -> String, close: &dyn Fn(usize) -> String| {
-        let lines: String = (0..3000).map(open).chain((0..3000).rev().map(close)).collect();
-        refusal("deep.wfir", format!("kernel @k(%out: global) {{\n{lines}return\n}}\n"))
-    };
-    let branches = nest(&|n| format!("{}\nbranch %c{n}, in{n}, out{n}\nin{n}:\n", test(n)), &|n| {
-        format!("jump out{n}\nout{n}:\nbarrier\n")
-    });
-    let loops =
-        nest(&|n| format!("jump in{n}\nin{n}:\n"), &|n| format!("{}\nbranch %c{n}, in{n}, out{n}\nout{n}:\n", test(n)));
-    assert!(branches.contains("limit of 2048") && loops.contains("limit of 2048"), "{branches}{loops}");
-}
-
-#[test]
-fn the_emulator_refuses_more_memory_than_it_has() {
-    let folder = Folder::new();
-    let module = folder.write("k.wfir", "kernel @k(%shared: local) {\nstore.local.32 %shared, 1\nreturn\n}\n");
-    let launch = json!({"kernel": "k", "global_size": [1], "args": [{"local_bytes": 4_000_000_000u32}]});
-    let launch = folder.write("k.json", launch.to_string());
-    for way in ["--interpret", "-O2"] {
-        let message = limited("ulimit -d 2000000", &["run", &module, "--launch", &launch, way]).refused();
-        assert!(message.contains("local memory"), "{message}");
-    }
+    let module = format!("kernel @k(%out: global) {{\n{body}store.global.32 %out, %v100001\nreturn\n}}");
+    let (module, object) = (folder.write("k.wfir", module), folder.path("k.hsaco"));
+    limited("ulimit -d 1000000", &["compile", &module, "-o", &object]).succeeded();
+    assert!(fs::metadata(object).unwrap().len() > 400_000, "it was optimised away");
 }
 
 #[test]
@@ -106,30 +63,95 @@ fn an_explosive_rule_ends_at_the_budget_with_right_code() {
 }
 
 #[test]
-fn a_hostile_name_survives_the_code_object_and_makes_no_file() {
-    for name in ["../../escaped", "a\"b'c\\", "</script>", "$(touch x); `y` %s"] {
+fn a_hostile_name_stays_text_and_makes_no_file() {
+    for name in ["../../escaped", "a\"b'c\\", "</script><!--", "$(touch x); `y` %s", "a,\nb\r\n", "=1+1"] {
         let folder = Folder::new();
         let module = folder.write("k.wfir", format!("kernel @{name:?}{STORE}"));
-        let (object, stats) = (folder.path("k.hsaco"), folder.path("stats.json"));
-        finish(command().current_dir(folder.path("")).args(["compile", &module, "-o", &object, "--stats", &stats]))
-            .succeeded();
-        let stats: serde_json::Value = serde_json::from_slice(&fs::read(stats).unwrap()).unwrap();
-        assert_eq!(stats["kernels"][0]["name"], name);
-        assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 3);
+        let run =
+            |arguments: &str| finish(command().current_dir(folder.path("")).args(arguments.split(' '))).succeeded();
+        let read = |name| fs::read_to_string(folder.path(name)).unwrap();
+        let names = |path| fs::read_dir(folder.path(path)).unwrap().map(|entry| entry.unwrap().path()).collect();
+
+        run("compile k.wfir -o k.hsaco --stats stats.json");
+        assert_eq!(serde_json::from_str::<Value>(&read("stats.json")).unwrap()["kernels"][0]["name"], name);
+        assert_eq!(run("compile k.wfir --emit ir -o -").matches(&format!("kernel @{name:?}(")).count(), 1);
         let launch =
             json!({"kernel": name, "global_size": [1], "args": [{"type": "u32", "buffer": [0], "expect": [7]}]});
-        wavefold(["run", &object, "--launch", &folder.write("k.json", launch.to_string())]).succeeded();
+        folder.write("k.json", launch.to_string());
+        run("run k.hsaco --launch k.json");
+
+        run("bench k.wfir -o results.json --csv results.csv");
+        let rows = csv::Reader::from_path(folder.path("results.csv")).unwrap().into_records();
+        let kernels: Vec<String> = rows.map(|row| row.unwrap()[2].to_string()).collect();
+        assert_eq!(kernels, [name.replace('=', "'=")]);
+
+        fs::create_dir_all(folder.path("a/b")).unwrap();
+        wavefold(["page", &module, "-o", &folder.path("a/b")]).succeeded();
+        let [all, pages]: [Vec<_>; 2] = ["", "a/b"].map(names);
+        assert_eq!((all.len(), pages.len()), (7, 1));
+        for page in [fs::read_to_string(&pages[0]).unwrap(), run("bench report results.json -o -")] {
+            let (_, data) = page.split_once(r#"type="application/json">"#).unwrap();
+            let (data, _) = data.split_once('<').unwrap();
+            assert!(serde_json::from_str::<Value>(data).unwrap().to_string().contains(&json!(name).to_string()));
+        }
+    }
+}
+
+/// Each way to write a file, with IN for a module and RESULTS for those of a benchmark.
+const WRITERS: [&str; 10] = [
+    "compile IN -o OUT",
+    "compile IN --emit asm -o OUT",
+    "compile IN -o - --stats OUT",
+    "page IN -o OUT",
+    "egraph IN -o OUT",
+    "bench IN -o OUT",
+    "bench IN --csv OUT",
+    "bench merge RESULTS -o OUT",
+    "bench merge RESULTS --csv OUT",
+    "bench report RESULTS -o OUT",
+];
+
+#[test]
+fn a_failure_before_or_in_the_middle_of_a_write_leaves_the_old_file() {
+    let (inputs, folder) = (Folder::new(), Folder::new());
+    // With so long a name, every output has more than one block.
+    let module = inputs.write("k.wfir", format!("kernel @{}{STORE}", "k".repeat(2000)));
+    let (results, bad, output) = (inputs.path("results.json"), inputs.write("bad.wfir", "kernel"), folder.path("out"));
+    wavefold(["bench", &module, "-o", &results]).succeeded();
+    for writer in WRITERS {
+        let with = |module, results| {
+            let fill = |word| match word {
+                "IN" => module,
+                "RESULTS" => results,
+                "OUT" => output.as_str(),
+                _ => word,
+            };
+            writer.split(' ').map(fill).collect::<Vec<&str>>()
+        };
+        let good = with(module.as_str(), results.as_str());
+        folder.write("out", "old");
+        // A benchmark's results record the modules that fail.
+        if !writer.starts_with("bench IN") {
+            wavefold(with(bad.as_str(), bad.as_str())).refused();
+        }
+        let before = fs::read_dir(folder.path("")).unwrap().count();
+        let message = limited("trap '' XFSZ; ulimit -f 1", &good).refused();
+        assert!(message.contains(&output), "{writer}: {message}");
+        assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), before, "{writer}");
+        let killed = after("ulimit -c 0; ulimit -f 1", &good).output().unwrap();
+        assert_eq!(killed.status.code(), None, "{writer}");
+        assert_eq!(fs::read_to_string(&output).unwrap(), "old", "{writer}");
     }
 }
 
 #[test]
-fn a_write_that_runs_out_of_room_leaves_the_old_file() {
+fn a_replaced_file_keeps_its_permissions() {
     let folder = Folder::new();
     let (module, output) = (folder.write("k.wfir", format!("kernel @k{STORE}")), folder.write("k.hsaco", "old"));
-    let message = limited("trap '' XFSZ; ulimit -f 1", &["compile", &module, "-o", &output]).refused();
-    assert!(message.contains("k.hsaco"), "{message}");
-    assert_eq!(fs::read_to_string(output).unwrap(), "old");
-    assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 2);
+    fs::set_permissions(&output, fs::Permissions::from_mode(0o600)).unwrap();
+    wavefold(["compile", &module, "-o", &output]).succeeded();
+    assert!(fs::read(&output).unwrap().starts_with(b"\x7fELF"));
+    assert_eq!(fs::metadata(output).unwrap().permissions().mode() & 0o777, 0o600);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::{DEFAULT_ALIGN, DEFAULT_MAX_LOCAL_SIZE, VERSION, body, natural_offset
 use crate::Result;
 use crate::collections::Map;
 use crate::error::refuse;
-use crate::ir::validate::{Flaw, Site, find_flaw};
+use crate::ir::validate::{Flaw, MOST_VALUES, Site, find_flaw};
 use crate::ir::*;
 
 const MOST_TEXT_BYTES: usize = 256 << 20;
@@ -185,8 +185,17 @@ impl<'t, 'a> Parser<'t, 'a> {
         self.cursor.expect("{")?;
         let parameters = parameters.iter().map(|&(name, _)| name).collect();
         self.headers.push(Header { id, parameters, kernel, body: self.cursor });
+        // Values are counted here, as finding too many only once they have been read would take gigabytes.
+        let (mut values, mut in_results) = (0, true);
         while !self.cursor.eat("}") {
             let skipped = self.cursor.take();
+            match skipped.class {
+                Class::Name('%') => values += usize::from(in_results || self.cursor.peek().text == ":"),
+                class => in_results = class == Class::LineEnd || in_results && skipped.text == ",",
+            }
+            if values > MOST_VALUES {
+                return Err(self.cursor.error(token, format_args!("a function may have at most {MOST_VALUES} values")));
+            }
             if matches!(skipped.class, Class::End | Class::Unclosed) || skipped.text == "{" {
                 return Err(self.cursor.unexpected(skipped, "the `}` that ends the function"));
             }

@@ -151,7 +151,7 @@ fn invalid_items_are_refused() {
     for (text, expected) in [
         ("wfir 2", "reads version 1 only"),
         ("variable @v local size 4 bytes \"00\"", "no initial value"),
-        ("variable @v global size 4294967295", "at most 1024 MiB"),
+        ("variable @v global size 4294967295", "at most 256 MiB"),
         ("kernel @k(%a: 32, %b: 32 offset 0) { return }", "overlap"),
         ("kernel @k() local_size 64 64 64 { return }", "1 to 1024 work-items"),
         ("kernel @k() { return", "found the end of the file"),
