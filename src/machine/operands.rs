@@ -33,7 +33,9 @@ pub(super) fn check(inst: &Inst, files: &PrimaryMap<Reg, File>, target: &Target)
     for (index, (source, &kind)) in inst.sources.iter().zip(&info.sources).enumerate() {
         // Beside a scalar base, a global access has an offset of one dword for its address.
         let is_offset = info.unit == Unit::Global && index == 0 && inst.sources.last() != Some(&Operand::NULL);
-        let kind = if is_offset { Kind { dwords: 1, ..kind } } else { kind };
+        // One register can stand for both halves of a packed pair.
+        let is_splat = kind.data == Data::PackedF32 && inst.modifiers.op_sel_hi >> index & 1 == 0;
+        let kind = if is_offset || is_splat && source.regs().len() == 1 { Kind { dwords: 1, ..kind } } else { kind };
         let kind = image.as_ref().map_or(kind, |image| image.source_kind(index));
         fits(source, kind, files).map_err(|why| format!("source {index} {why}"))?;
     }

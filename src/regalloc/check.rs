@@ -193,6 +193,8 @@ impl Run<'_> {
         let is_droppable = |inst: &&Inst| constant_of(inst, &linear.files).is_some();
         for ((item, _), index) in allocated.blocks[block].iter().zip(&provenance[block]) {
             if let Item::Inst(inst) = item {
+                let inst = &mut inst.clone();
+                super::splats::widen(inst);
                 isa::check(inst, target).map_err(|why| format!("`{}`: {why}", inst.text(target)))?;
             }
             match (item, index.map(|index| index as usize)) {

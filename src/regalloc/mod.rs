@@ -15,6 +15,7 @@ mod propagate;
 mod redundant;
 mod rewrite;
 mod spill;
+mod splats;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -86,10 +87,17 @@ impl Layout {
 }
 
 pub fn allocate(mut linear: Linear, target: &Target, options: &Options) -> Result<(Allocated, Stats)> {
-    let Allocation { allocated, stats, provenance, layout } = Allocation::new(&mut linear, target, options)?;
+    let Allocation { mut allocated, stats, provenance, layout } = Allocation::new(&mut linear, target, options)?;
     if options.check {
         linear.validate(target)?;
         Checker { linear: &linear, allocated: &allocated, provenance: &provenance, layout: &layout, target }.check()?;
+    }
+    if target.features.contains(Features::PACKED_F32) {
+        for (item, _) in allocated.blocks.values_mut().flatten() {
+            if let crate::machine::Item::Inst(inst) = item {
+                splats::widen(inst);
+            }
+        }
     }
     Ok((allocated, stats))
 }

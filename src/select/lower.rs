@@ -1,6 +1,6 @@
 //! Writes out the picks as machine instructions over virtual registers.
 
-use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 
 use super::menu::{Form, Instruction, Menu, Modifiers, Recipe, is_one_move};
@@ -49,8 +49,6 @@ pub(super) struct Lowering<'l> {
     pub files: PrimaryMap<Reg, File>,
     pub leaves: PrimaryMap<Leaf, Reg>,
     values: Map<(Item, Block), Value>,
-    /// The registers that come second in a pair of some result.
-    odd: EntitySet<Reg>,
     block: Block,
     pub insts: Vec<Inst>,
     pub origin: Origin,
@@ -71,7 +69,6 @@ pub fn lower(prepared: &Prepared, menu: &Menu, choices: &Choices) -> Result<Sele
         files,
         leaves,
         values: Map::default(),
-        odd: EntitySet::new(),
         block: Block::ENTRY,
         insts: Vec::new(),
         origin: Origin::default(),
@@ -100,9 +97,6 @@ pub fn lower(prepared: &Prepared, menu: &Menu, choices: &Choices) -> Result<Sele
 
 impl Lowering<'_> {
     pub fn push(&mut self, inst: Inst) {
-        if self.target.features.contains(Features::PACKED_F32) {
-            self.odd.extend(inst.results.iter().flat_map(|result| result.regs().iter().copied().skip(1).step_by(2)));
-        }
         self.insts.push(Inst { origin: self.origin, ..inst });
     }
 
@@ -239,11 +233,8 @@ impl Lowering<'_> {
             Pseudo::NegAbs => value.modifiers |= Modifiers::NEG | Modifiers::ABS,
             Pseudo::HighHalf => value.modifiers |= Modifiers::HIGH,
             Pseudo::FromHalf => value.modifiers |= Modifiers::FROM_HALF,
-            Pseudo::Splat => value.modifiers.set(Modifiers::LOW_FOR_HIGH, !value.modifiers.contains(Modifiers::HIGH)),
-            Pseudo::SplatWord => {
-                let (odd, junk) = (self.odd.contains(regs[0]), self.files.push(self.files[regs[0]]));
-                regs.insert(usize::from(!odd), junk);
-                value.modifiers |= if odd { Modifiers::HIGH } else { Modifiers::LOW_FOR_HIGH };
+            Pseudo::Splat | Pseudo::SplatWord => {
+                value.modifiers.set(Modifiers::LOW_FOR_HIGH, !value.modifiers.contains(Modifiers::HIGH))
             }
             Pseudo::Part(part, signed) => value.part = Some((part, signed)),
             Pseudo::Swapped => value.modifiers |= Modifiers::HIGH | Modifiers::LOW_FOR_HIGH,
