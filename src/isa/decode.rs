@@ -94,6 +94,13 @@ impl Reader<'_> {
                 _ => self.operand(layout, slot, inst.source_kind(index), index, &mut inst.modifiers)?,
             };
         }
+        // The fourth field of an address holds the rest of it, where there is no fifth.
+        if inst.takes_sampler()
+            && layout.run(Field::MoreAddress(4)).is_none()
+            && let (Operand::Vgpr { first, .. }, count @ 1..) = (inst.sources[3], inst.image_source_dwords(4))
+        {
+            inst.sources[4] = Operand::Vgpr { first: first + 1, count };
+        }
         if result_slots.get(1) == Some(&Slot::Tied) {
             inst.results[1] = inst.sources[0];
         }
@@ -153,7 +160,8 @@ impl Reader<'_> {
             image: ImageModifiers {
                 dimension: Dimension::from_repr(get(Field::Dimension)).expect("every code is a dimension"),
                 channels: get(Field::Channels),
-                unnormalized: get(Field::Unnormalized) != 0,
+                unnormalized: get(Field::Unnormalized) != 0
+                    || info.unit == Unit::Image && layout.run(Field::Unnormalized).is_none(),
                 halves: get(Field::Halves) != 0,
             },
             ..Modifiers::default()
@@ -195,7 +203,7 @@ impl Reader<'_> {
         }
         if let Field::MoreAddress(_) = field {
             self.extended = layout.get(self.bits, Field::Scattered) == 1;
-            if !self.extended || count == 0 {
+            if !self.extended && !self.target.scatters_addresses() || count == 0 {
                 return Ok(Operand::Null);
             }
         }

@@ -12,8 +12,8 @@ pub fn encode(issue: &Issue, target: &Target, words: &mut Vec<u32>) -> Result<()
     let dwords = match issue.partner.as_deref() {
         None => {
             let (layout, number) = issue.inst.layout(target).expect("the instruction was checked");
-            writer.inst(&issue.inst, layout, number);
-            layout.dwords + usize::from(issue.inst.is_scattered())
+            writer.inst(&issue.inst.spread(target), layout, number);
+            layout.dwords + usize::from(issue.inst.is_scattered() && !target.scatters_addresses())
         }
         Some(partner) => {
             check::judge_pair(&issue.inst, partner, target).map_err(|complaint| {

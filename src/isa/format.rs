@@ -31,7 +31,7 @@ pub struct Encoding {
 }
 
 /// The targets that share a column of the table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 pub enum Generation {
     Gfx9,
     Gfx94,

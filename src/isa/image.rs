@@ -3,6 +3,8 @@
 //! Each has five address operands. Either the first holds all words of the address and the others are null, or each
 //! holds one word and the fifth the rest. The words are: offsets, the depth to compare, gradients, coordinates, level.
 
+use std::borrow::Cow;
+
 use super::*;
 
 pub const ADDRESS_OPERANDS: usize = 5;
@@ -52,6 +54,13 @@ pub struct ImageModifiers {
     pub halves: bool,
 }
 
+impl Target {
+    /// Whether the encoding of an image instruction always has several address operands. With a sampler it has four.
+    pub fn scatters_addresses(&self) -> bool {
+        self.generation == Generation::Gfx12
+    }
+}
+
 impl Inst {
     fn named(&self, word: &str) -> bool {
         self.opcode.name().split('_').any(|it| it == word)
@@ -69,6 +78,32 @@ impl Inst {
     /// Whether an image instruction's address lies in several operands.
     pub(super) fn is_scattered(&self) -> bool {
         self.opcode.info().unit == Unit::Image && self.sources[self.first_address() + 1] != Operand::Null
+    }
+
+    /// The same with a word of its address in each operand, where the encoding has no other way.
+    pub(super) fn spread(&self, target: &Target) -> Cow<'_, Inst> {
+        if self.opcode.info().unit != Unit::Image || !target.scatters_addresses() || self.is_scattered() {
+            return Cow::Borrowed(self);
+        }
+        let (mut inst, start) = (self.clone(), self.first_address());
+        if let Operand::Vgpr { first, count } = self.sources[start] {
+            for position in 0..count.min(ADDRESS_OPERANDS as u8) {
+                let count = if position < 4 { 1 } else { count - position };
+                inst.sources[start + usize::from(position)] =
+                    Operand::Vgpr { first: first + u16::from(position), count };
+            }
+        }
+        Cow::Owned(inst)
+    }
+
+    /// Its fourth and fifth address operands as one, if the encoding has only four and they lie side by side.
+    pub(super) fn joined_tail(&self, target: &Target) -> Option<Operand> {
+        match self.sources.get(3..5).filter(|_| self.takes_sampler() && target.scatters_addresses())? {
+            &[Operand::Vgpr { first, .. }, Operand::Vgpr { first: next, count }] if next == first + 1 => {
+                Some(Operand::Vgpr { first, count: count + 1 })
+            }
+            _ => None,
+        }
     }
 
     pub fn address_dwords(&self) -> u8 {
@@ -108,7 +143,9 @@ impl Inst {
         let multisampled = matches!(image.dimension, Dimension::Multisampled | Dimension::MultisampledPlanes);
         check::require(!multisampled || !self.takes_sampler() && !self.named("mip"), "cannot take several samples")?;
         let tail = self.is_scattered() && self.address_dwords() > ADDRESS_OPERANDS as u8;
-        check::require(!tail || target.generation.layouts().regular, "has a scattered address that is too long")?;
+        check::require(!tail || target.generation >= Generation::Gfx11, "has a scattered address that is too long")?;
+        let said = self.takes_sampler() || !target.scatters_addresses();
+        check::require(image.unnormalized || said, "counts texels, having no sampler")?;
         let placed = (1..ADDRESS_OPERANDS).map(|position| self.first_address() + position).all(|index| {
             (self.sources[index] != Operand::Null) == (self.is_scattered() && self.image_source_dwords(index) > 0)
         });

@@ -301,7 +301,20 @@ const GFX12: Layouts = {
             layout(Format::Global, 3, 0xff00_0000, 0xee00_0000, but_last(FLAT, 1)),
             layout(Format::Buffer, 3, 0x3f80_0000_fc40_0000, 0x0080_0000_c400_0000, but_last(BUFFER, 1)),
             layout(Format::TypedBuffer, 3, 0xfc40_0000, 0xc400_0000, BUFFER),
+            layout(Format::Image, 3, 0x0080_0000_fc00_0050, 0xd000_0000, &[
+                at(Dimension, 2, 0), at(Halves, 5, 5), at(Number, 21, 14), at(Channels, 25, 22), at(Data0, 39, 32),
+                at(Result, 39, 32), at(Base, 49, 41), at(Scope, 51, 50), at(Temporal, 54, 52),
+                at(MoreAddress(4), 63, 56), at(Address, 71, 64), at(MoreAddress(1), 79, 72), at(MoreAddress(2), 87, 80),
+                at(MoreAddress(3), 95, 88),
+            ]),
+            layout(Format::Image, 3, 0x0000_0100_fc00_0058, 0xe400_0000, &[
+                at(Dimension, 2, 0), at(Halves, 5, 5), at(Unnormalized, 13, 13), at(Number, 21, 14),
+                at(Channels, 25, 22), at(Result, 39, 32), at(Base, 49, 41), at(Scope, 51, 50), at(Temporal, 54, 52),
+                at(ScalarOffset, 63, 55), at(Address, 71, 64), at(MoreAddress(1), 79, 72), at(MoreAddress(2), 87, 80),
+                at(MoreAddress(3), 95, 88),
+            ]),
         ]],
+        regular: false,
         ..GFX11
     }
 };

@@ -8,15 +8,22 @@ use super::*;
 impl Inst {
     /// Its assembly text. It must have as many operands as the table gives it.
     pub fn text<'a>(&'a self, target: &'a Target) -> impl Display + 'a {
-        Printer { inst: self, target, dual: false }
+        fmt::from_fn(move |f| {
+            let mut inst = self.spread(target);
+            if let Some(tail) = inst.joined_tail(target) {
+                inst.to_mut().sources[3..5].copy_from_slice(&[tail, Operand::Null]);
+            }
+            Printer { inst: &inst, target, dual: false }.fmt(f)
+        })
     }
 }
 
 impl Issue {
     pub fn text<'a>(&'a self, target: &'a Target) -> impl Display + 'a {
-        fmt::from_fn(move |f| {
-            Printer { inst: &self.inst, target, dual: self.partner.is_some() }.fmt(f)?;
-            self.partner.iter().try_for_each(|inst| write!(f, " :: {}", Printer { inst, target, dual: true }))
+        let half = move |inst| Printer { inst, target, dual: true };
+        fmt::from_fn(move |f| match &self.partner {
+            None => self.inst.text(target).fmt(f),
+            Some(partner) => write!(f, "{} :: {}", half(&self.inst), half(partner)),
         })
     }
 }
@@ -188,7 +195,7 @@ impl Printer<'_> {
         flag(f, info.traits.contains(Traits::TYPED), format_args!("format:{}", it.format))?;
         if info.unit == Unit::Image {
             write!(f, " dmask:{:#x} dim:SQ_RSRC_IMG_{}", it.image.channels, <&str>::from(it.image.dimension))?;
-            flag(f, it.image.unnormalized, "unorm")?;
+            flag(f, it.image.unnormalized && (inst.takes_sampler() || !self.target.scatters_addresses()), "unorm")?;
         }
         if let (Unit::Buffer, Some((&Operand::Vgpr { count, .. }, _))) = (info.unit, address) {
             flag(f, it.indexed, "idxen")?;

@@ -143,6 +143,7 @@ impl Inst {
             let Slot::Field(field) = slot else { continue };
             match (operand, layout.run(field)) {
                 (Operand::Null, None) => {}
+                (_, None) if field == Field::MoreAddress(4) && self.joined_tail(target).is_some() => {}
                 (_, None) => return false,
                 (Operand::Null, _) if field == Field::Address && !has(Field::HasAddress) => return false,
                 (Operand::Null, _) if kind.files.contains(Files::SGPR) && no_null => return false,

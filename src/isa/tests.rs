@@ -158,7 +158,7 @@ impl Generator {
             inst.results.retain(|result| *result != Operand::Null);
         }
         inst.modifiers.op_sel |= inst.tied_half();
-        inst
+        if is_legal(&inst, &self.1) { inst.spread(&self.1).into_owned() } else { inst }
     }
 
     fn half(&mut self, opcode: Opcode) -> Inst {

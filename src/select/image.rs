@@ -67,7 +67,11 @@ impl Lowering<'_> {
             inst.modifiers.indexed = true;
         } else {
             // Each word of the address is an operand of its own, so that none needs a copy to lie beside the others.
-            let words = address.chunks(1).map(tuple).chain(std::iter::repeat(Operand::NULL));
+            let crowded = address.len() == ADDRESS_OPERANDS && !sampler.is_empty() && self.target.scatters_addresses();
+            let words = address
+                .chunks(if crowded { ADDRESS_OPERANDS } else { 1 })
+                .map(tuple)
+                .chain(std::iter::repeat(Operand::NULL));
             inst.sources.extend(words.take(ADDRESS_OPERANDS).chain([tuple(descriptor)]));
             inst.sources.extend((!sampler.is_empty()).then(|| tuple(sampler)));
             let channels = if is_atomic { (1 << data.len()) - 1 } else { op.channels };
