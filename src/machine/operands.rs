@@ -15,7 +15,7 @@ pub(super) fn check(inst: &Inst, files: &PrimaryMap<Reg, File>, target: &Target)
         return inst.results.iter().zip(shape).try_for_each(|(result, kind)| fits_result(result, kind, files));
     };
     let info = opcode.info();
-    require!(target.has(opcode), "{} does not have it", target.name);
+    require!(target.has(on_masks(opcode, target)), "{} does not have it", target.name);
     let returns_nothing = inst.results.is_empty() && info.access.is_some_and(|it| it.direction == Direction::Atomic);
     require!(inst.results.len() == info.results.len() || returns_nothing, "it has {} results", info.results.len());
     require!(inst.sources.len() == info.sources.len(), "it has {} sources", info.sources.len());

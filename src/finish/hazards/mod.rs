@@ -168,15 +168,17 @@ impl Threats {
     }
 
     fn pass(&mut self, seen: &Seen) {
-        let begun = hazards_of(seen.target).map(|(hazard, _)| (hazard, 0, Registers::ALL));
-        let continued = self.0.iter().map(|&(progress, registers)| (progress.hazard, progress.cause + 1, registers));
-        let advance = |(hazard, cause, mut registers): (usize, usize, Registers)| {
+        let advance = |hazard: usize, cause: usize, mut registers: Registers| {
             registers.retain(&(HAZARDS[hazard].causes.get(cause)?.involves)(seen));
             let opcode = HAZARDS[hazard].accumulates.then_some(seen.inst.opcode);
             let progress = Progress { hazard, cause, opcode, spacers: [0; MOST_SPACERS] };
             (registers != Registers::default()).then_some((progress, registers))
         };
-        let advanced: SmallVec<[_; 4]> = begun.chain(continued).filter_map(advance).collect();
+        let begun = hazards_of(seen.target).filter_map(|(hazard, _)| advance(hazard, 0, Registers::ALL));
+        let mut advanced: SmallVec<[_; 4]> = begun.collect();
+        // An instruction reads before it writes, so it can be the first two causes.
+        let continued = self.0.iter().chain(&advanced).filter_map(|&(it, set)| advance(it.hazard, it.cause + 1, set));
+        advanced.extend(continued.collect::<SmallVec<[_; 4]>>());
         self.0.retain_mut(|(progress, _)| {
             let spacers = HAZARDS[progress.hazard].causes[progress.cause].spacers;
             spacers.iter().zip(&mut progress.spacers).all(|(&(worth, enough), so_far)| {
