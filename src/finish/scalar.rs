@@ -33,7 +33,7 @@ pub fn simplify(block: &mut Vec<Statement>, target: &Target) {
     for index in 0..block.len() {
         let end = block.len().min(index + 1 + WINDOW);
         needless[index] = match block[index].opcode() {
-            Opcode::S_MOV_B32 | Opcode::S_MOVK_I32 => sink_move(&mut block[index..end], target),
+            Opcode::S_MOV_B32 | Opcode::S_MOV_B64 | Opcode::S_MOVK_I32 => sink_move(&mut block[index..end], target),
             Opcode::S_CMP_EQ_U32 | Opcode::S_CMP_EQ_I32 | Opcode::S_CMP_LG_U32 | Opcode::S_CMP_LG_I32 => {
                 let earlier = block[..index].iter().zip(&needless).rev().filter(|(_, gone)| !**gone).map(|it| it.0);
                 repeats_test(&block[index].issue.inst, earlier, target) && reuse_test(&mut block[index..])
@@ -46,6 +46,7 @@ pub fn simplify(block: &mut Vec<Statement>, target: &Target) {
     block.retain(|_| needless.next() == Some(false));
 }
 
+/// The source of a move of one dword.
 fn moved(inst: &Inst) -> Option<Operand> {
     match inst.opcode {
         Opcode::S_MOV_B32 => Some(inst.sources[0]),
@@ -80,11 +81,14 @@ fn sink_move(window: &mut [Statement], target: &Target) -> bool {
 /// An instruction that overwrites a move's result, reading the move's source in the place of that result.
 fn overwriting(copy: &Inst, inst: &Inst) -> Option<Inst> {
     let (result, info) = (copy.results[0], inst.opcode.info());
-    let plain = !info.writes_exec && info.sources.iter().all(|kind| kind.dwords == 1) && info.tied.is_none();
+    // Aligned operands of one width are the same or apart.
+    let dwords = copy.opcode.info().results[0].dwords;
+    let agrees = |kind: &isa::Kind| kind.dwords == dwords || kind.data == isa::Data::Scc;
+    let plain = !info.writes_exec && info.sources.iter().chain(&info.results).all(agrees) && info.tied.is_none();
     if !plain || inst.results.first() != Some(&result) || !info.traits.difference(isa::Traits::COMMUTES).is_empty() {
         return None;
     }
-    let source = moved(copy)?;
+    let source = moved(copy).unwrap_or_else(|| copy.sources[0]);
     let sources = inst.sources.iter().map(|&it| if it == result { source } else { it }).collect();
     Some(Inst { sources, ..inst.clone() })
 }

@@ -1,13 +1,14 @@
 //! What a kernel is given when it starts: its arguments, its ids and the addresses of variables.
 
+use cranelift_entity::PrimaryMap;
 use egg::Id;
 
 use super::lower::Lowering;
 use super::skeleton::{Builder, LeafData, Source};
 use crate::egraph::{Known, Position};
-use crate::ir::{Api, Global, Input, Op, OpName, Space, Width};
+use crate::ir::{Api, Block, Global, Input, Op, OpName, Space, Width};
 use crate::isa::{self, Features, Opcode, Special};
-use crate::machine::{Action, File, Frame, Inst, Operand, Reg};
+use crate::machine::{Action, File, Frame, Inst, Operand, Reg, SelectedBlock};
 use crate::{Error, Result};
 
 /// Where the HSA ABI puts each hidden argument, and how many bytes they take.
@@ -204,5 +205,19 @@ impl Lowering<'_> {
             self.push(load);
             words = rest;
         }
+    }
+}
+
+/// Lets instructions read the first group id where it arrives, so that its copy is mostly left dead.
+pub(super) fn read_trap_registers_in_place(blocks: &mut PrimaryMap<Block, SelectedBlock>) {
+    let given = Operand::Fixed(isa::Operand::Special(Special::Ttmp9));
+    let Some(copy) = blocks[Block::ENTRY].insts.iter().find(|inst| inst.sources.first() == Some(&given)) else {
+        return;
+    };
+    let id = copy.results[0].clone();
+    for inst in blocks.values_mut().flat_map(|block| &mut block.insts) {
+        let kinds = inst.opcode().into_iter().flat_map(|opcode| &opcode.info().sources);
+        let named = inst.sources.iter_mut().zip(kinds).filter(|(source, kind)| **source == id && !kind.implicit);
+        named.for_each(|(source, _)| *source = given.clone());
     }
 }

@@ -92,6 +92,7 @@ pub fn lower(prepared: &Prepared, menu: &Menu, choices: &Choices) -> Result<Sele
     for block in skeleton.blocks.keys() {
         blocks.push(this.block(block, std::mem::take(&mut agenda[block]))?);
     }
+    super::entry::read_trap_registers_in_place(&mut blocks);
     Ok(Selected { blocks, files: this.files, frame })
 }
 
