@@ -13,7 +13,18 @@ from itertools import pairwise
 from pathlib import Path
 
 from differential import kernel, oclgrind, opencl
-from differential.compare import BATCH, Case, Outcome, configurations, difference, interpret, run, symptom, wave_size
+from differential.compare import (
+    BATCH,
+    Case,
+    Outcome,
+    configurations,
+    difference,
+    interpret,
+    roomier,
+    run,
+    symptom,
+    wave_size,
+)
 from differential.coverage import Coverage
 from differential.journal import Journal
 from differential.shrink import shrink
@@ -41,8 +52,11 @@ def check(
         else:
             left[seed] = wanted
     for configuration in tried:
-        options = [*shared, *configuration, "--validate"]
-        for seed, found in zip(list(left), run([cases[seed] for seed in left], options) if left else []):
+        usual = [*shared, *configuration, "--validate"]
+        for seed, found in zip(list(left), run([cases[seed] for seed in left], usual) if left else []):
+            options = roomier(usual, found) or usual
+            if options != usual:
+                [found] = run([cases[seed]], options)
             if problem := difference(left[seed], found):
                 if difference(left.pop(seed), interpret([cases[seed]], shared, 2**64 - 1)[0]):
                     problem = "the generator's fault: the kernel depends on an unspecified value"

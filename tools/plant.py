@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from differential import kernel
-from differential.compare import BATCH, configurations, difference, interpret, run
+from differential.compare import BATCH, configurations, difference, interpret, roomier, run
 
 ROOT = Path(__file__).resolve().parents[1]
 COPY = ROOT / "target/planted"
@@ -25,6 +25,14 @@ fn planted(name: &str) -> bool {
     static CHOSEN: std::sync::OnceLock<String> = std::sync::OnceLock::new();
     CHOSEN.get_or_init(|| std::env::var("PLANTED").unwrap_or_default()) == name
 }
+"""
+MANIFEST_END = """
+[lib]
+name = "wavefold"
+
+[profile.dev.package.planted]
+debug-assertions = false
+overflow-checks = false
 """
 
 
@@ -58,8 +66,8 @@ def build(faults: list[Fault], profile: str) -> None:
         shutil.copytree(ROOT / folder, COPY / folder)
     for file in ("Cargo.lock", "README.md", "build.rs"):
         shutil.copy2(ROOT / file, COPY)
-    # Under another name, the binary can share the dependencies that are built already.
-    manifest = (ROOT / "Cargo.toml").read_text() + '[[bin]]\nname = "planted"\npath = "src/main.rs"\n'
+    # Under another name, the package can share the dependencies that are built already.
+    manifest = (ROOT / "Cargo.toml").read_text().replace('name = "wavefold"', 'name = "planted"', 1) + MANIFEST_END
     (COPY / "Cargo.toml").write_text(manifest)
     (COPY / "src/lib.rs").write_text("#![allow(warnings)]\n" + (ROOT / "src/lib.rs").read_text() + SWITCH)
     TRIAL.edit(COPY, TRIAL.wrong)
@@ -77,7 +85,8 @@ def hunt(faults: list[Fault], count: int) -> list[Fault]:
     for batch in range(count // BATCH):
         cases = [kernel.generate(seed) for seed in range(batch * BATCH, (batch + 1) * BATCH)]
         wanted = interpret(cases, [])
-        for options in configurations(batch, 32):
+        # Two of the fuzzer's configurations, -O 2 and the starved one, are enough and take less time than all.
+        for options in configurations(batch, 32)[:2]:
             for fault in list(hidden):
                 os.environ["PLANTED"] = fault.name
                 outcomes = run(cases, [*options, *hidden[fault]])
@@ -86,7 +95,7 @@ def hunt(faults: list[Fault], count: int) -> list[Fault]:
                     if isinstance(good, dict) and (problem := difference(good, found)):
                         if ".rules" in problem:
                             sys.exit(f"{fault.name} spoils the rules: {problem}")
-                        if not difference(good, run([case], options)[0]):
+                        if not roomier(options, found) and not difference(good, run([case], options)[0]):
                             print(f"{fault.name}: found by kernel {tried}: {problem[:150]}", flush=True)
                             del hidden[fault]
                             break
@@ -99,7 +108,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=3000, help="give up on a fault after so many kernels")
     parser.add_argument("--only", default="", metavar="REGEX", help="choose faults by name")
-    parser.add_argument("--profile", default="release", help="cargo's profile for the copy")
+    parser.add_argument("--profile", default="dev", help="cargo's profile for the copy")
     parser.add_argument("--reuse", action="store_true", help="take the last run's copy, to try a changed fuzzer")
     parser.add_argument("--check", action="store_true", help="only check that each fault still fits the source")
     arguments = parser.parse_args()

@@ -10,13 +10,15 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 SECONDS = 120
 MOST_INSTRUCTIONS = 5_000_000
 # The kernels of a batch share a process and their options.
-BATCH = 50
+BATCH = 100
+ENOUGH = {"--max-vgprs": "32", "--max-sgprs": "48"}
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,16 @@ def configurations(batch: int, wave: int) -> list[list[str]]:
     rng = random.Random(batch)
     starved = ["-O", str(rng.randrange(1, 4)), "--node-budget", str(rng.randrange(3))]
     # A mask of 64 lanes takes two SGPRs.
-    sgprs = rng.choice((32, 32, 48) if wave == 32 else (40, 40, 56))
-    starved += ["--max-vgprs", str(rng.choice((24, 24, 32))), "--max-sgprs", str(sgprs)]
+    sgprs = rng.choice((20, 24, 32)) + (8 if wave == 64 else 0)
+    starved += ["--max-vgprs", str(rng.choice((12, 16, 16, 24))), "--max-sgprs", str(sgprs)]
     return [["-O", "2"], starved, ["-O", "0"], ["-O", "1"], ["-O", "3"]]
+
+
+def roomier(options: list[str], outcome: Outcome) -> list[str] | None:
+    """For a kernel that was refused for want of registers, the same options with enough for any instruction."""
+    if isinstance(outcome, str) and re.search("does not fit in|can have only", outcome):
+        return [ENOUGH.get(flag, word) for flag, word in pairwise(["", *options])]
+    return None
 
 
 def wave_size(options: Sequence[str]) -> int:
@@ -83,8 +92,8 @@ def run(cases: Sequence[Case], options: Sequence[str], rival: Sequence[str] = ()
         command = [wavefold(), "run", str(module), "--launch", str(launches), "--json", *options]
         command += ["--max-instructions", str(MOST_INSTRUCTIONS)]
         try:
-            done = subprocess.run(command, capture_output=True, text=True, timeout=SECONDS, check=False)
-            lines, message = done.stdout.splitlines(), done.stderr.replace(f"{folder}/", "")
+            done = subprocess.run(command, capture_output=True, timeout=SECONDS, check=False)
+            lines, message = done.stdout.split(b"\n")[:-1], done.stderr.decode().replace(f"{folder}/", "")
         except subprocess.TimeoutExpired:
             lines, message = [], f"no answer within {SECONDS} seconds"
     if len(lines) == len(cases):

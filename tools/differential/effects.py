@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from .arithmetic import expression
 from .code import BOOL, FLOATS, INTEGERS, LONG, WORD, Code, Type, Value
 
-# The bytes that a work-item owns in each space, and the bytes of the input that all may read.
-OWN_BYTES = 64
+# The bytes of the input that all may read.
 INPUT_BYTES = 1024
 SHARED_OPERATIONS = ("add", "xor", "or", "and", "umin", "umax", "smin", "smax")
 
@@ -27,21 +26,23 @@ class Area:
 @dataclass
 class Memory:
     source: Area
-    own: list[Area]
     # A counter for each of `SHARED_OPERATIONS`, 8 bytes apart.
     counters: Area
-    # For some of `own`, the same bytes of another work-item of the group.
-    neighbours: list[Area]
     # How often an address has a variable part.
     indexing: float
-    # A constant that may be too large for an instruction's offset, and an argument that holds its negative.
+    # A constant that may be too large for an instruction's offset, and where the arguments hold its negative.
     far: int
-    minus_far: Value
+    minus_far_at: int
+    own: list[Area] = field(default_factory=list)
+    # For some of `own`, the same bytes of another work-item of the group.
+    neighbours: list[Area] = field(default_factory=list)
     # The area, the offset, the width and the count of each access so far whose offset is a constant.
     visited: list[tuple[Area, int, int, int]] = field(default_factory=list)
 
 
 def shifted(code: Code, area: Area, offset: Value | int) -> Value:
+    if offset == 0:
+        return area.base
     if isinstance(offset, Value):
         offset = code.resize(offset, area.base.width, guard=True)
     promise = ".nuw" if code.chance(0.5) else ""
@@ -71,7 +72,8 @@ def address(code: Code, memory: Memory, area: Area, width: int, count: int, alig
     if base == area.base:
         memory.visited.append((area, offset, width, count))
     if code.chance(memory.indexing / 6):
-        below = code.op("iadd", base, code.resize(memory.minus_far, base.width, guard=True), guard=True)
+        minus_far = code.emit(f"argument.{base.width}", base.type, memory.minus_far_at, guard=True)
+        below = code.op("iadd", base, minus_far, guard=True)
         return f"{area.descriptor}{code.op('iadd', below, offset + memory.far, guard=True)}"
     return f"{area.descriptor}{shifted(code, Area(area.space, base, area.size), offset)}"
 
@@ -82,12 +84,12 @@ def own_area(code: Code, memory: Memory, atomic: bool = False) -> Area:
     if code.chance(0.85) or first.descriptor or second.descriptor:
         return first
     if first.space == second.space:
-        return Area(first.space, code.select(code.pick(BOOL), first.base, second.base, guard=True), OWN_BYTES)
+        return Area(first.space, code.select(code.pick(BOOL), first.base, second.base, guard=True), first.size)
     one, other = (
         area.base if area.space == "global" else code.emit(f"to_generic.{area.space}", LONG, area.base, guard=True)
         for area in (first, second)
     )
-    return Area("generic", code.select(code.pick(BOOL), one, other, guard=True), OWN_BYTES)
+    return Area("generic", code.select(code.pick(BOOL), one, other, guard=True), first.size)
 
 
 def place(code: Code, memory: Memory, area: Area) -> tuple[str, int, int, int]:

@@ -1,27 +1,62 @@
 """A random, well-defined kernel and its launch, both a function of a seed and of the rule files."""
 
 import random
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from .code import LONG, WORD, Code, Type, Value, edge_bits
 from .compare import Case
 from .control import Body, Context
-from .effects import INPUT_BYTES, OWN_BYTES, SHARED_OPERATIONS, Area, Memory, shifted
+from .effects import INPUT_BYTES, SHARED_OPERATIONS, Area, Memory, shifted
 from .rule_files import BUILT_IN, shapes_in
 
-WEIGHTS = {"compute": 5, "shape": 6, "load": 2, "store": 2, "atomic": 0.8, "traffic": 1.5, "wave": 1.5, "exchange": 0.7}
-WEIGHTS |= {"if": 3, "leave": 3, "loop": 2.5, "counted": 0.8, "tangle": 0.3, "uniform": 0.3}
-GROUPS = ((32, 1), (64, 1), (64, 1), (16, 4), (5, 1), (40, 1), (7, 5), (96, 1), (128, 1), (12, 1), (1, 1))
+T = TypeVar("T")
+WEIGHTS = {"compute": 5, "shape": 6, "load": 2, "store": 2, "atomic": 0.8, "traffic": 2, "wave": 1.5, "exchange": 0.7}
+WEIGHTS |= {"if": 3, "leave": 3, "loop": 2.5, "counted": 0.8, "tangle": 0.3}
+ACCESSES = ("load", "store", "atomic", "traffic", "exchange")
+# Each with its share. Most have one wave, whole or not, as time goes with the count of work-items.
+GROUPS = {(32, 1): 4, (64, 1): 3, (16, 4): 1, (5, 1): 3, (40, 1): 2, (7, 5): 2, (96, 1): 0.5, (128, 1): 0.5}
+GROUPS |= {(12, 1): 4, (3, 3): 1, (1, 1): 2}
 SCALARS = (WORD, WORD, WORD, LONG, Type(32, True), Type(16), Type(8), Type(64, True))
-# After the scalars come `Memory.minus_far`, and a pointer to the buffer `one`.
+# After the scalars come the negative of `Memory.far`, and a pointer to the buffer `one`.
 FAR_AT, ALIAS_AT = 8 * len(SCALARS), 8 * len(SCALARS) + 8
 FAR = (-4096, -64, 2048, 4080, 4096, 8208, 0xFFF0, 1 << 16, 1 << 20, 1 << 24)
-# The lines of a body, each with its share. A small kernel is quick to check, and few of its values are lost.
-ROOMS = {40: 36, 80: 36, 160: 24, 600: 4}
+
+
+@dataclass(frozen=True)
+class Size:
+    # The lines of a body, after which its open statements are brought to an end.
+    room: int
+    # The choices for the count of variables.
+    variables: tuple[int, ...]
+    # How many kinds of statement it has. Leaving some out lets the others meet more often.
+    kinds: int
+    # The bytes that a work-item owns in each space.
+    own_bytes: int
+
+
+# Each with its share. A small kernel is quick to check, and few of its values are lost.
+SIZES = {
+    Size(16, (1, 2, 2), 3, 32): 72,
+    Size(50, (2, 3, 4), 5, 32): 22,
+    Size(130, (4, 6, 8, 16, 24), 8, 64): 5.3,
+    Size(600, (8, 16, 24, 40), 12, 64): 0.7,
+}
+
+
+def weighted(rng: random.Random, shares: Mapping[T, float]) -> T:
+    return rng.choices(list(shares), list(shares.values()))[0]
+
+
+def mixture(rng: random.Random, count: int) -> dict[str, float]:
+    """How often each kind of statement is chosen, and how often one prefers uniform values."""
+    weights = dict.fromkeys(WEIGHTS, 0.0) | {"compute": 0.3, "uniform": rng.choice((0, 0.3, 0.3, 0.75))}
+    for kind in sorted(WEIGHTS, key=lambda kind: rng.expovariate(WEIGHTS[kind] ** 0.5))[:count]:
+        weights[kind] = WEIGHTS[kind] * rng.choice((1, 1, 2.5))
+    return weights
 
 
 def random_bytes(rng: random.Random, count: int, kind: Type | None = None) -> str:
@@ -55,45 +90,47 @@ def part(code: Code, whole: Area, item: Value) -> Area:
 def fill(code: Code, target: Area, source: Area, item: Value) -> None:
     """Gives uninitialised memory bytes that differ between work-items."""
     start = shifted(code, source, code.op("and", code.op("shl", item, 4, guard=True), 0x1F0, guard=True))
-    for offset in range(0, OWN_BYTES, 16):
+    for offset in range(0, target.size, 16):
         words, at = ", ".join(code.name() for _ in range(4)), shifted(code, replace(source, base=start), offset)
         code.line(f"{words} = load.{source.space}.32 {source.descriptor}{at} align 16")
         code.line(f"store.{target.space}.32 {shifted(code, target, offset)}, {words} align 16")
 
 
-def prologue(code: Code, vulkan: bool, group: tuple[int, int], name: str, aliased: bool) -> tuple[Memory, Value]:
-    """The areas of memory, and the work-item's number in the grid."""
-    rng, size = code.rng, group[0] * group[1]
+def numbers(code: Code, group: tuple[int, int], groups: int) -> tuple[Value, Value, Value]:
+    """The work-item's number in its group, that of the group's first work-item in the grid, and its own there."""
+    size, zero = group[0] * group[1], Value("0", WORD)
     # In a group of one, the work-item's own bytes have a uniform address.
-    local = code.emit("local_id.x", WORD, guard=True)._replace(uniform=False) if size > 1 else Value("0", WORD)
+    local = code.emit("local_id.x", WORD, guard=True)._replace(uniform=False) if size > 1 else zero
     if group[1] > 1:
         row = code.op("imul", code.emit("local_id.y", WORD, guard=True), group[0], guard=True)
         local = code.op("iadd", row, local, guard=True)
+    if groups == 1 and code.chance(0.7):
+        return local, zero, local
     first = code.op("imul", code.emit("group_id.x", WORD, guard=True), size, guard=True)
-    item = code.op("iadd", first, local, guard=True)
+    return local, first, code.op("iadd", first, local, guard=True)
+
+
+def own_areas(code: Code, memory: Memory, name: str, length: int, places: tuple[Value, ...], size: int) -> None:
+    """Gives each of a group's `size` work-items `length` bytes in some spaces. `places` are its `numbers`."""
+    (local, first, item), vulkan, own = places, bool(memory.source.descriptor), memory.own
     other = code.op("isub", Value(str(size - 1), WORD), local, guard=True)
-    code.values += [local, first, item]
-    source = replace(area(code, vulkan, "source", INPUT_BYTES), robust=vulkan)
-    own = [area(code, vulkan, "one", OWN_BYTES, item)]
+    own.append(area(code, vulkan, "one", length, item))
     # The bytes of the group's first work-item have a uniform address.
     owner = first if code.chance(0.5) else code.op("iadd", first, other, guard=True)
-    neighbours = [area(code, vulkan, "one", OWN_BYTES, owner)]
-    if aliased:
-        own.append(part(code, Area("global", code.emit("argument.64", LONG, ALIAS_AT, guard=True), OWN_BYTES), item))
-    elif code.chance(0.4):
-        own.append(area(code, vulkan, "two", OWN_BYTES, item))
-    if code.chance(0.3):
-        shared = Area("local", Value(f"@{name}_shared", WORD), OWN_BYTES)
+    memory.neighbours.append(area(code, vulkan, "one", length, owner))
+    if not vulkan and code.chance(0.2):
+        own.append(part(code, Area("global", code.emit("argument.64", LONG, ALIAS_AT, guard=True), length), item))
+    elif code.chance(0.25):
+        own.append(area(code, vulkan, "two", length, item))
+    if code.chance(0.2):
+        shared = Area("local", Value(f"@{name}_shared", WORD), length)
         own.append(part(code, shared, local))
-        neighbours.append(part(code, shared, other))
-        fill(code, own[-1], source, item)
-    if code.chance(0.25):
-        code.line(f"slot $0 size {OWN_BYTES} align 16")
-        own.append(Area("private", Value("$0", WORD), OWN_BYTES))
-        fill(code, own[-1], source, item)
-    counters, indexing = area(code, vulkan, "counters", 8 * len(SHARED_OPERATIONS)), rng.choice((0, 0.3, 0.3, 0.6))
-    minus_far = code.emit("argument.64", LONG, FAR_AT, guard=True)
-    return Memory(source, own, counters, neighbours, indexing, rng.choice(FAR), minus_far), item
+        memory.neighbours.append(part(code, shared, other))
+        fill(code, own[-1], memory.source, item)
+    if code.chance(0.2):
+        code.line(f"slot $0 size {length} align 16")
+        own.append(Area("private", Value("$0", WORD), length))
+        fill(code, own[-1], memory.source, item)
 
 
 def first_values(code: Code, memory: Memory, item: Value, kinds: list[Type], uniformity: float) -> list[Value]:
@@ -109,58 +146,60 @@ def first_values(code: Code, memory: Memory, item: Value, kinds: list[Type], uni
     return values
 
 
-def epilogue(code: Code, memory: Memory, variables: list[Value], results: Area) -> None:
-    """Stores the variables, and the busiest bytes of the areas that end with the kernel."""
+def epilogue(code: Code, memory: Memory, variables: list[Value], item: Value) -> int:
+    """Stores the variables, and the busiest bytes of the areas that end with the kernel. Gives the size of it all."""
     values = [code.resize(code.bits(variable), max(variable.width, 8)) for variable in variables]
     for lost in memory.own:
         if lost.space in ("local", "private"):
             values += [code.emit(f"load.{lost.space}.64", LONG, shifted(code, lost, offset)) for offset in (0, 8)]
+    results = area(code, bool(memory.source.descriptor), "results", 16 * -(-len(values) // 2), item)
     for index, value in enumerate(values):
         at = shifted(code, results, 8 * index)
         code.line(f"store.{results.space}.{value.width} {results.descriptor}{at}, {value}")
+    return results.size
 
 
 def generate(seed: int, rules: Sequence[Path] = ()) -> Case:
     """Half of the kernels take their shapes from `rules`, if there are any, and the others from the built-in rules."""
     rng, name = random.Random(seed), f"k{seed}"
     code = Code(rng, flushes=rng.random() < 0.03)
-    vulkan, group, groups = code.chance(0.25), rng.choice(GROUPS), rng.choice((1, 1, 2))
-    size, aliased = group[0] * group[1], not vulkan and code.chance(0.25)
-    memory, item = prologue(code, vulkan, group, name, aliased)
+    vulkan, group, groups = code.chance(0.25), weighted(rng, GROUPS), 1 + code.chance(0.15)
+    scale, size = weighted(rng, SIZES), group[0] * group[1]
+    weights, count = mixture(rng, scale.kinds), rng.choice(scale.variables)
+    places = numbers(code, group, groups)
+    item = places[-1]
+    source = replace(area(code, vulkan, "source", INPUT_BYTES), robust=vulkan)
+    counters, indexing = area(code, vulkan, "counters", 8 * len(SHARED_OPERATIONS)), rng.choice((0, 0.3, 0.3, 0.6))
+    memory = Memory(source, counters, indexing, rng.choice(FAR), FAR_AT)
+    if any(weights[kind] for kind in ACCESSES):
+        own_areas(code, memory, name, scale.own_bytes, places, size)
     chosen = [
-        at for at, kind in enumerate(SCALARS) if at < 3 or code.chance(0.4) and not (kind.is_float and code.flushes)
+        at for at, kind in enumerate(SCALARS) if at < 3 or code.chance(0.25) and not (kind.is_float and code.flushes)
     ]
     scalars = [code.emit(f"argument.{SCALARS[at].width}", SCALARS[at], 8 * at) for at in chosen]
-    # Leaving some kinds of statement out lets the others meet more often.
-    weights = {kind: weight * rng.choice((0, 1, 1, 2.5)) for kind, weight in WEIGHTS.items()}
-    weights["compute"] += 1
-    count = rng.choice((16, 24, 40) if code.chance(0.04) else (2, 3, 4, 4, 6, 8))
     kinds = [WORD, *(code.any_type() for _ in range(count - 1))]
     variables = first_values(code, memory, item, kinds, weights["uniform"])
-    code.values += scalars + variables
-    room = len(code.lines) + rng.choices(list(ROOMS), list(ROOMS.values()))[0]
+    code.values += [place for place in dict.fromkeys(places) if place.text != "0"] + scalars + variables
+    room = len(code.lines) + scale.room
     added = [shape for path in rules for shape in shapes_in(path)]
     shapes = added if added and seed % 2 else shapes_in(BUILT_IN)
     body = Body(code, memory, variables, scalars[:3], size % 64 == 0, weights, shapes, room)
     context = Context(tuple(range(count)))
     body.statements(context, room)
-    if code.chance(0.3):
+    if weights["leave"] and code.chance(0.3):
         end = body.new_join()
         # After an early return the group is no longer whole.
         body.leave(replace(context, exits=(end,), converged=False))
         body.nested(replace(context, exits=(end,), converged=False), 1)
         body.jump(end)
         body.enter(end)
-    results = area(code, vulkan, "results", 8 * (count + 4), item)
-    epilogue(code, memory, body.variables, results)
+    result_bytes = epilogue(code, memory, body.variables, item)
 
     text = "\n".join(code.lines)
-    sizes = {
-        "source": INPUT_BYTES,
-        "one": OWN_BYTES * size * groups,
-        "two": OWN_BYTES * size * groups * ("%two" in text),
-    }
-    sizes |= {"counters": memory.counters.size, "results": results.size * size * groups}
+    own_bytes, aliased = scale.own_bytes * size * groups, f"argument.64 {ALIAS_AT}" in text
+    sizes = {"source": INPUT_BYTES, "one": own_bytes, "two": own_bytes, "counters": counters.size}
+    sizes = {buffer: length for buffer, length in sizes.items() if f"%{buffer}" in text}
+    sizes["results"] = result_bytes * size * groups
     declared = [f"%scalars: size {ALIAS_AT + 8}"]
     values = "".join(random_bytes(rng, 8, kind) for kind in SCALARS)
     values += (-memory.far).to_bytes(8, "little", signed=True).hex() + "00" * 8
@@ -168,7 +207,7 @@ def generate(seed: int, rules: Sequence[Path] = ()) -> Case:
         {"type": "u8", "value": values, "pointers": [{"at": ALIAS_AT, "to": 2}] * aliased}
     ]
     inputs = pattern(rng.randrange(200))
-    for binding, (buffer, length) in enumerate((buffer, length) for buffer, length in sizes.items() if length):
+    for binding, (buffer, length) in enumerate(sizes.items()):
         promises = " restrict" * (code.chance(0.5) and not (aliased and buffer == "one"))
         promises += " read_only" * (buffer == "source" and code.chance(0.5))
         declared.append(f"%{buffer}: {f'buffer 0 {binding}' if vulkan else 'global'} align 16{promises}")
@@ -176,7 +215,7 @@ def generate(seed: int, rules: Sequence[Path] = ()) -> Case:
         arguments.append({"type": "u8", "buffer": data} | ({"set": 0, "binding": binding} if vulkan else {}))
     traits = " vulkan" * vulkan + " flush_denormals" * code.flushes
     traits += f" local_size {group[0]} {group[1]} 1" * (vulkan or code.chance(0.5))
-    head = f"variable @{name}_shared local size {OWN_BYTES * size} align 16\n"
+    head = f"variable @{name}_shared local size {scale.own_bytes * size} align 16\n" * ("_shared" in text)
     head += f"kernel @{name}({', '.join(declared)}){traits} {{\n"
     launch = {"kernel": name, "global_size": [group[0] * groups, group[1]], "local_size": group, "args": arguments}
     return Case(f"{head}{text}\n  return\n}}\n", launch)
