@@ -1,6 +1,8 @@
 """Random pure expressions whose results are fully specified."""
 
-from .code import BOOL, FLOATS, INTEGERS, LONG, WORD, Code, Type, Value
+from collections.abc import Sequence
+
+from .code import BOOL, FLOATS, INTEGERS, LONG, WORD, Code, Type, Value, float_bits
 
 COMMON = ("iadd", "iadd", "isub", "imul", "and", "and", "or", "xor", "shl", "lshr", "ashr")
 RARE = ("umulhi", "smulhi", "uadd_sat", "sadd_sat", "usub_sat", "ssub_sat", "umin", "umax", "smin", "smax")
@@ -21,16 +23,42 @@ def operand(code: Code, kind: Type, depth: int) -> Value:
     return code.constant(kind) if is_constant else expression(code, kind, depth)
 
 
+def at_an_edge(code: Code, value: Value, others: Sequence[Value]) -> Value:
+    """The value in some lanes, and in the rest a special one, or the same as another operand, or its opposite."""
+    rng, kind = code.rng, value.type
+    if kind == BOOL or kind.is_float and code.flushes:
+        return value
+    if (alike := [other for other in others if other.type == kind]) and code.chance(0.6):
+        edge = rng.choice(alike)
+        if code.chance(0.5):
+            edge = code.op("fneg" if kind.is_float else "not", edge)
+    elif kind.is_float:
+        edge = Value(hex(float_bits(float(rng.choice(("nan", "nan", "nan", "0", "-0", "inf"))), kind.width)), kind)
+    else:
+        edge = code.constant(kind)
+    return code.select(some_lanes(code), value, edge)
+
+
+def some_lanes(code: Code) -> Value:
+    """A condition that lanes often disagree on, as few comparisons of random values are."""
+    return code.test("ine", code.op("and", code.pick(WORD), code.rng.randrange(1, 8)), 0)
+
+
+def comparison(code: Code, kind: Type, depth: int) -> Value:
+    x, y = expression(code, kind, depth), operand(code, kind, depth)
+    if code.chance(0.4 if kind.is_float else 0.15):
+        x = at_an_edge(code, x, [y])
+    names = ("feq", "flt", "fle", "flg", "ford") if kind.is_float else ("ieq", "ine", "ult", "ule", "slt", "sle")
+    return code.test(code.rng.choice(names), *((x, y) if code.chance(0.5) else (y, x)))
+
+
 def boolean(code: Code, depth: int) -> Value:
     rng = code.rng
     match rng.choices(("integer", "float", "logic", "not", "select", "bit", "carry"), (8, 3, 3, 1, 1, 2, 1))[0]:
         case "integer":
-            x = expression(code, Type(rng.choice(INTEGERS)), depth)
-            pair = rng.sample((x, operand(code, x.type, depth)), 2)
-            return code.test(rng.choice(("ieq", "ine", "ult", "ule", "slt", "sle")), pair[0], pair[1])
+            return comparison(code, Type(rng.choice(INTEGERS)), depth)
         case "float":
-            x = expression(code, Type(rng.choice(FLOATS), True), depth)
-            return code.test(rng.choice(("feq", "flt", "fle", "flg", "ford")), x, operand(code, x.type, depth))
+            return comparison(code, Type(rng.choice(FLOATS), True), depth)
         case "logic":
             name = rng.choice(("and", "or", "and", "or", "xor", "ieq", "ine"))
             return code.op(name, expression(code, BOOL, depth), expression(code, BOOL, depth))
@@ -153,10 +181,12 @@ def floating(code: Code, kind: Type, depth: int) -> Value:
         case "bits":
             source = expression(code, Type(width), depth)
             return Value(source.text, kind, source.uniform)
-    x = expression(code, kind, depth)
+    x = expression(code, kind, max(depth, form == "sign" and code.chance(0.5)))
+    if code.chance(0.2):
+        x = at_an_edge(code, x, [])
     match form:
         case "sign":
-            return code.op(rng.choice(("fneg", "fabs")), x)
+            return code.op(rng.choice(("fneg", "fneg", "fabs")), x)
         case "unary":
             return code.op(rng.choice(("ffloor", "fceil", "ftrunc", "frint", "ffract", "frexp_mant")), x)
         case "fma":
@@ -177,5 +207,7 @@ def floating(code: Code, kind: Type, depth: int) -> Value:
         case "ldexp":
             return code.op("ldexp", x, operand(code, WORD, depth))
     y = operand(code, kind, depth)
+    if code.chance(0.3):
+        x = at_an_edge(code, x, [y])
     first, second = (y, x) if code.chance(0.3) else (x, y)
     return code.op(rng.choice(("fadd", "fadd", "fsub", "fmul", "fmul", "fmin", "fmax")), first, second)

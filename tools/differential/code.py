@@ -111,9 +111,15 @@ class Code:
         return self.emit(f"{name}.{width}.{value.width}", Type(width), value, guard=guard)
 
     def bits(self, value: Value) -> Value:
-        """The value as an integer, with one NaN for all."""
+        """The value as an integer, with the same bits for every NaN."""
         if value.type.is_float:
-            value = self.select(self.test("ford", value, value, guard=True), value, "1.5", guard=True)
+            is_number = self.test("ford", value, value, guard=True)
+            if self.chance(0.5):
+                value = self.select(is_number, value, "1.5", guard=True)
+            else:
+                # A choice can take a negation as a modifier, which hides the other ways to compute one.
+                most = self.select(is_number, Value("-1", Type(value.width)), 0, guard=True)
+                value = self.op("umin", value, most, guard=True)
         return Value(value.text, Type(value.width), value.uniform)
 
     def constant(self, kind: Type) -> Value:

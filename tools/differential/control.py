@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 
 from . import effects
-from .arithmetic import expression
-from .code import BOOL, GUARD, LONG, WORD, Code, Value
+from .arithmetic import comparison, expression, some_lanes
+from .code import BOOL, FLOATS, GUARD, LONG, WORD, Code, Type, Value
 from .rule_files import Shape
 from .shapes import shaped
 
@@ -102,7 +102,7 @@ class Body:
                 break
             code.prefer_uniform = code.chance(self.weights["uniform"])
             kinds = ["compute", "shape", "load", "store", "atomic", "traffic"]
-            kinds += ["if", "loop", "counted", "tangle"] * (context.depth < 4 and has_room)
+            kinds += ["if", "loop", "counted", "permute", "tangle"] * (context.depth < 4 and has_room)
             kinds += ["leave"] * bool(context.exits) + ["wave"] * context.waves + ["exchange"] * context.converged
             match code.rng.choices(kinds, [self.weights[kind] for kind in kinds])[0]:
                 case "compute":
@@ -132,6 +132,8 @@ class Body:
                     self.loop(context)
                 case "counted":
                     self.counted(context)
+                case "permute":
+                    self.permute(context)
                 case "tangle":
                     self.tangle(context)
 
@@ -155,13 +157,10 @@ class Body:
         del self.code.values[known:]
 
     def condition(self) -> Value:
-        """One that lanes often disagree on, as few comparisons of random values are."""
         code = self.code
-        if code.chance(0.5):
-            return expression(code, BOOL, code.rng.choice((1, 1, 2)))
-        return code.test(
-            "ine", code.op("and", expression(code, WORD, code.rng.randrange(2)), code.rng.randrange(1, 8)), 0
-        )
+        if code.chance(0.2):
+            return comparison(code, Type(code.rng.choice(FLOATS), True), 0)
+        return expression(code, BOOL, code.rng.choice((1, 1, 2))) if code.chance(0.5) else some_lanes(code)
 
     def conditional(self, context: Context) -> None:
         code, join, before = self.code, self.new_join(), list(self.variables)
@@ -252,6 +251,24 @@ class Body:
         again(moved)
         del code.values[known:]
         self.enter(after)
+
+    def permute(self, context: Context) -> None:
+        """A loop whose values change places in each iteration, so that the allocator's moves form cycles."""
+        code, rng = self.code, self.code.rng
+        kind, header, after = rng.choice((WORD, WORD, code.any_type())), code.name("b"), self.new_join()
+        first = [code.bits(expression(code, kind, int(index > 0))) for index in range(rng.randrange(2, 6))]
+        trips = code.op("and", code.pick(WORD), 3, guard=True)
+        code.line(f"jump {header}(0, {', '.join(map(str, first))})")
+        counter, values = Value(code.name(GUARD), WORD), [value._replace(text=code.name()) for value in first]
+        self.label(header, [counter, *values], " no_unroll")
+        self.go_on(code.test("ule", counter, trips, guard=True), after)
+        step = code.op("iadd", counter, 1, guard=True)
+        code.line(f"jump {header}({step}, {', '.join(map(str, rng.sample(values, len(values))))})")
+        self.enter(after)
+        total = code.resize(values[0], max(kind.width, 8))
+        for value in values[1:]:
+            total = code.op("iadd", code.op("imul", total, 3), code.resize(value, total.width))
+        self.keep([total], context)
 
     def go_on(self, condition: Value, after: Join) -> None:
         staying, going = self.branch(condition)

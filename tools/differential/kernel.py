@@ -15,7 +15,7 @@ from .rule_files import BUILT_IN, shapes_in
 
 T = TypeVar("T")
 WEIGHTS = {"compute": 5, "shape": 6, "load": 2, "store": 2, "atomic": 0.8, "traffic": 2, "wave": 1.5, "exchange": 0.7}
-WEIGHTS |= {"if": 3, "leave": 3, "loop": 2.5, "counted": 0.8, "tangle": 0.3}
+WEIGHTS |= {"if": 3, "leave": 3, "loop": 2.5, "counted": 1.2, "permute": 0.4, "tangle": 0.3}
 ACCESSES = ("load", "store", "atomic", "traffic", "exchange")
 # Each with its share. Most have one wave, whole or not, as time goes with the count of work-items.
 GROUPS = {(32, 1): 4, (64, 1): 3, (16, 4): 1, (5, 1): 3, (40, 1): 2, (7, 5): 2, (96, 1): 0.5, (128, 1): 0.5}

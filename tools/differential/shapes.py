@@ -5,7 +5,7 @@ A rule's conditions only steer the choice of operands, so they hold in some expr
 
 from dataclasses import dataclass, field
 
-from .arithmetic import divide, expression, to_integer
+from .arithmetic import at_an_edge, divide, expression, to_integer
 from .code import Code, Type, Value, edge_bits, float_bits
 from .rule_files import SIGNATURES, Shape, Term
 
@@ -78,6 +78,8 @@ class Writer:
         value = code.pick(kind)
         if any(value.text == other.text for other in self.written.values()) or code.chance(0.15):
             value = expression(code, kind, 1)
+        if code.chance(0.4 if kind.is_float else 0.1):
+            value = at_an_edge(code, value, list(self.written.values()))
         if kind.is_float or kind.width == 1 or not code.chance(0.8 if term.name in self.shape.conditions else 0.1):
             return value
         name = code.rng.choice(("and", "and", "or", "lshr", "lshr", "ashr", "shl"))
