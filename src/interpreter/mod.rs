@@ -11,6 +11,8 @@ mod order;
 mod tests;
 mod wave;
 
+use std::cell::OnceCell;
+
 use cranelift_entity::PrimaryMap;
 
 use crate::Result;
@@ -67,12 +69,17 @@ pub fn run_prepared(module: &Module, prepared: &Prepared, launch: &Launch, optio
 
 struct Routine<'p> {
     function: &'p Function<'p>,
-    order: Order,
+    /// Made on first use, so that a launch does not pay for the module's other kernels.
+    order: OnceCell<Order>,
 }
 
 impl<'p> Routine<'p> {
     fn new(function: &'p Function<'p>) -> Self {
-        Self { function, order: Order::new(function) }
+        Self { function, order: OnceCell::new() }
+    }
+
+    fn order(&self) -> &Order {
+        self.order.get_or_init(|| Order::new(self.function))
     }
 }
 

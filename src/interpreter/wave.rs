@@ -173,7 +173,7 @@ impl<'p> Wave<'p> {
             }
         };
         let frame = &mut self.frame;
-        let Routine { function, order } = frame.routine;
+        let (function, order) = (frame.routine.function, frame.routine.order());
         for ((edge, mask), step) in
             terminator.edges().iter().zip([taken, active & !taken]).zip(order.targets[frame.block])
         {
