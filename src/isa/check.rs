@@ -246,6 +246,8 @@ impl Scalars {
             for (index, (&source, kind)) in inst.sources.iter().zip(&inst.opcode.info().sources).enumerate() {
                 let register = (source, kind.dwords_on(target), kind.data == Data::Mask && (kind.implicit || N > 1));
                 match source {
+                    // M0 chooses the lane by a path of its own.
+                    Operand::Special(Special::M0) if (inst.opcode, index) == (Opcode::V_WRITELANE_B32, 1) => {}
                     Operand::Sgpr { .. } | Operand::Special(_) if !scalars.registers.contains(&register) => {
                         scalars.registers.push(register);
                     }

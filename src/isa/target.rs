@@ -7,7 +7,7 @@ use bitflags::bitflags;
 use serde::{Deserialize, Serialize};
 
 use super::targets::TARGETS;
-use super::{Caches, Descriptors, Encoding, Format, Generation, Opcode, Rate, Traits, Unit};
+use super::{Caches, Descriptors, Encoding, Files, Format, Generation, Opcode, Rate, Traits, Unit};
 use crate::Result;
 use crate::error::refuse;
 
@@ -122,6 +122,8 @@ pub struct Timing {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Timings {
     pub scalar: Timing,
+    pub scalar_float: Timing,
+    pub scalar_transcendental: Timing,
     pub full_rate: Timing,
     pub half_rate: Timing,
     pub quarter_rate: Timing,
@@ -326,6 +328,10 @@ impl Target {
     pub fn timing(&self, opcode: Opcode) -> Timing {
         let (info, timings) = (opcode.info(), &self.timings);
         match (info.unit, info.rate) {
+            (Unit::Salu, _) if info.results.iter().chain(&info.sources).any(|kind| kind.data.is_float()) => {
+                timings.scalar_float
+            }
+            (Unit::Transcendental, _) if info.results[0].files == Files::SGPR => timings.scalar_transcendental,
             (Unit::Salu | Unit::Hint | Unit::Barrier, _) => timings.scalar,
             (Unit::Valu, Rate::Full) => timings.full_rate,
             (Unit::Valu, Rate::Half) => timings.half_rate,

@@ -48,10 +48,12 @@ impl Target {
         counters: Counters { vector: 0xc00f, local: 0x0f00, export: 0x0070 },
         timings: Timings {
             scalar: cycles(4, 4),
+            scalar_float: cycles(4, 4),
+            scalar_transcendental: cycles(16, 16),
             full_rate: cycles(4, 4),
             half_rate: cycles(8, 8),
             quarter_rate: cycles(16, 16),
-            double: cycles(64, 64),
+            double: cycles(32, 32),
             transcendental: cycles(16, 16),
             double_transcendental: cycles(64, 64),
             scalar_memory: cycles(4, 20),
@@ -78,6 +80,7 @@ impl Target {
         generation: Generation::Gfx94,
         timings: Timings {
             half_rate: cycles(4, 4),
+            quarter_rate: cycles(4, 4),
             double: cycles(4, 4),
             double_transcendental: cycles(16, 16),
             ..Self::GFX900.timings
@@ -139,6 +142,8 @@ impl Target {
         counters: Counters { vector: 0xfc00, local: 0x03f0, export: 0x0007 },
         timings: Timings {
             scalar: cycles(1, 2),
+            scalar_float: cycles(1, 4),
+            scalar_transcendental: cycles(1, 7),
             full_rate: cycles(1, 5),
             half_rate: cycles(2, 6),
             quarter_rate: cycles(4, 8),

@@ -172,6 +172,7 @@ fn data_crosses_a_whole_wave_of_64() {
     gives("v_mov_b32 v2, v0 wave_rol:1", |lane| (lane + 1) % 64);
     gives("v_mov_b32 v2, v0 row_bcast:15 row_mask:10", |lane| [99, 15, 99, 47][lane as usize / 16]);
     gives("v_mov_b32 v2, v0 row_bcast:31 row_mask:12", |lane| if lane < 32 { 99 } else { 31 });
+    gives("s_mov_b32 s6, 7; s_mov_b32 m0, 40; v_writelane_b32 v2, s6, m0", |lane| if lane == 40 { 7 } else { 99 });
     gives("s_set_gpr_idx_on 1, gpr_idx(SRC0); v_mov_b32 v2, v0; s_set_gpr_idx_off", |lane| 4 * lane);
 }
 
@@ -211,5 +212,24 @@ fn each_target_numbers_its_formats_as_llvm_does() {
             &format!("{descriptor}; tbuffer_load_format_x v2, off, s[8:11], 20 format:[{format}]; s_waitcnt 0"),
             |_| expected,
         );
+    }
+}
+
+#[test]
+fn each_target_has_its_own_image_descriptors() {
+    // The format `32_32_32_32_UINT`, and a width of 4, in the second word.
+    for (name, wait, second) in [
+        ("gfx1030", "s_waitcnt 0", 75 << 20 | 3 << 30),
+        ("gfx1201", "s_wait_kmcnt 0; s_wait_samplecnt 0", 61 << 17 | 3 << 30),
+    ] {
+        let Some(bench) = on(name) else { return };
+        let body = format!(
+            "s_load_dwordx8 s[8:15], s[4:5], 0; s_mov_b64 s[16:17], 0x8092; s_mov_b64 s[18:19], 0; v_mov_b32 v4, 2.0
+            v_mov_b32 v6, 0; {wait}; image_sample_lz v2, [v4, v4], s[8:15], s[16:19] dmask:2 dim:SQ_RSRC_IMG_2D; {wait}
+            v_and_b32 v3, 0xffff0000, s9; image_store v[2:3], [v6, v6], s[8:15] dmask:3 dim:SQ_RSRC_IMG_2D{}; s_endpgm",
+            if name == "gfx1030" { " unorm" } else { "" }
+        );
+        let outcome = run(&bench.link(&body, "image"), 1, r#", "image": {"size": [4, 8], "format": "rgba32ui"}"#);
+        assert_eq!(words(&outcome.unwrap())[..2], [41, second], "{name}");
     }
 }

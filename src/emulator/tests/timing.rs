@@ -19,30 +19,47 @@ fn hints_do_not_count_and_a_pair_counts_once() {
 
 #[test]
 fn latencies_are_those_of_llvm_mca() {
-    let (Some(bench), Some(mca)) = (Bench::new(), tool("llvm-mca")) else { return };
-    let (vector, wait) = ("v_mov_b32 v9, v2", "s_waitcnt 0; s_mov_b32 s9, 0");
-    for (instruction, user) in [
-        ("s_add_u32 s6, s4, s5", "s_mov_b32 s9, s6"),
-        ("v_add_f32 v2, v0, v1", vector),
-        ("v_lshlrev_b64 v[2:3], 1, v[0:1]", vector),
-        ("v_mul_lo_u32 v2, v0, v1", vector),
-        ("v_add_f64 v[2:3], v[0:1], v[0:1]", vector),
-        ("v_rcp_f32 v2, v0", "ds_store_b32 v1, v2"),
-        ("v_rcp_f64 v[2:3], v[0:1]", "ds_store_b32 v1, v2"),
-        ("s_load_b32 s6, s[4:5]", wait),
-        ("ds_load_b32 v2, v1", wait),
-        ("global_load_b32 v2, v1, s[4:5]", wait),
-        ("s_branch 0", "s_mov_b32 s9, 0"),
-    ] {
+    for target in Target::all() {
+        let (Some(bench), Some(mca)) = (Bench::on(target.name, None), tool("llvm-mca")) else { return };
+        let all = if target.has(Opcode::S_WAITCNT) { "s_waitcnt 0" } else { "s_wait_loadcnt_dscnt 0; s_wait_kmcnt 0" };
+        let (scalar, vector, store) = ("s_mov_b32 s9, s6", "v_mov_b32 v9, v2", "ds_write_b32 v1, v2");
+        let wait = &format!("{all}; s_mov_b32 s9, 0");
+        let mut rows = vec![
+            ("s_add_u32 s6, s4, s5", scalar),
+            ("v_add_f32 v2, v0, v1", vector),
+            ("v_lshlrev_b64 v[2:3], 1, v[0:1]", vector),
+            ("v_mul_lo_u32 v2, v0, v1", vector),
+            ("v_add_f64 v[2:3], v[0:1], v[0:1]", vector),
+            ("v_rcp_f32 v2, v0", store),
+            ("v_rcp_f64 v[2:3], v[0:1]", store),
+            ("s_load_dword s6, s[4:5], 0", wait),
+            ("ds_read_b32 v2, v1", wait),
+            ("global_load_dword v2, v1, s[4:5]", wait),
+            ("s_branch 0", "s_mov_b32 s9, 0"),
+        ];
+        if target.has(Opcode::S_ADD_F32) {
+            rows.extend([("s_add_f32 s6, s4, s5", scalar), ("v_s_rcp_f32 s6, s4", scalar)]);
+        }
         let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, instruction).unwrap();
-        let options = ["-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-iterations=1", "-json"];
+        std::fs::write(&file, rows.iter().map(|row| row.0).collect::<Vec<_>>().join("\n")).unwrap();
+        let options = ["-mtriple=amdgcn-amd-amdhsa", &format!("-mcpu={}", target.name), "-iterations=1", "-json"];
         let output = Command::new(&mca).args(options).arg(file.path()).output().unwrap();
         let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
-        let latency =
-            report["CodeRegions"][0]["InstructionInfoView"]["InstructionList"][0]["Latency"].as_u64().unwrap();
-        assert_eq!(cost(&bench, &format!("{instruction}; {user}")), (2, latency + 1), "{instruction}");
+        // LLVM counts a wave's turns, which come every fourth cycle where the SIMD has 16 lanes.
+        let turn = if target.wave_size == 64 { 4 } else { 1 };
+        for (index, (instruction, user)) in rows.into_iter().enumerate() {
+            let latency = &report["CodeRegions"][0]["InstructionInfoView"]["InstructionList"][index]["Latency"];
+            let expected = (2, turn * (latency.as_u64().unwrap() + 1));
+            assert_eq!(cost(&bench, &format!("{instruction}; {user}")), expected, "{instruction} on {}", target.name);
+        }
     }
+}
+
+#[test]
+fn a_wave_of_64_passes_through_32_lanes_twice() {
+    let Some(bench) = Bench::wide() else { return };
+    assert_eq!(cost(&bench, "v_add_f32 v2, v0, v1; v_add_f32 v3, v0, v1"), (2, 3));
+    assert_eq!(cost(&bench, "v_add_f32 v2, v0, v1; v_add_f32 v3, v2, v1"), (2, 7));
 }
 
 #[test]
