@@ -55,11 +55,11 @@ impl Element {
 
     /// The bits of a number. Floats are rounded, and an integer must fit.
     pub fn encode(self, number: Number) -> Result<u64, String> {
-        match (self, number) {
+        match (self, number.whole()) {
             (Self::F16, _) => Ok(f16::from_f64(number.as_float()).to_bits().into()),
             (Self::F32, _) => Ok((number.as_float() as f32).to_bits().into()),
             (Self::F64, _) => Ok(number.as_float().to_bits()),
-            (_, Number::Integer(value)) if self.decode(&value.to_le_bytes()) == number => Ok(value as u64),
+            (_, whole @ Number::Integer(value)) if self.decode(&value.to_le_bytes()) == whole => Ok(value as u64),
             _ => Err(format!("{number} is no {self}")),
         }
     }
@@ -92,6 +92,14 @@ impl Element {
 }
 
 impl Number {
+    /// A float as an integer, if it is one that reading cannot have rounded.
+    pub fn whole(self) -> Self {
+        match self {
+            Self::Float(value) if value.fract() == 0.0 && value.abs() < 1e15 => Self::Integer(value as i128),
+            _ => self,
+        }
+    }
+
     pub fn as_float(self) -> f64 {
         match self {
             Self::Integer(value) => value as f64,

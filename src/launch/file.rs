@@ -4,7 +4,8 @@ use std::fmt;
 use std::path::Path;
 
 use serde::Deserialize;
-use serde::de::{self, Deserializer, SeqAccess, Visitor};
+use serde::de::{self, DeserializeOwned, Deserializer, SeqAccess, Visitor};
+use serde_json::Value;
 
 use super::{Element, Expectation, Number};
 use crate::error::refuse;
@@ -20,8 +21,11 @@ const MOST_ITEMS: usize = 1 << 24;
 pub struct Launch {
     pub kernel: String,
     /// In work-items, with one to three dimensions.
+    #[serde(deserialize_with = "whole")]
     pub global_size: Vec<u32>,
+    #[serde(default, deserialize_with = "whole")]
     pub local_size: Option<Vec<u32>>,
+    #[serde(default, deserialize_with = "whole")]
     pub global_offset: Option<Vec<u64>>,
     #[serde(default)]
     pub args: Vec<Arg>,
@@ -118,7 +122,39 @@ pub fn parse_launches(text: &str) -> Result<Vec<Launch>> {
         true => serde_json::from_str(text),
         false => serde_json::from_str(text).map(|launch| vec![launch]),
     };
-    launches.map_err(Error::new)
+    launches.map_err(|error| explain(&error, text))
+}
+
+/// serde_json does not say what it found in place of a value.
+fn explain(error: &serde_json::Error, text: &str) -> Error {
+    let line = text.split('\n').nth(error.line().saturating_sub(1)).filter(|_| error.is_syntax());
+    let found = line.and_then(|line| line.get(error.column().saturating_sub(1)..)).unwrap_or_default();
+    let starts = |words: &[&str]| words.iter().any(|word| found.starts_with(word));
+    Error::new(if starts(&["NaN", "Infinity"]) {
+        format!(r#"{error}: JSON has no such number, so write "nan", "inf" or "-inf""#)
+    } else if starts(&["/", "#", "`"]) {
+        format!("{error}: JSON has no comments or markup")
+    } else {
+        error.to_string()
+    })
+}
+
+/// Reads a field whose numbers are all integers, which scripts often write as `64.0`.
+fn whole<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<T, D::Error> {
+    fn drop_points(value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(drop_points),
+            Value::Object(fields) => fields.values_mut().for_each(drop_points),
+            _ => {
+                if let Some(Number::Integer(integer)) = value.as_f64().map(|float| Number::Float(float).whole()) {
+                    *value = (integer as i64).into();
+                }
+            }
+        }
+    }
+    let mut value = Value::deserialize(deserializer)?;
+    drop_points(&mut value);
+    T::deserialize(value).map_err(de::Error::custom)
 }
 
 /// An argument as the file has it, before its fields are checked against each other.
@@ -129,14 +165,18 @@ struct WrittenArg {
     element: Option<Element>,
     value: Option<Data>,
     buffer: Option<Data>,
+    #[serde(default, deserialize_with = "whole")]
     local_bytes: Option<u32>,
     #[serde(default)]
     null: bool,
+    #[serde(default, deserialize_with = "whole")]
     image: Option<Image>,
     sampler: Option<Sampler>,
+    #[serde(default, deserialize_with = "whole")]
     set: Option<u32>,
+    #[serde(default, deserialize_with = "whole")]
     binding: Option<u32>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "whole")]
     pointers: Vec<Pointer>,
     expect: Option<Data>,
     ulp: Option<f64>,

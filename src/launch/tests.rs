@@ -209,3 +209,21 @@ fn printf_formats_as_c_does_and_spreads_vectors() {
     assert!(print("1:0:%d", &[]).unwrap_err().to_string().contains("too few arguments"));
     assert!(print("1:1:4:%999999999d", &[1]).unwrap_err().to_string().contains("at most 4 digits"));
 }
+
+#[test]
+fn whole_numbers_may_have_a_point() {
+    let text = r#"{"kernel": "k", "global_size": [64.0], "global_offset": [18446744073709551615], "args": [
+        {"type": "i8", "buffer": [-3.0], "set": 1.0, "binding": 2.0, "image": {"size": [1.0], "format": "r8i"}},
+        {"local_bytes": 16.0}]}"#;
+    assert_eq!(parse_launches(text).unwrap(), parse_launches(&text.replace(".0", "")).unwrap());
+    for (from, to, wanted) in [
+        ("64.0", "64.5", "64.5"),
+        ("-3.0", "-3.5", "-3.5 is no i8"),
+        ("-3.0", "NaN", r#"write "nan""#),
+        ("-3.0", "-Infinity", r#"write "nan""#),
+        ("-3.0", "// none", "no comments"),
+    ] {
+        let message = parse_launches(&text.replace(from, to)).unwrap_err().to_string();
+        assert!(message.contains(wanted) && message.contains("line "), "{message}");
+    }
+}
