@@ -6,6 +6,7 @@ Set $WAVEFOLD to use another binary than target/release/wavefold. Exits with 1 i
 
 import argparse
 import shlex
+import subprocess
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -112,7 +113,10 @@ def generate(seeds: range, arguments: argparse.Namespace) -> tuple[list[Case], d
         return [kernel.generate(seed, rules) for seed in seeds], {}
     cases, judges = [opencl.generate(seed) for seed in seeds], {}
     if arguments.opencl:
-        judges["the rival's code"] = run(cases, [], arguments.opencl)
+        try:
+            judges["the rival's code"] = run(cases, [], arguments.opencl)
+        except subprocess.CalledProcessError as error:
+            sys.exit(f"the command of --opencl failed:\n{error.stderr.decode()[-2000:]}")
     if arguments.oclgrind:
         judges["Oclgrind"] = [oclgrind.run(case) for case in cases]
     return cases, judges

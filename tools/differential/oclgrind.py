@@ -21,8 +21,9 @@ def run(case: Case) -> Outcome:
         command = ["oclgrind-kernel", "--num-threads", "1", "--build-options", "-w", "case.sim"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=SECONDS, check=False)
     dumps = done.stdout.split("Argument ")[1:]
-    if done.stderr.strip() or len(dumps) != len(buffers):
-        return " ".join(done.stderr.split())[:200] or f"Oclgrind ended with status {done.returncode}"
+    complaint = re.sub(r"\d+ warnings? generated\.", "", done.stderr).split()
+    if complaint or len(dumps) != len(buffers):
+        return " ".join(complaint)[:200] or f"Oclgrind ended with status {done.returncode}"
     return {
         str(position): "".join(int(word).to_bytes(4, "little").hex() for word in re.findall(r"\] = (\d+)", dump))
         for position, dump in enumerate(dumps)

@@ -70,7 +70,7 @@ def made(command: Sequence[str | Path], case: Case, output: Path) -> Iterator[Ca
 
 
 def cases(folder: Path, more: list[Path], options: list[str]) -> list[Case]:
-    """Generated kernels, the project's examples and tests, and those as SPIR-V and as code objects."""
+    """Generated kernels, the project's examples and tests, and those as SPIR-V, code objects and text IR."""
     smallest = sorted(map(kernel.generate, range(4 * GENERATED)), key=lambda case: len(case.text))[:GENERATED]
     written = smallest + [opencl.generate(seed) for seed in range(GENERATED // 3)]
     paths = [case.save(folder / f"generated{at}")[0] for at, case in enumerate(written)]
@@ -87,7 +87,11 @@ def cases(folder: Path, more: list[Path], options: list[str]) -> list[Case]:
     for case in found.copy():
         if case.launches and case.path.suffix not in (".cl", ".comp", ".spvasm"):
             found += made([wavefold(), "compile", *options], case, folder / f"{len(found)}.hsaco")
-    return found + [with_launches(path, folder) for path in more]
+    found += [with_launches(path, folder) for path in more]
+    for case in found.copy():
+        if case.path.suffix in (".spv", ".wgsl"):
+            found += made([wavefold(), "compile", "--emit", "ir", *options], case, folder / f"{len(found)}.wfir")
+    return found
 
 
 def of_kind(found: list[Case], options: list[str], *suffixes: str) -> list[Sample]:
