@@ -30,7 +30,7 @@ pub(crate) enum Dump {
 #[derive(Clone, Debug, clap::Args)]
 #[non_exhaustive]
 pub struct Options {
-    /// The GPU
+    /// The GPU: gfx900, gfx942, gfx1030, gfx1100 or gfx1201
     #[arg(long, value_name = "NAME", default_value = "gfx1100")]
     pub target: String,
     /// The wave size [default: 32 where the target has it]
@@ -126,7 +126,7 @@ impl Options {
             includes: self.includes.clone(),
             max_local_size: self.max_local_size,
             constants: self.constants.clone(),
-            wave_size: target.wave_size,
+            target: target.clone(),
             exact_division: self.exact_division,
             standard: self.standard.clone(),
             lines: false,

@@ -28,8 +28,10 @@ pub struct Counts {
     pub hints: u32,
     /// Without padding.
     pub code_bytes: u32,
-    /// For each lane.
+    /// For each lane, with the AGPRs.
     pub vgprs: u32,
+    /// The accumulation registers.
+    pub agprs: u32,
     /// With VCC.
     pub sgprs: u32,
     /// For each work-group, without what its arguments add.
@@ -46,11 +48,14 @@ impl Counts {
         let by_sgprs = target.sgpr_file.map_or(u32::MAX, |file| file / kernel.sgprs(target).max(1));
         let mut counts = Counts {
             code_bytes: 4 * code.words.len() as u32,
-            vgprs: code.vgprs,
+            vgprs: code.vector_registers(),
+            agprs: code.agprs,
             sgprs: kernel.sgprs(target),
             lds_bytes: code.frame.local_bytes,
             scratch_bytes: code.frame.scratch_bytes,
-            occupancy: target.occupancy(code.vgprs, code.frame.local_bytes, kernel.work_items()).min(by_sgprs),
+            occupancy: target
+                .occupancy(code.vector_registers(), code.frame.local_bytes, kernel.work_items())
+                .min(by_sgprs),
             ..Counts::default()
         };
         code.statements().for_each(|statement| counts.add(&statement.issue));

@@ -2,7 +2,7 @@
 
 use super::Kernel;
 use crate::ir::Denormals;
-use crate::isa::{Features, Fetch, Target};
+use crate::isa::{AGPR_ALIGNMENT, Features, Fetch, Target, first_agpr};
 
 pub const BYTES: usize = 64;
 
@@ -23,9 +23,8 @@ const RESOURCES_1: usize = 48;
 const RESOURCES_2: usize = 52;
 const PROPERTIES: usize = 56;
 
-/// The multiples in which it counts SGPRs, and the VGPRs below the accumulation registers.
+/// The multiple in which it counts SGPRs.
 const SGPR_GRANULE: u32 = 8;
-const ACCUMULATOR_GRANULE: u32 = 4;
 
 /// Those that the target has.
 pub fn settings(kernel: &Kernel, target: &Target) -> Vec<Setting> {
@@ -54,9 +53,9 @@ pub fn settings(kernel: &Kernel, target: &Target) -> Vec<Setting> {
         (true, at("system_sgpr_workgroup_id_y", RESOURCES_2, 8, group_id(1))),
         (true, at("system_sgpr_workgroup_id_z", RESOURCES_2, 9, group_id(2))),
         (true, at("system_vgpr_workitem_id", RESOURCES_2, 11, entry.last_axis.into())),
-        (true, derived("next_free_vgpr", code.vgprs)),
+        (true, derived("next_free_vgpr", code.vector_registers())),
         (true, derived("next_free_sgpr", code.sgprs)),
-        (target.agprs > 0, derived("accum_offset", accumulator_offset(kernel))),
+        (target.agprs > 0, derived("accum_offset", first_agpr(code.vgprs))),
         (true, derived("reserve_vcc", code.uses_vcc.into())),
         (!is_ready, derived("reserve_flat_scratch", scratch)),
         (true, at("float_denorm_mode_32", RESOURCES_1, 16, denormals)),
@@ -71,11 +70,6 @@ pub fn settings(kernel: &Kernel, target: &Target) -> Vec<Setting> {
     rows.into_iter().filter_map(|(exists, setting)| exists.then_some(setting)).collect()
 }
 
-/// Where the accumulation registers start, among the VGPRs.
-fn accumulator_offset(kernel: &Kernel) -> u32 {
-    kernel.code.vgprs.max(1).next_multiple_of(ACCUMULATOR_GRANULE)
-}
-
 /// `entry` is the kernel's address less the descriptor's.
 pub fn bytes(kernel: &Kernel, entry: i64, target: &Target) -> Vec<u8> {
     let mut words = [0u32; BYTES / 4];
@@ -84,12 +78,12 @@ pub fn bytes(kernel: &Kernel, entry: i64, target: &Target) -> Vec<u8> {
             words[bit / 32] |= value << (bit % 32);
         }
     }
-    words[RESOURCES_1 / 4] |= kernel.code.vgprs.max(1).div_ceil(target.descriptor_granule) - 1;
+    words[RESOURCES_1 / 4] |= kernel.code.vector_registers().max(1).div_ceil(target.descriptor_granule) - 1;
     if target.sgpr_file.is_some() {
         words[RESOURCES_1 / 4] |= (kernel.sgprs(target).max(1).div_ceil(SGPR_GRANULE) - 1) << 6;
     }
     if target.agprs > 0 {
-        words[RESOURCES_3 / 4] |= accumulator_offset(kernel) / ACCUMULATOR_GRANULE - 1;
+        words[RESOURCES_3 / 4] |= first_agpr(kernel.code.vgprs) / AGPR_ALIGNMENT - 1;
     }
     let mut bytes: Vec<u8> = words.into_iter().flat_map(u32::to_le_bytes).collect();
     bytes[ENTRY_OFFSET..][..8].copy_from_slice(&entry.to_le_bytes());

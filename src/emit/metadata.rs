@@ -78,9 +78,10 @@ fn kernel(kernel: &Kernel, prints: bool, target: &Target) -> Value {
         (".symbol", kernel.descriptor_name().into()),
         (".uniform_work_group_size", 1.into()),
         (".uses_dynamic_stack", false.into()),
-        (".vgpr_count", kernel.code.vgprs.into()),
+        (".vgpr_count", kernel.code.vector_registers().into()),
         (".wavefront_size", target.wave_size.into()),
     ];
+    fields.extend((target.agprs > 0).then(|| (".agpr_count", kernel.code.agprs.into())));
     let pairs_units = target.features.contains(Features::GROUP_PROCESSORS);
     fields.extend(pairs_units.then(|| (".workgroup_processor_mode", 1.into())));
     fields.extend(signature.local_size.map(|size| (".reqd_workgroup_size", numbers(size))));

@@ -90,7 +90,7 @@ fn llvm_makes_the_same_descriptor_and_metadata_of_our_text() {
         assert_eq!(our_descriptor[..16], their_descriptor[..16], "{}", target.name);
         assert_eq!(our_descriptor[24..], their_descriptor[24..], "{}", target.name);
         assert_eq!(object::File::parse(&*ours).unwrap().flags(), object::File::parse(&*theirs).unwrap().flags());
-        assert_eq!(run(&ours), run(&theirs));
+        assert_eq!(run(&ours).unwrap(), run(&theirs).unwrap());
     }
 }
 

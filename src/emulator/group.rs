@@ -100,6 +100,7 @@ impl Machine<'_, '_> {
             }
             Action::Exec(plain, order) => self.wave.change_exec(step, plain, order),
             Action::Crossing => self.cross_lanes(step),
+            Action::Matrix(product) => return self.wave.multiply(&step.issue.inst, product),
             Action::ScalarLoad(access) => return self.scalar_load(step, access),
             Action::Memory(access) => return self.load_or_store(step, access),
             Action::Typed => return self.typed_buffer(step),

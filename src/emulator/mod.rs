@@ -10,6 +10,7 @@ mod group;
 mod hazards;
 mod image;
 mod lanes;
+mod matrix;
 mod memory;
 mod metadata;
 mod object;

@@ -11,7 +11,9 @@ use super::start::World;
 use super::translate::{Translation, translate};
 use super::wave::{AGPR_ROWS, EXEC, FIRST_VGPR, RegisterList, VCC, register_name, registers};
 use crate::isa::meaning::Mode;
-use crate::isa::{Access, Direction, Features, Files, Info, Issue, Kind, Opcode, Operand, Timing, Traits, Unit};
+use crate::isa::{
+    Access, Direction, Features, Files, Info, Issue, Kind, Opcode, Operand, Product, Timing, Traits, Unit,
+};
 
 /// Which part of the emulator executes an instruction.
 pub enum Action {
@@ -22,6 +24,7 @@ pub enum Action {
     Exec(Opcode, Operands),
     /// It moves data between lanes.
     Crossing,
+    Matrix(&'static Product),
     /// M0 is added to the numbers of its registers.
     Relative,
     ScalarLoad(Access),
@@ -164,6 +167,7 @@ fn action(issue: &Issue, mode: Mode, world: &World) -> Action {
     let (opcode, info) = (issue.inst.opcode, issue.inst.opcode.info());
     match (info.unit, info.access) {
         _ if info.traits.contains(Traits::RELATIVE) => Action::Relative,
+        _ if info.is_matrix() => Action::Matrix(world.target.product(opcode).expect("the target has the instruction")),
         _ if crossing::crosses(opcode) => Action::Crossing,
         _ if info.traits.contains(Traits::ANSWERED) => Action::Control,
         (Unit::Hint, _) => Action::Hint,

@@ -37,6 +37,7 @@ pub struct Finished {
     /// One more than the highest register in use. VCC does not count.
     pub vgprs: u32,
     pub sgprs: u32,
+    pub agprs: u32,
     pub uses_vcc: bool,
 }
 
@@ -73,6 +74,11 @@ pub struct Reference {
 }
 
 impl Finished {
+    /// What a lane takes of the vector file: its VGPRs, and any AGPRs behind them.
+    pub fn vector_registers(&self) -> u32 {
+        if self.agprs == 0 { self.vgprs } else { crate::isa::first_agpr(self.vgprs) + self.agprs }
+    }
+
     pub fn statements(&self) -> impl Iterator<Item = &Statement> {
         self.blocks.values().flatten()
     }
@@ -107,7 +113,7 @@ impl Statement {
 
 /// Finishes a kernel, in time that is linear in its length. Every instruction is checked as it is encoded.
 pub fn finish(allocated: Allocated, target: &Target) -> Result<Finished> {
-    let Allocated { blocks, frame, vgprs, sgprs } = allocated;
+    let Allocated { blocks, frame, vgprs, sgprs, agprs } = allocated;
     let mut blocks: Blocks = blocks.into_iter().map(|(_, items)| statements(items, target)).collect();
     branches::tidy(&mut blocks);
     for block in blocks.values_mut() {
@@ -126,7 +132,8 @@ pub fn finish(allocated: Allocated, target: &Target) -> Result<Finished> {
     let mut insts = blocks.values().flatten().flat_map(|statement| statement.issue.insts());
     let uses_vcc = insts.any(|inst| inst.results.iter().chain(&inst.sources).any(vcc));
     drop(insts);
-    let mut finished = Finished { blocks, words: Vec::new(), references: Vec::new(), frame, vgprs, sgprs, uses_vcc };
+    let mut finished =
+        Finished { blocks, words: Vec::new(), references: Vec::new(), frame, vgprs, sgprs, agprs, uses_vcc };
     assemble::assemble(&mut finished, target)?;
     Ok(finished)
 }

@@ -52,7 +52,7 @@ pub fn allocated(blocks: Vec<Vec<Item>>) -> Allocated {
         Entry { arguments: Some([Reg::new(0); 2]), local_ids: [Some(Reg::new(0)), None, None], ..Entry::default() };
     let block = |items: Vec<Item>| items.into_iter().map(|item| (item, Origin::default())).collect();
     let frame = Frame { entry, local_bytes: 1024, ..Frame::default() };
-    Allocated { blocks: blocks.into_iter().map(block).collect(), frame, vgprs: 16, sgprs: 16 }
+    Allocated { blocks: blocks.into_iter().map(block).collect(), frame, vgprs: 16, sgprs: 16, agprs: 0 }
 }
 
 /// With two buffers as its arguments.
@@ -79,6 +79,6 @@ pub fn run(object: &[u8]) -> Result<Outcome> {
     CodeObject::load(object)?.run(&parse_launches(&launch.to_string())?[0], &emulator::Options::default())
 }
 
-pub fn run_code(code: Finished) -> Result<Outcome> {
-    run(&emit::code_object(&[kernel("k", code)], &Module::default(), TARGET)?)
+pub fn run_code(code: Finished, target: &Target) -> Result<Outcome> {
+    run(&emit::code_object(&[kernel("k", code)], &Module::default(), target)?)
 }

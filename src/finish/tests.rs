@@ -9,9 +9,13 @@ use crate::isa::{self, Opcode as O};
 
 /// The final code, without the hints that no check demands.
 fn text(blocks: Vec<Vec<Item>>) -> Vec<String> {
-    let code = finish(allocated(blocks), TARGET).unwrap();
+    text_on(TARGET, blocks)
+}
+
+fn text_on(target: &Target, blocks: Vec<Vec<Item>>) -> Vec<String> {
+    let code = finish(allocated(blocks), target).unwrap();
     let shown = code.statements().filter(|it| !matches!(it.opcode(), O::S_DELAY_ALU | O::S_CLAUSE | O::S_ENDPGM));
-    shown.map(|statement| statement.issue.text(TARGET).to_string()).collect()
+    shown.map(|statement| statement.issue.text(target).to_string()).collect()
 }
 
 fn waits(blocks: Vec<Vec<Item>>) -> Vec<String> {
@@ -62,6 +66,8 @@ fn restoring_exec_joins_the_next_change_of_it() {
     let blocks = vec![vec![restore.clone(), op(O::S_BARRIER, &[], &[])], vec![narrow.clone(), end()]];
     assert!(text(blocks).contains(&"s_and_b32 exec_lo, s3, s4".to_string()));
     assert_eq!(text(vec![vec![restore, read(1), narrow, end()]]).len(), 3);
+    let wide = vec![op(O::S_MOV_B64, &[exec], &[pair(2)]), op(O::S_AND_B64, &[exec, SCC], &[exec, pair(4)]), end()];
+    assert_eq!(text_on(&Target::GFX900, vec![wide]), ["s_and_b64 exec, s[2:3], s[4:5]"]);
 }
 
 #[test]
@@ -112,6 +118,34 @@ fn a_fence_waits_only_for_what_may_be_pending() {
     assert_eq!(waits(vec![block]), ["s_waitcnt lgkmcnt(0)"]);
     let block = [&[op(O::GLOBAL_STORE_B32, &[], &[v(0), v(1), pair(2)])][..], &fence(), &[end()]].concat();
     assert_eq!(waits(vec![block]), ["s_waitcnt_vscnt null, 0"]);
+}
+
+#[test]
+fn each_target_waits_on_its_own_counters() {
+    let block = vec![
+        load(1),
+        op(O::GLOBAL_STORE_B32, &[], &[v(0), v(3), pair(2)]),
+        op(O::DS_LOAD_B32, &[v(2)], &[v(0)]),
+        op(O::V_ADD_F32, &[v(3)], &[v(1), v(2)]),
+        load(4),
+        load(4),
+        op(O::S_LOAD_B32, &[s(8)], &[pair(0), Operand::Null]),
+        op(O::S_NOT_B32, &[s(8), SCC], &[s(8)]),
+        end(),
+    ];
+    let cases: [(_, &[&str]); 3] = [
+        (Target::GFX900, &["s_waitcnt vmcnt(1) lgkmcnt(0)", "s_waitcnt lgkmcnt(0)"]),
+        (Target::GFX1030, &["s_waitcnt vmcnt(0) lgkmcnt(0)", "s_waitcnt lgkmcnt(0)"]),
+        (Target::GFX1201, &["s_wait_loadcnt_dscnt 0", "s_wait_loadcnt 0", "s_wait_kmcnt 0"]),
+    ];
+    for (target, expected) in cases {
+        let statements = block.iter().flat_map(|item| statements(vec![(item.clone(), Origin::default())], &target));
+        let mut blocks: Blocks = [statements.collect()].into_iter().collect();
+        waits::insert(&mut blocks, &target);
+        let lines = blocks.values().flatten().map(|statement| statement.issue.text(&target).to_string());
+        let found: Vec<String> = lines.filter(|line| line.starts_with("s_wait")).collect();
+        assert_eq!(found, expected, "{}", target.name);
+    }
 }
 
 #[test]
@@ -193,14 +227,12 @@ fn latch(first: usize) -> Vec<Item> {
 fn branches_reach_any_distance() {
     let filler = |count| vec![op(O::V_ADD3_U32, &[v(1)], &[v(1), k(1000), k(0)]); count];
     let skip = vec![op(O::S_CMP_EQ_U32, &[SCC], &[s(6), k(1)]), branch(O::S_CBRANCH_SCC1, 3)];
-    for count in [10, 11_000] {
+    for (count, target) in [(10, TARGET), (11_000, TARGET), (11_000, &Target::GFX1201)] {
         let start = [prologue(), vec![op(O::V_MOV_B32, &[v(1)], &[k(0)])]].concat();
-        let code = finish(allocated(vec![start, skip.clone(), filler(count), latch(1), epilogue()]), TARGET).unwrap();
-        assert_eq!(
-            code.statements().filter(|it| it.opcode() == O::S_SETPC_B64).count(),
-            if count > 10 { 2 } else { 0 }
-        );
-        assert_eq!(run_code(code).unwrap().buffers[1].1[128..132], (2000 * count as u32).to_le_bytes());
+        let code = finish(allocated(vec![start, skip.clone(), filler(count), latch(1), epilogue()]), target).unwrap();
+        let jumps = code.statements().filter(|it| it.opcode() == O::S_SETPC_B64).count();
+        assert_eq!(jumps, if count > 10 { 2 } else { 0 });
+        assert_eq!(run_code(code, target).unwrap().buffers[1].1[128..132], (2000 * count as u32).to_le_bytes());
     }
 }
 
@@ -219,9 +251,9 @@ fn cautious(allocated: Allocated) -> Finished {
         };
         items.into_iter().flat_map(one).collect()
     };
-    let Allocated { blocks, frame, vgprs, sgprs } = allocated;
+    let Allocated { blocks, frame, vgprs, sgprs, agprs } = allocated;
     let blocks = blocks.into_iter().map(|(_, items)| statements(items)).collect();
-    let mut code = Finished { blocks, words: vec![], references: vec![], frame, vgprs, sgprs, uses_vcc: true };
+    let mut code = Finished { blocks, words: vec![], references: vec![], frame, vgprs, sgprs, agprs, uses_vcc: true };
     assemble::assemble(&mut code, TARGET).unwrap();
     code
 }
@@ -273,8 +305,8 @@ proptest! {
         let test = || vec![op(O::S_CMP_LT_U32, &[SCC], &[s(8), s(9)])];
         let body = [[test(), head, skip].concat(), [test(), arm].concat(), [test(), tail, latch(1)].concat()];
         let program = allocated([&[prologue()][..], &body, &[epilogue()]].concat());
-        let expected = run_code(cautious(program.clone())).unwrap();
-        let found = run_code(finish(program, TARGET).unwrap()).unwrap();
+        let expected = run_code(cautious(program.clone()), TARGET).unwrap();
+        let found = run_code(finish(program, TARGET).unwrap(), TARGET).unwrap();
         prop_assert!(found.buffers == expected.buffers);
         prop_assert!(found.executed.instructions <= expected.executed.instructions);
     }

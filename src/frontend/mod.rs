@@ -2,6 +2,7 @@
 
 mod clang;
 mod lines;
+mod matrix_stores;
 mod shaders;
 mod spirv;
 #[cfg(test)]
@@ -13,6 +14,7 @@ use bumpalo::Bump;
 
 use crate::error::refuse;
 use crate::ir::{self, Denormals, Kind, Module, Permissions};
+use crate::isa::Target;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -65,8 +67,8 @@ pub struct Options {
     pub max_local_size: u32,
     /// Specialisation constants: an id or a name, and a value as the user wrote it.
     pub constants: Vec<(String, String)>,
-    /// The wave size that the code will have. A kernel that requires another is refused.
-    pub wave_size: u32,
+    /// It decides how cooperative matrices lie in the lanes. A kernel that requires another wave size is refused.
+    pub target: Target,
     /// Rounds 32-bit divisions and square roots correctly, though the API allows less.
     pub exact_division: bool,
     /// The version of OpenCL C, as clang's `-cl-std` takes it.
@@ -85,7 +87,7 @@ impl Default for Options {
             includes: Vec::new(),
             max_local_size: 256,
             constants: Vec::new(),
-            wave_size: 32,
+            target: Target::GFX1100,
             exact_division: false,
             standard: "CL3.0".into(),
             lines: false,

@@ -35,11 +35,12 @@ pub fn compile(source: &str, language: Language, path: &Path, options: &Options)
 
 fn translate(source: &str, language: Language, path: &Path, options: &Options) -> Result<Vec<u32>> {
     let is_wgsl = language == Language::Wgsl;
-    let module = if is_wgsl {
+    let mut module = if is_wgsl {
         naga::front::wgsl::parse_str(source).map_err(|error| at(error.message(), error.location(source)))?
     } else {
         parse_glsl(source, &options.defines)?
     };
+    super::matrix_stores::mend(&mut module);
     super::check_entries(&options.entries, module.entry_points.iter().map(|entry| entry.name.as_str()))?;
     let info = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module).map_err(|error| {
         let innermost = error.spans().last().map(|(span, _)| span.location(source));

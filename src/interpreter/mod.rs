@@ -5,6 +5,7 @@
 mod claims;
 mod image;
 mod lanes;
+mod matrix;
 mod memory;
 mod order;
 #[cfg(test)]

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::lanes::{self, Mask, each};
 use super::memory::{self, Place, Spaces};
-use super::{Program, Routine, claims, image};
+use super::{Program, Routine, claims, image, matrix};
 use crate::error::refuse;
 use crate::ir::text::print_inst;
 use crate::ir::{Block, Input, Inst, Kind, Slot, Space, Terminator, Value, Width};
@@ -208,6 +208,16 @@ impl<'p> Wave<'p> {
                     frame.set(inst.results[0], lane, bits.unwrap_or(options.unspecified));
                 }
             }
+            Kind::Matrix(op) => {
+                let (frame, Program { options, signature, .. }) = (&self.frame, self.program);
+                let wave = (frame.active, signature.denormals, *options);
+                let lanes = matrix::multiply(op, inst.operands, wave, |value, lane| frame.row(value)[lane]).map_err(
+                    |error| self.fault(frame.active.trailing_zeros() as usize, format_args!("`{op}` {error}")),
+                )?;
+                for (lane, words) in lanes.into_iter().enumerate() {
+                    self.frame.write(inst.results, lane, words.into_iter().map(u64::from).collect());
+                }
+            }
             Kind::Constant(bits) => {
                 each(self.frame.active).for_each(|lane| self.frame.set(inst.results[0], lane, bits))
             }
@@ -282,7 +292,7 @@ impl<'p> Wave<'p> {
                 self.frame.write(inst.results, lane, loaded);
                 return Ok(());
             }
-            Kind::Constant(_) | Kind::Pure(_) | Kind::Fence(_) | Kind::Barrier | Kind::Call(_) => {
+            Kind::Constant(_) | Kind::Pure(_) | Kind::Fence(_) | Kind::Barrier | Kind::Matrix(_) | Kind::Call(_) => {
                 unreachable!("done once a wave")
             }
         };

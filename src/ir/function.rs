@@ -83,6 +83,7 @@ pub enum Kind {
     /// Waits for the whole work-group. It orders no memory: fences around it do that.
     Barrier,
     Wave(WaveOp),
+    Matrix(MatrixOp),
     /// A 64-bit count that never goes down.
     Clock,
     Call(FunctionId),
@@ -92,7 +93,10 @@ impl Kind {
     /// Whether the results depend on the operands alone, so that the instruction can move, merge or vanish.
     pub const fn is_pure(self) -> bool {
         use Kind::*;
-        !matches!(self, Load(_) | Store(_) | Atomic(..) | Image(_) | Fence(_) | Barrier | Wave(_) | Clock | Call(_))
+        !matches!(
+            self,
+            Load(_) | Store(_) | Atomic(..) | Image(_) | Fence(_) | Barrier | Wave(_) | Matrix(_) | Clock | Call(_)
+        )
     }
 }
 

@@ -340,6 +340,7 @@ impl Checker<'_, '_> {
                 require!(op.is_valid(), "`{op}` does not exist");
                 (smallvec![B32; op.operands()], smallvec![B32; op.results()])
             }
+            Kind::Matrix(op) => (smallvec![B32; op.operands()], smallvec![B32; op.results()]),
             Kind::Clock => source(B64),
             Kind::Call(id) => {
                 let callee = self.module.and_then(|module| module.functions.get(id));

@@ -114,9 +114,12 @@ fn operands(inst: &Inst, target: &Target) -> Verdict {
 }
 
 fn apart(inst: &Inst, target: &Target) -> Verdict {
-    let overlaps = |source: &Operand| source.overlaps(inst.results[0]);
+    let accumulates = |index: usize| index == Role::Sum as usize && inst.opcode.info().is_matrix();
+    let overlaps = |(index, &source): (usize, &Operand)| {
+        source.overlaps(inst.results[0]) && !(accumulates(index) && source == inst.results[0])
+    };
     require(
-        !target.keeps_apart(inst.opcode) || !inst.sources.iter().any(overlaps),
+        !target.keeps_apart(inst.opcode) || !inst.sources.iter().enumerate().any(overlaps),
         "has a result that overlaps a source",
     )
 }

@@ -4,7 +4,7 @@ use bitflags::bitflags;
 use smallvec::SmallVec;
 
 use super::table::Group;
-use super::{Data, Files, Format, Kind, Opcode, Special};
+use super::{Data, Files, Format, Kind, Opcode, Role, Special};
 
 /// The part of the processor that runs an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -109,6 +109,9 @@ bitflags! {
         const SCOPED = 1 << 23;
         /// Its result must not overlap a source on a target with [`Features::WIDE_MAD_HAZARD`](super::Features).
         const FRAGILE = 1 << 24;
+        /// Its operands are matrices that the lanes hold between them. It runs in all lanes, whatever exec holds. Where
+        /// its result must lie apart, it may still take the very registers of the sum.
+        const MATRIX = 1 << 25;
     }
 }
 
@@ -174,13 +177,24 @@ impl Info {
             // Buffers and images have one field for an atomic's data and its result.
             let in_place = atomic && matches!(shared.unit, Unit::Buffer | Unit::Image);
             let commutes = shared.traits.contains(Traits::COMMUTES);
-            Info {
+            let info = Info {
                 access,
                 tied: if in_place { Some(0) } else { shared.tied },
                 swapped: if commutes { Some(row.opcode) } else { mirror(row.opcode) },
                 ..shared.clone()
-            }
+            };
+            if info.is_matrix() { info.on_matrices(row.opcode) } else { info }
         })
+    }
+
+    pub fn is_matrix(&self) -> bool {
+        self.traits.contains(Traits::MATRIX)
+    }
+
+    fn on_matrices(mut self, opcode: Opcode) -> Info {
+        self.sources.iter_mut().zip(Role::ALL).for_each(|(kind, role)| kind.matrix = Some((opcode, role)));
+        self.results[0].matrix = Some((opcode, Role::Sum));
+        Info { neg: self.neg & 0b11, abs: 0, op_sel: 0, ..self }
     }
 
     fn of_shape(format: Format, shape: &str) -> Info {

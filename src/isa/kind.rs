@@ -2,7 +2,7 @@
 
 use bitflags::bitflags;
 
-use super::{Special, Target};
+use super::{Opcode, Role, Special, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Data {
@@ -61,13 +61,15 @@ bitflags! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Kind {
     pub data: Data,
-    /// How many registers it takes. A mask takes twice as many in wave64: see [`Kind::dwords_on`].
+    /// How many registers it takes. Those of a mask or a matrix depend on the target: see [`Kind::dwords_on`].
     pub dwords: u8,
     pub files: Files,
     /// The only register that it can be: SCC or VCC.
     pub fixed: Option<Special>,
     /// Neither the text nor the encoding names it, for it is fixed or tied.
     pub implicit: bool,
+    /// Which matrix of which instruction it is. Its type and `dwords` are then those of a constant for every element.
+    pub matrix: Option<(Opcode, Role)>,
 }
 
 /// The inline floats, in the order of their codes: ±0.5, ±1, ±2, ±4 and 1/2π.
@@ -95,7 +97,7 @@ impl Kind {
     pub const fn of(data: Data) -> Self {
         let wide = matches!(data, Data::I64 | Data::U64 | Data::F64 | Data::PackedI32 | Data::PackedF32);
         let (dwords, files) = (if wide { 2 } else { 1 }, Files::all().difference(Files::ABSENT.union(Files::AGPR)));
-        Self { data, dwords, files, fixed: None, implicit: false }
+        Self { data, dwords, files, fixed: None, implicit: false, matrix: None }
     }
 
     /// The width of its value. A mask's is that of wave32.
@@ -108,7 +110,11 @@ impl Kind {
     }
 
     pub fn dwords_on(self, target: &Target) -> u8 {
-        if self.data == Data::Mask { (target.wave_size / 32) as u8 } else { self.dwords }
+        match self.matrix.and_then(|(opcode, role)| Some(target.product(opcode)?.fragment(role))) {
+            Some(fragment) => fragment.dwords() as u8,
+            None if self.data == Data::Mask => (target.wave_size / 32) as u8,
+            None => self.dwords,
+        }
     }
 
     fn truncate(self, bits: u64) -> u64 {

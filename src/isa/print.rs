@@ -298,7 +298,9 @@ fn constant(f: &mut Formatter<'_>, bits: u64, kind: Kind) -> fmt::Result {
     }
     let spare = 64u32.saturating_sub(kind.bits());
     match kind.inline_code(bits).map(|code| code.checked_sub(FIRST_FLOAT_CODE)) {
-        Some(Some(8)) if kind.dwords == 2 && !kind.data.is_packed() => f.write_str("0.15915494309189532"),
+        Some(Some(8)) if kind.dwords == 2 && !kind.data.is_packed() || kind.matrix.is_some() => {
+            f.write_str("0.15915494309189532")
+        }
         Some(Some(float)) => f.write_str(FLOATS[float as usize]),
         Some(None) => write!(f, "{}", (bits << spare) as i64 >> spare),
         None => {

@@ -7,7 +7,7 @@ use bitflags::bitflags;
 use serde::{Deserialize, Serialize};
 
 use super::targets::TARGETS;
-use super::{Caches, Descriptors, Encoding, Files, Format, Generation, Opcode, Rate, Traits, Unit};
+use super::{Caches, Descriptors, Encoding, Files, Format, Generation, MatrixUnit, Opcode, Rate, Traits, Unit};
 use crate::Result;
 use crate::error::refuse;
 
@@ -86,21 +86,23 @@ bitflags! {
         /// A wave of 64 runs as two halves, so a mask must not be written over scalar data of the same instruction.
         const HALF_WAVES = 1 << 35;
         /// Compute units come in pairs, over which a work-group may spread, and a descriptor chooses the wave size.
-        const GROUP_PROCESSORS = 1 << 48;
+        const GROUP_PROCESSORS = 1 << 36;
         /// A scratch access needs no register for its address.
-        const BARE_SCRATCH = 1 << 49;
+        const BARE_SCRATCH = 1 << 37;
+        /// A matrix instruction's result reaches the next one only as its sum.
+        const WMMA_HAZARD = 1 << 38;
         /// `s_getpc_b64` gives 48 bits, and leaves it to the program to extend their sign.
-        const NARROW_PC = 1 << 50;
+        const NARROW_PC = 1 << 39;
         /// One instruction adds, multiplies or does both on two 32-bit floats.
-        const PACKED_F32 = 1 << 60;
+        const PACKED_F32 = 1 << 40;
         /// The vector unit adds 64-bit integers whole.
-        const WIDE_ADD = 1 << 61;
+        const WIDE_ADD = 1 << 41;
         /// The scalar unit adds, subtracts and multiplies them whole.
-        const WIDE_SCALAR = 1 << 62;
+        const WIDE_SCALAR = 1 << 42;
         /// It has no dot products.
-        const NO_DOTS = 1 << 63;
+        const NO_DOTS = 1 << 43;
         /// The offset of a global or scratch access stays below 2048.
-        const SHORT_OFFSETS = 1 << 59;
+        const SHORT_OFFSETS = 1 << 44;
     }
 }
 
@@ -184,6 +186,7 @@ pub struct Target {
     pub sgprs: u32,
     pub vgprs: u32,
     pub agprs: u32,
+    pub matrix_unit: Option<MatrixUnit>,
     /// How many distinct SGPRs and literals a vector instruction can read.
     pub constant_bus: u32,
     /// An erratum: user and system SGPRs together must be at least this many.
@@ -214,6 +217,14 @@ pub struct Target {
     pub(super) offsets: Offsets,
     pub(super) counters: Counters,
     pub(super) timings: Timings,
+}
+
+/// In a wave's share of the vector file, the AGPRs follow the VGPRs from a multiple of this on.
+pub const AGPR_ALIGNMENT: u32 = 4;
+
+/// Where the AGPRs start behind so many VGPRs.
+pub fn first_agpr(vgprs: u32) -> u32 {
+    vgprs.max(1).next_multiple_of(AGPR_ALIGNMENT)
 }
 
 impl Target {
@@ -332,6 +343,10 @@ impl Target {
                 timings.scalar_float
             }
             (Unit::Transcendental, _) if info.results[0].files == Files::SGPR => timings.scalar_transcendental,
+            _ if info.is_matrix() => {
+                let issue = self.product(opcode).map_or(0, |product| product.cycles);
+                Timing { issue, latency: issue + timings.full_rate.latency }
+            }
             (Unit::Salu | Unit::Hint | Unit::Barrier, _) => timings.scalar,
             (Unit::Valu, Rate::Full) => timings.full_rate,
             (Unit::Valu, Rate::Half) => timings.half_rate,
@@ -396,8 +411,13 @@ impl Target {
 
     /// The most VGPRs with which so many waves fit on a SIMD.
     pub fn vgprs_for(&self, waves: u32) -> u32 {
+        self.vector_registers_for(waves).min(self.vgprs)
+    }
+
+    /// The same for VGPRs and AGPRs together, which share one file.
+    pub fn vector_registers_for(&self, waves: u32) -> u32 {
         let share = self.vgpr_file / waves.clamp(1, self.most_waves);
-        (share - share % self.vgpr_granule).min(self.vgprs)
+        (share - share % self.vgpr_granule).min(self.vgprs + self.agprs)
     }
 
     /// How many waves fit on a SIMD, where each work-group has so many work-items and bytes of local memory.

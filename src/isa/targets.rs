@@ -3,7 +3,7 @@
 //! The latencies are those of LLVM's scheduling models, and the issue costs follow from each unit's width.
 
 use super::target::{Counters, Offsets, Timings};
-use super::{Caches, Descriptors, Features, Fetch, Generation, Target, Timing};
+use super::{Caches, Descriptors, Features, Fetch, Generation, MatrixUnit, Target, Timing};
 
 /// Each with its usual wave size.
 pub(super) const TARGETS: [Target; 5] =
@@ -27,6 +27,7 @@ impl Target {
         sgprs: 102,
         vgprs: 256,
         agprs: 0,
+        matrix_unit: None,
         constant_bus: 1,
         least_entry_sgprs: 0,
         vgpr_file: 256,
@@ -70,6 +71,7 @@ impl Target {
             ARCHITECTED_SCRATCH WAIT_STATES FORWARDING_WAIT_STATES REPLAYS BARE_SCRATCH PACKED_F32 WIDE_ADD
         ),
         agprs: 256,
+        matrix_unit: Some(MatrixUnit::Cdna3),
         vgpr_file: 512,
         vgpr_granule: 8,
         descriptor_granule: 8,
@@ -95,6 +97,7 @@ impl Target {
             SHORT_OFFSETS
         ),
         least_entry_sgprs: 0,
+        matrix_unit: None,
         vgpr_file: 1024,
         vgpr_granule: 16,
         scratch_bytes: 262_112,
@@ -115,12 +118,13 @@ impl Target {
         wave_size: 32,
         features: features!(
             WAVE32 VOP3_LITERAL NULL_REGISTER VOP3_DPP DPP8 TRUE16 DUAL_ISSUE DELAY_ALU CLAUSES DEALLOC_VGPRS PACKED_IDS
-            ARCHITECTED_SCRATCH TRANSCENDENTAL_HAZARD PERMLANE_HAZARD WIDE_MAD_HAZARD MASK_HAZARD
+            ARCHITECTED_SCRATCH TRANSCENDENTAL_HAZARD PERMLANE_HAZARD WMMA_HAZARD WIDE_MAD_HAZARD MASK_HAZARD
             PARTIAL_FORWARDING_HAZARD SCRATCH_CARRY_HAZARD GROUP_PROCESSORS BARE_SCRATCH
         ),
         sgprs: 106,
         vgprs: 256,
         agprs: 0,
+        matrix_unit: Some(MatrixUnit::Rdna3),
         constant_bus: 2,
         least_entry_sgprs: 16,
         vgpr_file: 1536,
@@ -161,12 +165,13 @@ impl Target {
         name: "gfx1201",
         features: features!(
             WAVE32 VOP3_LITERAL NULL_REGISTER VOP3_DPP DPP8 DUAL_ISSUE DELAY_ALU CLAUSES DEALLOC_VGPRS SCOPES PACKED_IDS
-            ARCHITECTED_SCRATCH FIXED_FLOAT_MODES WIDE_PERMUTE TRAP_GROUP_IDS UNORDERED_LOADS PERMLANE_HAZARD
+            ARCHITECTED_SCRATCH FIXED_FLOAT_MODES WIDE_PERMUTE TRAP_GROUP_IDS UNORDERED_LOADS PERMLANE_HAZARD WMMA_HAZARD
             SGPR_HAZARD GROUP_PROCESSORS BARE_SCRATCH NARROW_PC WIDE_SCALAR
         ),
         least_entry_sgprs: 0,
         caches: &Caches::GFX12,
         descriptors: Descriptors::GFX12,
+        matrix_unit: Some(MatrixUnit::Rdna4),
         elf_flags: 0x4e,
         generation: Generation::Gfx12,
         offsets: Offsets { global: 24, signed_flat: true, buffer: 23, scalar: 24 },

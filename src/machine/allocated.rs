@@ -16,6 +16,7 @@ pub struct Allocated {
     /// One more than the highest register in use or set at entry. VCC does not count.
     pub vgprs: u32,
     pub sgprs: u32,
+    pub agprs: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

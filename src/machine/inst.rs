@@ -24,12 +24,19 @@ pub enum File {
     Scc,
     /// A VGPR that is written with every lane enabled, so that it can share no register with a `Vgpr` value.
     WholeWave,
+    /// Like `Vgpr`, in an accumulation register. Only the allocator moves values here.
+    Agpr,
 }
 
 impl File {
     /// Whether its values lie in SGPRs.
     pub fn is_scalar(self) -> bool {
         matches!(self, File::Sgpr | File::Mask)
+    }
+
+    /// Whether its values are live along the paths that a lane follows.
+    pub fn follows_lanes(self) -> bool {
+        matches!(self, File::Vgpr | File::Agpr)
     }
 
     /// Whether its values lie in VGPRs.

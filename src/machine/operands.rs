@@ -26,9 +26,13 @@ pub(super) fn check(inst: &Inst, files: &PrimaryMap<Reg, File>, target: &Target)
         modifiers: inst.modifiers,
         ..isa::Inst::new(opcode, [], inst.sources.iter().map(outline))
     });
+    let whole = |kind: Kind, operand: &Operand| match operand {
+        Operand::Regs(_) if kind.matrix.is_some() => Kind { dwords: kind.dwords_on(target), ..kind },
+        _ => kind,
+    };
     for (index, (result, &kind)) in inst.results.iter().zip(&info.results).enumerate() {
         let kind = image.as_ref().map_or(kind, |image| image.result_kind(index));
-        fits_result(result, kind, files).map_err(|why| format!("result {index} {why}"))?;
+        fits_result(result, whole(kind, result), files).map_err(|why| format!("result {index} {why}"))?;
     }
     for (index, (source, &kind)) in inst.sources.iter().zip(&info.sources).enumerate() {
         // Beside a scalar base, a global access has an offset of one dword for its address.
@@ -37,7 +41,7 @@ pub(super) fn check(inst: &Inst, files: &PrimaryMap<Reg, File>, target: &Target)
         let is_splat = kind.data == Data::PackedF32 && inst.modifiers.op_sel_hi >> index & 1 == 0;
         let kind = if is_offset || is_splat && source.regs().len() == 1 { Kind { dwords: 1, ..kind } } else { kind };
         let kind = image.as_ref().map_or(kind, |image| image.source_kind(index));
-        fits(source, kind, files).map_err(|why| format!("source {index} {why}"))?;
+        fits(source, whole(kind, source), files).map_err(|why| format!("source {index} {why}"))?;
     }
     if let Some(old) = inst.merges_into {
         let result = inst.defs().next().map(|result| files[result]);
@@ -69,6 +73,7 @@ fn fits(operand: &Operand, kind: Kind, files: &PrimaryMap<Reg, File>) -> Verdict
             let all = |test: fn(File) -> bool| regs.iter().all(|&reg| test(files[reg]));
             let allowed = kind.data == Data::Scc && all(|file| file == File::Scc)
                 || takes(Files::VGPR) && all(File::is_vector)
+                || takes(Files::VGPR | Files::AGPR) && all(|file| file == File::Agpr)
                 || takes(Files::SGPR) && all(File::is_scalar);
             require!(allowed, "is in the wrong file");
         }

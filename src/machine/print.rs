@@ -31,6 +31,7 @@ impl Display for Shown<'_, Reg> {
             Some(File::Mask) => 'm',
             Some(File::Scc) => 'c',
             Some(File::WholeWave) => 'w',
+            Some(File::Agpr) => 'a',
             None => '?',
         };
         write!(f, "%{letter}{}", self.0.index())

@@ -63,7 +63,7 @@ impl<'a> Definitions<'a> {
 
     fn passes(&self, value: Incoming, parameter: Reg) -> Verdict {
         let (to, name) = (self.files[parameter], Shown(&parameter, self.files));
-        require!(to == File::Vgpr || to.is_scalar(), "{name} cannot be a parameter");
+        require!(to.follows_lanes() || to.is_scalar(), "{name} cannot be a parameter");
         let from = value.reg().map_or(Some(to), |reg| self.files.get(reg).copied());
         let agrees = from.is_some_and(|from| from == to || from.is_scalar() && to.is_scalar());
         require!(agrees, "{} is not in the file of {name}", Shown(&value, self.files));
@@ -143,7 +143,7 @@ impl Linear {
         })?;
         let [logical, linear] =
             [self.logical_graph(), self.linear_graph()].map(|graph| (Dominators::new(&graph), graph));
-        let graph_of = |reg: Reg| if self.files[reg] == File::Vgpr { &logical } else { &linear };
+        let graph_of = |reg: Reg| if self.files[reg].follows_lanes() { &logical } else { &linear };
         let reach = |reg: Reg, point: Point| {
             let (dominators, graph) = graph_of(reg);
             require!(graph.reaches(point.0), "it uses {} outside the logical graph", Shown(&reg, &self.files));

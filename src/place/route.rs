@@ -98,6 +98,8 @@ fn work_of(layout: &Layout, block: Block) -> u64 {
     let arguments = layout.frame.entry.arguments;
     let of_inst = |inst: &Inst| match inst.unit() {
         _ if inst.order == Order::Pinned => UNSAFE,
+        // A matrix instruction writes every lane, whatever exec holds.
+        _ if inst.opcode().is_some_and(|opcode| opcode.info().is_matrix()) => UNSAFE,
         Unit::Smem if arguments.is_some_and(|base| inst.uses().eq(base)) => WORK_OF_AN_ACCESS,
         Unit::Smem | Unit::Barrier => UNSAFE,
         Unit::Salu if inst.results.is_empty() => UNSAFE,

@@ -142,12 +142,13 @@ impl Effect {
 
     /// Whether it matters even if nothing uses its results.
     pub fn is_needed(&self) -> bool {
-        !self.only_reads() && !matches!(self.action, Action::Get(_) | Action::Other(Kind::Wave(_) | Kind::Clock))
+        !self.only_reads()
+            && !matches!(self.action, Action::Get(_) | Action::Other(Kind::Wave(_) | Kind::Matrix(_) | Kind::Clock))
     }
 
     /// Whether it matters which lanes run it together.
     pub fn is_convergent(&self) -> bool {
-        matches!(self.action, Action::Other(Kind::Barrier | Kind::Wave(_)))
+        matches!(self.action, Action::Other(Kind::Barrier | Kind::Wave(_) | Kind::Matrix(_)))
     }
 }
 

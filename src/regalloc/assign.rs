@@ -12,7 +12,7 @@ use super::pairs::Pair;
 use super::redundant::drop_redundant;
 use super::spill::spill;
 use crate::error::refuse;
-use crate::isa::{Data, Target};
+use crate::isa::{Data, Kind, Target, is_inline_constant};
 use crate::machine::Linear;
 use crate::{Result, graph};
 
@@ -53,8 +53,8 @@ impl Budget {
     /// The most registers that let as many waves run as these do. Fewer are worth no copy and no pair.
     fn step(self, registers: u32, target: &Target) -> u32 {
         let most = match self.class {
-            Class::Vector => {
-                target.vgprs_for(target.waves_with(registers + self.reserved)).saturating_sub(self.reserved)
+            Class::Vector | Class::Accumulator => {
+                target.vector_registers_for(target.waves_with(registers + self.reserved)).saturating_sub(self.reserved)
             }
             Class::Scalar | Class::WholeWave => self.cap,
         };
@@ -183,6 +183,16 @@ impl<'a> Assignment<'a> {
         let extra = u32::from(passes_through && code.class == Class::Vector);
         let (registers, slots) = (u32::from(colouring.registers) + extra, colouring.slots + extra);
         Self { code, locations, registers, slots, own_values, by_regalloc2 }
+    }
+
+    /// Whether a copy may be part of a cycle, or write a constant that is not inline. AGPRs can do neither by themselves.
+    pub fn needs_go_between(&self) -> bool {
+        self.code.steps().any(|step| {
+            step.copies().any(|(to, from)| match self.source(to, from) {
+                Location::Constant(bits) => !is_inline_constant(bits.into(), Kind::of(Data::I32)),
+                source => step.defs.iter().any(|def| self.locations[def.value] == source),
+            })
+        })
     }
 
     /// Where a copy takes its source from.

@@ -25,6 +25,7 @@ enum Place {
     Sgpr(u16),
     Vcc(u16),
     Vgpr(u16),
+    Agpr(u16),
     Lane(u16, u64),
     Scratch(u32),
     Exec,
@@ -146,12 +147,12 @@ impl Run<'_> {
 
     fn follows(&self, reg: Reg) -> bool {
         let file = self.checker.linear.files[reg];
-        file != File::Scc && (file == File::Vgpr) == self.of_lane
+        file != File::Scc && file.follows_lanes() == self.of_lane
     }
 
     fn owns(&self, place: Place) -> bool {
         let of_lane = matches!(place, Place::Vgpr(n) if n < self.checker.layout.whole_wave);
-        (of_lane || matches!(place, Place::Scratch(_))) == self.of_lane
+        (of_lane || matches!(place, Place::Agpr(_) | Place::Scratch(_))) == self.of_lane
     }
 
     /// Each phi is wherever its input was, and nowhere else.
@@ -269,6 +270,9 @@ impl Run<'_> {
             isa::Operand::Vgpr { first, .. } if u32::from(first + dword) < allocated.vgprs => {
                 Place::Vgpr(first + dword)
             }
+            isa::Operand::Agpr { first, .. } if u32::from(first + dword) < allocated.agprs => {
+                Place::Agpr(first + dword)
+            }
             isa::Operand::Special(Special::Vcc) => Place::Vcc(dword),
             isa::Operand::Special(Special::VccHi) => Place::Vcc(1),
             isa::Operand::Special(Special::Exec) => Place::Exec,
@@ -295,7 +299,10 @@ impl Run<'_> {
         match inst.opcode {
             Opcode::S_ENDPGM => {}
             Opcode::S_MOV_B32 | Opcode::V_MOV_B32 => moves.push((to(0)?, from(0)?)),
-            Opcode::S_MOV_B64 => moves.extend([(to(0)?, from(0)?), (to(1)?, from(1)?)]),
+            Opcode::V_ACCVGPR_MOV_B32 | Opcode::V_ACCVGPR_READ_B32 | Opcode::V_ACCVGPR_WRITE_B32 => {
+                moves.push((to(0)?, from(0)?))
+            }
+            Opcode::S_MOV_B64 | Opcode::V_MOV_B64 => moves.extend([(to(0)?, from(0)?), (to(1)?, from(1)?)]),
             Opcode::V_SWAP_B32 => moves.extend([(to(0)?, from(0)?), (from(0)?, to(0)?)]),
             Opcode::V_WRITELANE_B32 => moves.push((lane(to(0)?)?, from(0)?)),
             Opcode::V_READLANE_B32 => moves.push((to(0)?, lane(from(0)?)?)),

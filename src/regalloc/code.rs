@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::propagate::constant_of;
 use crate::graph::{Block, Graph};
-use crate::isa::{self, Data, Features, Special, Target};
+use crate::isa::{self, Data, Features, Role, Special, Target};
 use crate::machine::{File, Incoming, Inst, Linear, LinearBlock, Order, Reg};
 
 /// The registers that are allocated together.
@@ -14,6 +14,7 @@ pub enum Class {
     Scalar,
     WholeWave,
     Vector,
+    Accumulator,
 }
 
 impl Class {
@@ -22,8 +23,14 @@ impl Class {
             File::Sgpr | File::Mask => Some(Class::Scalar),
             File::WholeWave => Some(Class::WholeWave),
             File::Vgpr => Some(Class::Vector),
+            File::Agpr => Some(Class::Accumulator),
             File::Scc => None,
         }
+    }
+
+    /// Whether its values are live along the logical graph, and so are copied with a block's own lanes.
+    pub fn follows_lanes(self) -> bool {
+        matches!(self, Class::Vector | Class::Accumulator)
     }
 
     /// What the first register of the widest tuples must be a multiple of.
@@ -129,6 +136,12 @@ impl Step {
     /// The first dword of a source.
     pub fn source(&self, operand: u8) -> Option<Value> {
         self.uses.iter().find(|mention| mention.operand == operand).map(|mention| mention.value)
+    }
+
+    /// Whether the result takes a tied source's register, and must lie apart from the others. Those are then read
+    /// at the point where it is written.
+    pub fn reads_late(&self) -> bool {
+        self.early_clobber && self.tied.is_some()
     }
 
     /// The first place where its results can be copied.
@@ -245,7 +258,9 @@ impl Reader<'_, '_> {
 
     fn block(&mut self, block: &LinearBlock) -> CodeBlock {
         let (start, end) = match self.code.class {
-            Class::Vector => (block.head.len() as u32, (block.head.len() + block.body.len()) as u32),
+            Class::Vector | Class::Accumulator => {
+                (block.head.len() as u32, (block.head.len() + block.body.len()) as u32)
+            }
             Class::Scalar | Class::WholeWave => (0, block.insts().count() as u32),
         };
         let mut phis = Vec::new();
@@ -263,7 +278,7 @@ impl Reader<'_, '_> {
         let mut steps = Vec::new();
         let mut exec_changed = None;
         for (inst, at) in block.insts().zip(0..) {
-            if self.code.class == Class::Vector && at >= start {
+            if self.code.class.follows_lanes() && at >= start {
                 let stays = exec_changed.filter(|_| inst.order == Order::Pinned);
                 exec_changed = stays.or_else(|| (inst.order == Order::Pinned && inst.writes_exec()).then_some(at));
             }
@@ -294,14 +309,17 @@ impl Reader<'_, '_> {
                 self.code.values[def.value].constant = Some((bits >> shift) as u32);
             }
         }
-        let Some(info) = inst.opcode().map(|opcode| opcode.info()) else { return Some(step) };
+        let Some((opcode, info)) = inst.opcode().map(|opcode| (opcode, opcode.info())) else { return Some(step) };
         let here = |operand: &u8| step.uses.iter().any(|mention| mention.operand == *operand);
         let vcc = info.sources.iter().position(|kind| kind.fixed == Some(Special::Vcc));
         step.vcc = vcc.map(|index| index as u8).filter(here);
         if step.defs.first().is_some_and(|def| def.operand == 0) {
-            step.early_clobber = info.early_clobber;
-            step.tied = info.tied.map(|index| index as u8).or(inst.merges_into.map(|_| MERGED)).filter(here);
-            step.accumulator = super::halves::accumulator(inst).filter(here);
+            step.early_clobber = self.target.keeps_apart(opcode);
+            // A matrix instruction's result may share no register with its sum unless it shares them all.
+            let sum = info.is_matrix().then_some(Role::Sum as u8);
+            let tied = info.tied.map(|index| index as u8).or(sum.filter(|_| step.early_clobber));
+            step.tied = tied.or(inst.merges_into.map(|_| MERGED)).filter(here);
+            step.accumulator = super::halves::accumulator(inst, self.target).or(sum).filter(here);
         }
         // A wave of 64 may run as two halves, of which the second must not read the first one's mask as data.
         let is_data = |it: &Mention| info.sources.get(usize::from(it.operand)).is_some_and(|it| it.data != Data::Mask);

@@ -46,11 +46,19 @@ fn is_plain(inst: &Inst, opcode: Opcode) -> bool {
     signs_move && inst.modifiers == Modifiers { neg, ..Modifiers::plain(opcode) }
 }
 
+/// Each multiply-add, with its form that overwrites the addend.
+const IN_PLACE: [(Opcode, Opcode); 6] = [
+    (Opcode::V_FMA_F32, Opcode::V_FMAC_F32),
+    (Opcode::V_FMA_F16, Opcode::V_FMAC_F16),
+    (Opcode::V_FMA_F64, Opcode::V_FMAC_F64),
+    (Opcode::V_MAD_F32, Opcode::V_MAC_F32),
+    (Opcode::V_MAD_F16, Opcode::V_MAC_F16),
+    (Opcode::V_DOT2_F32_F16, Opcode::V_DOT2ACC_F32_F16),
+];
+
 /// The source that a multiply-add's result must overwrite for it to have a short form.
-pub fn accumulator(inst: &Inst) -> Option<u8> {
-    let opcode = inst
-        .opcode()
-        .filter(|&opcode| matches!(opcode, Opcode::V_FMA_F32 | Opcode::V_FMA_F16 | Opcode::V_DOT2_F32_F16))?;
+pub fn accumulator(inst: &Inst, target: &Target) -> Option<u8> {
+    let opcode = inst.opcode().filter(|&opcode| IN_PLACE.iter().any(|row| row.0 == opcode && target.has(row.1)))?;
     let kind = opcode.info().sources[0];
     let has_literal = inst.sources.iter().filter_map(constant).any(|bits| !is_inline_constant(bits.into(), kind));
     (is_plain(inst, opcode) && !has_literal).then_some(2)

@@ -46,7 +46,8 @@ impl Liveness {
             }
             for (step, point) in data.steps.iter().zip(this.steps(block)) {
                 for def in &step.defs {
-                    let from = point + u32::from(!step.early_clobber || def.operand != step.defs[0].operand);
+                    let from = point
+                        + u32::from(!step.early_clobber || step.reads_late() || def.operand != step.defs[0].operand);
                     writes[def.value.index()] = Some((block, Span { from, to: point + 2 }));
                 }
             }
@@ -76,7 +77,12 @@ impl Liveness {
         let mut all = Vec::new();
         for (block, data) in &code.blocks {
             for (step, point) in data.steps.iter().zip(self.steps(block)) {
-                all.extend(step.uses.iter().map(|mention| (mention.value, point, block)));
+                let start = all.len();
+                let is_late = |operand: u8| step.reads_late() && step.tied != Some(operand);
+                all.extend(step.uses.iter().map(|it| (it.value, point + u32::from(is_late(it.operand)), block)));
+                if step.reads_late() {
+                    all[start..].sort_by_key(|&(_, point, _)| point);
+                }
             }
             all.extend(phi_inputs[block].iter().map(|&value| (value, self.block(block).end - 2, block)));
         }

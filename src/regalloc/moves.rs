@@ -6,7 +6,7 @@ use super::code::Class;
 use super::colour::Location;
 use super::{Layout, Stats};
 use crate::collections::Map;
-use crate::isa::{Features, Inst, Opcode, Operand, Special, Target};
+use crate::isa::{Data, Features, Inst, Kind, Opcode, Operand, Special, Target, is_inline_constant};
 use crate::machine::on_masks;
 
 /// A destination and its source.
@@ -73,6 +73,12 @@ impl Mover<'_> {
     /// Each move of the cycle reads what the next one writes.
     fn rotate(&mut self, class: Class, cycle: &mut [Move]) {
         let Some(last) = cycle.len().checked_sub(1) else { return };
+        if class == Class::Accumulator {
+            let spare = self.layout.operand(Class::Vector, Location::Register(self.layout.spare_vgpr), 1);
+            self.between_files(spare, self.layout.operand(class, cycle[0].0, 1));
+            cycle[..last].iter().for_each(|&each| self.one(class, each, 1));
+            return self.between_files(self.layout.operand(class, cycle[last].0, 1), spare);
+        }
         if class != Class::Scalar && cycle.iter().all(|(to, _)| matches!(to, Location::Register(_))) {
             for &(to, from) in &cycle[..last] {
                 let (a, b) = (self.layout.operand(class, to, 1), self.layout.operand(class, from, 1));
@@ -93,6 +99,10 @@ impl Mover<'_> {
             let is_even = |location| matches!(location, Location::Register(n) | Location::Vcc(n) if n % 2 == 0);
             let starts_tuple = |register: u16| register.is_multiple_of(class.most_alignment(self.target));
             let most = match (class, to, from) {
+                _ if [to, from].into_iter().any(|it| self.layout.slot_agpr(class, it).is_some()) => 1,
+                (Class::Vector, Location::Register(_), Location::Register(_)) if self.target.has(Opcode::V_MOV_B64) => {
+                    1 + u16::from(is_even(to) && is_even(from))
+                }
                 (Class::Scalar, _, Location::Constant(0 | u32::MAX)) if is_even(to) => 2,
                 (Class::Scalar, ..) if is_even(to) && is_even(from) => 2,
                 (Class::Vector, Location::Slot(_), Location::Register(first)) if starts_tuple(first) => 4,
@@ -106,6 +116,7 @@ impl Mover<'_> {
     }
 
     fn one(&mut self, class: Class, (to, from): Move, dwords: u8) {
+        let is_inline = |bits: u32| is_inline_constant(bits.into(), Kind::of(Data::I32));
         match (to, from) {
             (Location::Slot(_), Location::Slot(_)) => self.pass_through(class, (to, from)),
             (Location::Slot(_), Location::Constant(_))
@@ -113,10 +124,20 @@ impl Mover<'_> {
             {
                 self.pass_through(class, (to, from))
             }
+            (_, Location::Constant(bits)) if class == Class::Accumulator && !is_inline(bits) => {
+                let spare = Location::Register(self.layout.spare_vgpr);
+                self.one(Class::Vector, (spare, from), 1);
+                self.between_files(self.layout.operand(class, to, 1), self.layout.operand(Class::Vector, spare, 1));
+            }
+            _ if class == Class::Accumulator => {
+                self.between_files(self.layout.operand(class, to, 1), self.layout.operand(class, from, 1))
+            }
             (Location::Slot(slot), _) => {
                 self.stats.spills += 1;
                 let data = self.layout.operand(class, from, dwords);
-                if class == Class::Scalar {
+                if let Some(agpr) = self.layout.slot_agpr(class, to) {
+                    self.insts.push(Inst::new(Opcode::V_ACCVGPR_WRITE_B32, [agpr], [data]));
+                } else if class == Class::Scalar {
                     let (register, lane) = self.lane(slot);
                     self.insts.push(Inst::new(Opcode::V_WRITELANE_B32, [register], [data, lane]));
                 } else {
@@ -128,7 +149,9 @@ impl Mover<'_> {
             (_, Location::Slot(slot)) => {
                 self.stats.reloads += 1;
                 let result = self.layout.operand(class, to, dwords);
-                if class == Class::Scalar {
+                if let Some(agpr) = self.layout.slot_agpr(class, from) {
+                    self.insts.push(Inst::new(Opcode::V_ACCVGPR_READ_B32, [result], [agpr]));
+                } else if class == Class::Scalar {
                     let (register, lane) = self.lane(slot);
                     self.insts.push(Inst::new(Opcode::V_READLANE_B32, [result], [register, lane]));
                 } else {
@@ -142,12 +165,24 @@ impl Mover<'_> {
                 let opcode = match (class, dwords) {
                     (Class::Scalar, 1) => Opcode::S_MOV_B32,
                     (Class::Scalar, _) => Opcode::S_MOV_B64,
-                    _ => Opcode::V_MOV_B32,
+                    (_, 1) => Opcode::V_MOV_B32,
+                    _ => Opcode::V_MOV_B64,
                 };
                 let (to, from) = (self.layout.operand(class, to, dwords), self.layout.operand(class, from, dwords));
                 self.insts.push(Inst::new(opcode, [to], [from]));
             }
         }
+    }
+
+    /// A copy to an AGPR, or from one.
+    fn between_files(&mut self, to: Operand, from: Operand) {
+        self.stats.copies += 1;
+        let opcode = match (to, from) {
+            (Operand::Agpr { .. }, Operand::Agpr { .. }) => Opcode::V_ACCVGPR_MOV_B32,
+            (Operand::Agpr { .. }, _) => Opcode::V_ACCVGPR_WRITE_B32,
+            _ => Opcode::V_ACCVGPR_READ_B32,
+        };
+        self.insts.push(Inst::new(opcode, [to], [from]));
     }
 
     fn pass_through(&mut self, class: Class, (to, from): Move) {
@@ -170,8 +205,10 @@ impl Mover<'_> {
 
     /// The scalar base and the offset of a vector slot.
     fn scratch_address(&mut self, slot: u32, opcode: Opcode) -> (Operand, i32) {
-        let address = self.layout.slots + 4 * slot;
-        if self.target.offsets(opcode).contains(&(address as i32)) {
+        let address = self.layout.slots + 4 * (slot - self.layout.slot_agprs.len() as u32);
+        if self.target.offsets(opcode).contains(&(address as i32))
+            && self.target.features.contains(Features::BARE_SCRATCH)
+        {
             return (Operand::Null, address as i32);
         }
         let base = self.layout.operand(Class::Scalar, self.temporary(0), 1);

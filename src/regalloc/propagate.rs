@@ -3,7 +3,7 @@
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use super::code::Class;
-use crate::isa::{self, Data, Modifiers, Opcode};
+use crate::isa::{self, Data, Features, Modifiers, Opcode, Target};
 use crate::machine::{File, Incoming, Inst, Linear, Operand, Order, Phi, Reg};
 
 /// The source of a move that does nothing else.
@@ -23,7 +23,7 @@ pub fn constant_of(inst: &Inst, files: &PrimaryMap<Reg, File>) -> Option<u64> {
     }
 }
 
-pub fn propagate(linear: &mut Linear) {
+pub fn propagate(linear: &mut Linear, target: &Target) {
     let Linear { blocks, files, .. } = linear;
     // Blocks are in an order in which each definition precedes its uses, but for those of phis.
     let mut originals: SecondaryMap<Reg, Option<Reg>> = SecondaryMap::new();
@@ -67,6 +67,21 @@ pub fn propagate(linear: &mut Linear) {
             {
                 inst.results[1] = Operand::NULL;
             }
+        }
+        if !target.features.contains(Features::NULL_REGISTER) {
+            let insts = block.head.iter_mut().chain(&mut block.body).chain(&mut block.tail);
+            insts.for_each(|inst| name_results(inst, files, target));
+        }
+    }
+}
+
+/// Gives registers to the scalar results that nothing wants.
+fn name_results(inst: &mut Inst, files: &mut PrimaryMap<Reg, File>, target: &Target) {
+    let Some(info) = inst.opcode().map(Opcode::info).filter(|info| !info.unit.is_memory()) else { return };
+    for (result, kind) in inst.results.iter_mut().zip(&info.results) {
+        if *result == Operand::NULL && kind.data != Data::Scc {
+            let file = if kind.data == Data::Mask { File::Mask } else { File::Sgpr };
+            *result = Operand::Regs((0..kind.dwords_on(target)).map(|_| files.push(file)).collect());
         }
     }
 }

@@ -242,9 +242,10 @@ impl<'a> Spiller<'a, '_> {
                 if step.early_clobber {
                     self.make_room(step.defs.len(), point, &needed);
                 }
+                let after = point + 1 + u32::from(step.reads_late());
                 for mention in &step.uses {
-                    self.next_use[mention.value] = self.next_use_from(mention.value, point + 1);
-                    if !liveness.covers(mention.value, point + 1) {
+                    self.next_use[mention.value] = self.next_use_from(mention.value, after);
+                    if !liveness.covers(mention.value, after) {
                         self.release(mention.value);
                     }
                 }

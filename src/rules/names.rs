@@ -82,7 +82,7 @@ impl Name {
 
 pub fn is_selectable(opcode: Opcode) -> bool {
     let info = opcode.info();
-    let stateful = Traits::EXEC | Traits::RELATIVE | Traits::IMMEDIATE | Traits::SIGNED;
+    let stateful = Traits::EXEC | Traits::RELATIVE | Traits::IMMEDIATE | Traits::SIGNED | Traits::MATRIX;
     (info.unit == Unit::Salu || info.unit.is_valu())
         && !info.traits.intersects(stateful)
         && (info.tied.is_none() || matches!(opcode, Opcode::S_FMAC_F32 | Opcode::S_FMAC_F16))

@@ -42,6 +42,7 @@ impl Lowering<'_> {
                 self.access(effect, access, operands, results)?
             }
             Kind::Image(op) => self.image(effect, op, operands, results)?,
+            Kind::Matrix(op) => self.multiply(effect, op, operands, results)?,
             Kind::Fence(fence) => self.fence(fence),
             Kind::Barrier => self.barrier(),
             Kind::Clock => {

@@ -64,7 +64,7 @@ pub enum Form {
 impl Form {
     pub fn of(file: File) -> Self {
         match file {
-            File::Vgpr | File::WholeWave => Form::Vector,
+            File::Vgpr | File::WholeWave | File::Agpr => Form::Vector,
             File::Sgpr => Form::Scalar,
             File::Mask => Form::Mask,
             File::Scc => Form::Scc,

@@ -14,6 +14,7 @@ mod frequency;
 mod image;
 mod local;
 mod lower;
+mod matrix;
 mod memory;
 mod menu;
 mod operands;

@@ -41,7 +41,7 @@ impl Effect {
     fn is_needed(&self) -> bool {
         !matches!(self.kind, Kind::Load(access) if !access.volatile)
             && !matches!(self.kind, Kind::Image(op) if !op.volatile && !op.writes())
-            && !matches!(self.kind, Kind::Wave(_) | Kind::Clock)
+            && !matches!(self.kind, Kind::Wave(_) | Kind::Matrix(_) | Kind::Clock)
     }
 }
 

@@ -1,6 +1,6 @@
 //! File tests. Each file in `tests/files` is a module in the text IR, followed by checks in comments:
 //!
-//! - `;; run LAUNCH` runs a launch, whose expectations must hold at `-O0` and at `-O2`.
+//! - `;; run LAUNCH` runs a launch, whose expectations must hold at `-O0`, at `-O2` and on every target.
 //! - `;; compile OPTIONS` is followed by the ALU instructions that it must give, each with its rule, or by its error.
 //!
 //! With `WAVEFOLD_BLESS` set, the test rewrites what `compile` must give.
@@ -9,7 +9,7 @@ use std::fmt::Write;
 use std::fs;
 use std::path::Path;
 
-use crate::{Folder, wavefold};
+use crate::{Folder, TARGETS, wavefold};
 
 fn mnemonic(code: &str) -> String {
     ["dual_", "_e32", "_e64"].iter().fold(code.split(' ').next().unwrap().into(), |name, part| name.replace(part, ""))
@@ -45,9 +45,9 @@ fn files_compile_and_run_as_they_say() {
             writeln!(actual, "{line}").unwrap();
             if let Some(launch) = line.strip_prefix(";; run ") {
                 let launch = folder.write("launch.json", launch);
-                for level in ["-O0", "-O2"] {
-                    let printed = wavefold(["run", &path, "--validate", "--launch", &launch, level]).succeeded();
-                    assert!(printed.contains("as expected"), "{path}: {printed}");
+                for option in TARGETS.into_iter().chain(["-O0"]) {
+                    let printed = wavefold(["run", &path, "--validate", "--launch", &launch, option]).succeeded();
+                    assert!(printed.contains("as expected"), "{path} with {option}: {printed}");
                 }
             } else {
                 let options = line.strip_prefix(";; compile").unwrap_or_else(|| panic!("{path}: {line}"));

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::tool::tool;
-use crate::{Finished, Folder, finish};
+use crate::{Finished, Folder, TARGETS, finish};
 
 /// `None` without Python.
 pub fn script(name: &str, arguments: &[&str]) -> Option<Finished> {
@@ -14,8 +14,10 @@ pub fn script(name: &str, arguments: &[&str]) -> Option<Finished> {
 
 #[test]
 fn random_kernels_compute_what_the_interpreter_does() {
-    let Some(finished) = script("fuzz", &["--count", "30"]) else { return };
-    assert!(finished.succeeded().contains("30 kernels, 0 failing"));
+    for target in TARGETS {
+        let Some(finished) = script("fuzz", &["--count", "30", target]) else { return };
+        assert!(finished.succeeded().contains("30 kernels, 0 failing"), "{target}");
+    }
 }
 
 #[test]

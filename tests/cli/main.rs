@@ -7,6 +7,7 @@ mod commands;
 mod files;
 mod finder;
 mod fuzz;
+mod matrices;
 mod opencl;
 mod prove;
 mod research;
@@ -19,6 +20,10 @@ mod tutorial;
 
 use std::ffi::OsStr;
 use std::process::Command;
+
+/// The option for each GPU, and for the default one's other wave size.
+const TARGETS: [&str; 6] =
+    ["--target=gfx900", "--target=gfx942", "--target=gfx1030", "--target=gfx1100", "--target=gfx1201", "--wave=64"];
 
 /// How a command ended.
 struct Finished {

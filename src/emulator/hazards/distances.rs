@@ -9,7 +9,9 @@ use crate::emulator::Fault;
 use crate::emulator::memory::data_operand;
 use crate::emulator::wave::{EXEC, FIRST_VGPR, M0, Register, TABLE, VCC, register_name, registers};
 use crate::isa::meaning::writes_high_half;
-use crate::isa::{Data, Direction, Features as F, Inst, Issue, Kind, Opcode as O, Operand, Part, Target, Traits, Unit};
+use crate::isa::{
+    Data, Direction, Features as F, Inst, Issue, Kind, Opcode as O, Operand, Part, Product, Target, Traits, Unit,
+};
 
 /// Halves of registers, as some hazards spare a register's other half. Hardware registers follow all others.
 type Span = Range<u16>;
@@ -42,6 +44,10 @@ struct Hazard {
     spacers: &'static [(Spacer, u8)],
     /// Whether a victim is spared that has the trigger's opcode.
     spares_same: bool,
+    /// Whether one is spared that names exactly the trigger's registers.
+    spares_whole: bool,
+    /// For a matrix instruction, how many of the first kind of spacer it needs in place of the row's figure.
+    distance: Option<fn(&Product) -> u8>,
     /// `{}` stands for the register.
     problem: &'static str,
 }
@@ -52,12 +58,27 @@ const fn hazard(
     spacers: &'static [(Spacer, u8)],
     problem: &'static str,
 ) -> Hazard {
-    Hazard { erratum, trigger, victim, spacers, spares_same: false, problem }
+    Hazard { erratum, trigger, victim, spacers, spares_same: false, spares_whole: false, distance: None, problem }
+}
+
+/// A row of table 37 in the CDNA3 manual.
+const fn after_mfma(finders: (Finder, Finder), distance: fn(&Product) -> u8, problem: &'static str) -> Hazard {
+    Hazard { distance: Some(distance), ..hazard(F::FORWARDING_WAIT_STATES, finders, &[(WaitState, 0)], problem) }
+}
+
+/// One figure for factors of up to 16 bits and one for 32, which both add to the passes, and one for 64.
+fn by_factor(product: &Product, [narrow, single, double]: [u8; 3]) -> u8 {
+    match product.factor.width.bits() {
+        64 => double,
+        32 => product.passes() + single,
+        _ => product.passes() + narrow,
+    }
 }
 
 const AFTER_VECTOR: &str = "reads {} too soon after a vector instruction wrote it";
 const AFTER_TRANSCENDENTAL: &str = "reads {} too soon after a transcendental instruction wrote it";
 const AFTER_STORE: &str = "overwrites {} too soon after a store took it as data";
+const AFTER_MATRIX: &str = "uses {} too soon after a matrix instruction wrote it";
 const AFTER_DOT: &str = "uses {} too soon after a dot product wrote it";
 
 static HAZARDS: &[Hazard] = &[
@@ -167,6 +188,43 @@ static HAZARDS: &[Hazard] = &[
         spares_same: true,
         ..hazard(F::FORWARDING_WAIT_STATES, (dot_result, operands), &[(WaitState, 3)], AFTER_DOT)
     },
+    hazard(
+        F::WMMA_HAZARD,
+        (matrix_result, |it| when(is_matrix(it), || sources(it, ..2))),
+        &[(Vector, 1)],
+        AFTER_MATRIX,
+    ),
+    hazard(
+        F::FORWARDING_WAIT_STATES,
+        (|it| when(!is_matrix(it), || vgprs_from_vector_unit(it)), |it| when(is_matrix(it), || sources(it, ..))),
+        &[(WaitState, 2)],
+        AFTER_VECTOR,
+    ),
+    hazard(
+        F::FORWARDING_WAIT_STATES,
+        (scalars_from_vector_unit, |it| when(is_matrix(it), exec)),
+        &[(WaitState, 4)],
+        AFTER_VECTOR,
+    ),
+    after_mfma(
+        (matrix_result, |it| if is_matrix(it) { sources(it, ..2) } else { operands(it) }),
+        |it| by_factor(it, [3, 2, 11]),
+        AFTER_MATRIX,
+    ),
+    after_mfma(
+        (matrix_result, |it| when(unit(it).is_memory(), || sources(it, ..))),
+        |it| by_factor(it, [3, 2, 18]),
+        AFTER_MATRIX,
+    ),
+    Hazard {
+        spares_whole: true,
+        ..after_mfma((matrix_result, matrix_sum), |it| by_factor(it, [1, 0, 9]), AFTER_MATRIX)
+    },
+    after_mfma(
+        (matrix_sum, |it| when(!is_matrix(it), || results(it))),
+        |it| if it.factor.width.bits() < 32 { it.passes() - 1 } else { 0 },
+        "overwrites {} too soon after a matrix instruction took it as its sum",
+    ),
 ];
 
 fn unit(inst: &Inst) -> Unit {
@@ -275,6 +333,18 @@ fn dot_result(inst: &Inst) -> Spans {
     when(named(inst, "v_dot"), || results(inst))
 }
 
+fn is_matrix(inst: &Inst) -> bool {
+    inst.opcode.info().is_matrix()
+}
+
+fn matrix_result(inst: &Inst) -> Spans {
+    when(is_matrix(inst), || results(inst))
+}
+
+fn matrix_sum(inst: &Inst) -> Spans {
+    when(is_matrix(inst), || sources(inst, 2..))
+}
+
 /// A buffer store with its offset in an SGPR is slow enough by itself.
 fn wide_store_data(inst: &Inst) -> Spans {
     let stores = unit(inst).is_vmem() && inst.opcode.info().access.is_some_and(|it| it.direction != Direction::Load);
@@ -306,10 +376,15 @@ impl Exposure {
     pub fn new(issue: &Issue, target: &Target) -> Self {
         let (mut triggers, mut victims) = (Vec::new(), Vec::new());
         for (index, hazard) in HAZARDS.iter().enumerate().filter(|(_, it)| target.features.contains(it.erratum)) {
-            let left = std::array::from_fn(|kind| hazard.spacers.get(kind).map_or(0, |spacer| spacer.1));
+            let mut left = std::array::from_fn(|kind| hazard.spacers.get(kind).map_or(0, |spacer| spacer.1));
+            if let Some(distance) = hazard.distance {
+                left[0] = target.product(issue.inst.opcode).map_or(0, distance);
+            }
             for inst in issue.insts() {
                 let threat = |span| Threat { hazard: index, span, opcode: inst.opcode, left };
-                triggers.extend((hazard.trigger)(inst).into_iter().filter(|span| !span.is_empty()).map(threat));
+                triggers.extend(
+                    (hazard.trigger)(inst).into_iter().filter(|span| !span.is_empty() && left[0] > 0).map(threat),
+                );
                 victims.extend((hazard.victim)(inst).into_iter().filter(|span| !span.is_empty()).map(|it| (index, it)));
             }
         }
@@ -351,7 +426,8 @@ impl Threats {
         for (index, span) in &exposure.victims {
             let hazard = &HAZARDS[*index];
             let strikes = |it: &&Threat| {
-                it.hazard == *index && meet(&it.span, span) && !(hazard.spares_same && it.opcode == opcode)
+                let is_spared = hazard.spares_same && it.opcode == opcode || hazard.spares_whole && it.span == *span;
+                it.hazard == *index && meet(&it.span, span) && !is_spared
             };
             if let Some(threat) = self.0.iter().find(strikes) {
                 let name = register_name(threat.span.start.max(span.start) / 2);

@@ -3,6 +3,7 @@
 mod behaviour;
 mod checks;
 mod inputs;
+mod matrices;
 mod targets;
 mod timing;
 mod translation;

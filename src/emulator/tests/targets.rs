@@ -8,7 +8,7 @@ fn on(name: &str) -> Option<Bench> {
 }
 
 /// `{}` in the body needs so many wait states, and no fewer.
-fn needs(bench: &Bench, states: u32, body: &str) {
+pub fn needs(bench: &Bench, states: u32, body: &str) {
     let nops = |count: u32| count.checked_sub(1).map_or(String::new(), |more| format!("s_nop {more}"));
     bench.check(&format!("{body}; s_waitcnt 0; s_nop 7"), &nops(states - 1), &nops(states), "too soon");
 }

@@ -97,6 +97,7 @@ fn every_vector_instruction_translates_to_its_meaning() {
         info.results.iter().all(in_rows)
             && info.unit.is_valu()
             && !info.traits.contains(Traits::RELATIVE)
+            && !info.is_matrix()
             && !crosses(*opcode)
             && !apart.contains(opcode)
     };

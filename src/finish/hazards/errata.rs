@@ -3,9 +3,9 @@
 //! Nothing that is selected writes exec from the vector unit on gfx9, or sets M0 or the mode, so what can go wrong after
 //! those has no row.
 
-use super::{Cause, Hazard, Involves, Remedy, Seen, Spacer};
+use super::{ACCUMULATOR, Cause, Hazard, Involves, Remedy, Seen, Spacer};
 use crate::finish::registers::Registers;
-use crate::isa::{Data, Direction, Features, Inst, Opcode, Part, Traits, Unit};
+use crate::isa::{Data, Direction, Features, Inst, Opcode, Part, Product, Traits, Unit};
 
 /// The fields of `s_waitcnt_depctr`, which count the writes that are on their way: those of the vector unit to VGPRs,
 /// to SGPRs and to VCC, and those of the scalar unit.
@@ -15,7 +15,7 @@ const VCC_RESULTS: i32 = 0x0002;
 pub(super) const SCALAR_RESULTS: i32 = 0x0001;
 
 const fn hazard(erratum: Features, causes: &'static [Cause], victim: Involves, remedy: Remedy) -> Hazard {
-    Hazard { erratum, causes, victim, accumulates: false, remedy }
+    Hazard { erratum, causes, victim, accumulates: false, distance: None, remedy }
 }
 
 const fn cause(involves: Involves, spacers: &'static [(Spacer, u8)]) -> Cause {
@@ -97,6 +97,25 @@ pub(super) const HAZARDS: &[Hazard] = &[
     apart!(FORWARDING_WAIT_STATES, partial_result, 1, |it| only_if(is_valu(it.inst), named(it))),
     apart!(FORWARDING_WAIT_STATES, |it| valu_writes(it).vgprs(), 1, lane_read),
     Hazard { accumulates: true, ..apart!(FORWARDING_WAIT_STATES, dot_result, 3, named) },
+    hazard(
+        Features::WMMA_HAZARD,
+        &[cause(matrix_result, &[(valu, 1)])],
+        |it| it.sources(|index| is_matrix(it) && index != ACCUMULATOR),
+        Remedy::Insert(|_| Inst::new(Opcode::V_NOP, [], [])),
+    ),
+    apart!(FORWARDING_WAIT_STATES, |it| only_if(!is_matrix(it), valu_writes(it)), 2, |it| only_if(
+        is_matrix(it),
+        it.reads
+    )),
+    Hazard {
+        accumulates: true,
+        distance: Some(|it| product(it).map_or(0, until_written)),
+        ..apart!(FORWARDING_WAIT_STATES, matrix_result, 18, |it| if is_matrix(it) { it.reads } else { named(it) })
+    },
+    Hazard {
+        distance: Some(|it| product(it).map_or(0, |product| product.passes() - 1)),
+        ..apart!(FORWARDING_WAIT_STATES, sum_read, 15, |it| only_if(!is_matrix(it), it.writes))
+    },
     // After a page fault a whole run of accesses may start again, so none may change what one of them reads.
     hazard(Features::REPLAYS, &[cause(|it| replayed(it, it.reads), RUN)], |it| replayed(it, it.writes), Remedy::Idle),
     hazard(
@@ -214,6 +233,31 @@ fn dot_result(it: &Seen) -> Registers {
 fn partial_result(it: &Seen) -> Registers {
     let is_high = it.inst.modifiers.op_sel >> 3 != 0 || it.inst.opcode.name().contains("_mixhi_");
     only_if(is_high || it.inst.modifiers.sdwa.is_some_and(|sdwa| sdwa.result != Part::Dword), valu_writes(it))
+}
+
+fn is_matrix(it: &Seen) -> bool {
+    it.inst.opcode.info().is_matrix()
+}
+
+fn product(it: &Seen) -> Option<&'static Product> {
+    is_matrix(it).then(|| it.target.product(it.inst.opcode)).flatten()
+}
+
+fn matrix_result(it: &Seen) -> Registers {
+    only_if(is_matrix(it), it.writes)
+}
+
+fn sum_read(it: &Seen) -> Registers {
+    it.sources(|index| is_matrix(it) && index == ACCUMULATOR)
+}
+
+/// The wait states after which any instruction can use an MFMA result.
+fn until_written(product: &Product) -> u8 {
+    match product.factor.width.bits() {
+        64 => 18,
+        32 => product.passes() + 2,
+        _ => product.passes() + 3,
+    }
 }
 
 fn mask_read(it: &Seen) -> Registers {

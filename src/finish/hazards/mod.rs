@@ -11,7 +11,7 @@ pub use self::errata::awaits_vector_results;
 use super::Blocks;
 use super::flow::{self, Edit, State};
 use super::registers::{self, Registers};
-use crate::isa::{Features, Inst, Issue, Opcode, Target};
+use crate::isa::{Features, Inst, Issue, Opcode, Operand, Target};
 
 /// A chain of instructions that goes wrong if one register is involved in them all.
 struct Hazard {
@@ -20,7 +20,10 @@ struct Hazard {
     causes: &'static [Cause],
     victim: Involves,
     /// Whether an instruction may take the result of one with the same opcode as its third source.
+    /// A matrix must be the whole result.
     accumulates: bool,
+    /// How much of its first spacer a cause needs, where that depends on the instruction. The cause gives the most.
+    distance: Option<fn(&Seen) -> u8>,
     remedy: Remedy,
 }
 
@@ -99,9 +102,10 @@ fn hazards_of(target: &Target) -> impl Iterator<Item = (usize, &'static Hazard)>
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Progress {
     hazard: usize,
-    /// The index of the last cause so far, and its opcode if the hazard cares.
+    /// The index of the last cause so far, and its opcode if the hazard cares. So too its result, if that is a matrix.
     cause: usize,
     opcode: Option<Opcode>,
+    matrix: Option<Operand>,
     /// How much of each of its spacers has followed it.
     spacers: [u8; MOST_SPACERS],
 }
@@ -153,7 +157,9 @@ impl Threats {
                 return None;
             }
             let mut involved = (hazard.victim)(seen);
-            if progress.opcode == Some(seen.inst.opcode) {
+            if progress.opcode == Some(seen.inst.opcode)
+                && progress.matrix.is_none_or(|result| result == seen.inst.sources[ACCUMULATOR])
+            {
                 involved.retain(&seen.sources(|index| index != ACCUMULATOR));
             }
             involved.meets(registers).then(|| match hazard.remedy {
@@ -171,7 +177,11 @@ impl Threats {
         let advance = |hazard: usize, cause: usize, mut registers: Registers| {
             registers.retain(&(HAZARDS[hazard].causes.get(cause)?.involves)(seen));
             let opcode = HAZARDS[hazard].accumulates.then_some(seen.inst.opcode);
-            let progress = Progress { hazard, cause, opcode, spacers: [0; MOST_SPACERS] };
+            let matrix = opcode.filter(|opcode| opcode.info().is_matrix()).and(seen.inst.result());
+            let mut progress = Progress { hazard, cause, opcode, matrix, spacers: [0; MOST_SPACERS] };
+            if let Some(distance) = HAZARDS[hazard].distance {
+                progress.spacers[0] = HAZARDS[hazard].causes[cause].spacers[0].1 - distance(seen);
+            }
             (registers != Registers::default()).then_some((progress, registers))
         };
         let begun = hazards_of(seen.target).filter_map(|(hazard, _)| advance(hazard, 0, Registers::ALL));

@@ -18,7 +18,7 @@ fn remedies(target: &Target, items: &[Item]) -> Vec<(usize, O, i32)> {
     let mut blocks: PrimaryMap<_, _> = [items.iter().map(statement).collect()].into_iter().collect();
     super::remedy(&mut blocks, target);
     let all = blocks.values().flatten().map(|statement| &statement.issue.inst).enumerate();
-    let added = all.filter(|(_, inst)| matches!(inst.opcode, O::S_NOP | O::S_WAITCNT_DEPCTR)).enumerate();
+    let added = all.filter(|(_, inst)| matches!(inst.opcode, O::S_NOP | O::V_NOP | O::S_WAITCNT_DEPCTR)).enumerate();
     added.map(|(earlier, (at, inst))| (at - earlier, inst.opcode, inst.modifiers.offset)).collect()
 }
 
@@ -107,10 +107,36 @@ fn a_pair_that_the_vector_unit_has_read_is_waited_for_once_written() {
     let cases = [
         ([read(2), scalar_write.clone(), scalar_read.clone()], Some(0xfffe)),
         ([read(2), write.clone(), read(3)], Some(0xf1ff)),
+        ([filler(), op(O::V_READLANE_B32, &[s(3)], &[v(1), s(2)]), read(3)], Some(0xf1ff)),
         ([read(2), write, scalar_read], None),
         ([read(4), scalar_write, read(3)], None),
     ];
     for (items, wait) in cases {
         assert_eq!(remedies(&Target::GFX1201, &items), Vec::from_iter(wait.map(|it| (2, O::S_WAITCNT_DEPCTR, it))));
     }
+}
+
+#[test]
+fn matrix_instructions_get_their_distances() {
+    let mfma = |to, a, sum| op(O::V_MFMA_F32_16X16X16_F16, &[wide(to, 4)], &[wide(a, 2), wide(8, 2), wide(sum, 4)]);
+    let large = op(O::V_MFMA_F32_32X32X2_F32, &[wide(16, 16)], &[v(8), v(9), k(0)]);
+    let not = |to, from| op(O::V_NOT_B32, &[v(to)], &[v(from)]);
+    for (first, second, states) in [
+        (not(9, 14), mfma(0, 10, 0), 2),
+        (mfma(0, 10, 0), mfma(0, 10, 0), 0),
+        (mfma(0, 10, 0), mfma(4, 10, 2), 7),
+        (mfma(0, 10, 0), mfma(4, 2, 4), 7),
+        (mfma(0, 10, 0), not(14, 3), 7),
+        (mfma(0, 10, 4), not(3, 14), 7),
+        (mfma(0, 10, 4), not(7, 14), 3),
+        (mfma(0, 10, 4), not(10, 14), 0),
+        (large, op(O::GLOBAL_STORE_B32, &[], &[v(0), v(31), pair(2)]), 18),
+    ] {
+        let items = [first, second];
+        let added: i32 = remedies(&Target::GFX942, &items).iter().map(|&(_, _, more)| 1 + more).sum();
+        assert_eq!(added, states, "{items:?}");
+    }
+    let wmma = |to, a| op(O::V_WMMA_F16_16X16X16_F16, &[wide(to, 8)], &[wide(a, 8), wide(32, 8), wide(to, 8)]);
+    assert_eq!(remedies(&Target::GFX1100, &[wmma(16, 40), wmma(24, 16)]), [(1, O::V_NOP, 0)]);
+    assert_eq!(remedies(&Target::GFX1100, &[wmma(16, 40), wmma(16, 40), filler(), wmma(24, 16)]), []);
 }

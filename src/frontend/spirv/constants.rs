@@ -84,6 +84,7 @@ impl<'a> Declarations<'a> {
 
     fn composite(&self, ty: &Type<'a>, members: &'a [Id], replicated: bool) -> Result<Constant<'a>> {
         let count = match (ty.shape, ty.elements()) {
+            (Shape::Cooperative(matrix), _) => return self.splat(matrix, members),
             (Shape::Struct(members), _) => members.len(),
             (_, Some(elements)) => elements.count as usize,
             _ => refuse!("its type is not a composite"),
@@ -136,6 +137,7 @@ impl<'a> Declarations<'a> {
         match constant {
             _ if ty.scalars == 0 => {}
             Constant::Null | Constant::Undefined if sparse => {}
+            Constant::Composite(_) if ty.cooperative().is_some() => return Err(misfit()),
             Constant::Composite(members) => {
                 let count = ty.elements().map_or(0, |elements| elements.count as usize).max(members.len());
                 let count = if let Shape::Struct(fields) = ty.shape { count.max(fields.len()) } else { count };

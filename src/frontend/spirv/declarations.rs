@@ -14,11 +14,13 @@ use crate::collections::Map;
 use crate::error::refuse;
 use crate::frontend::Options;
 use crate::ir::Api;
+use crate::isa::Target;
 use crate::{Error, Result};
 
 pub struct Declarations<'a> {
     pub arena: &'a Bump,
     pub api: Api,
+    pub target: Target,
     pub generator: Generator,
     pub decorations: Decorations<'a>,
     pub entries: Vec<Entry<'a>>,
@@ -80,6 +82,7 @@ impl<'a> Declarations<'a> {
         let mut declarations = Self {
             arena,
             api: Api::OpenCl,
+            target: options.target.clone(),
             generator,
             decorations: Decorations::default(),
             entries: Vec::new(),

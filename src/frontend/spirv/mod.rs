@@ -2,6 +2,7 @@
 
 mod binary;
 mod constants;
+mod cooperative;
 mod declarations;
 mod decorations;
 mod guards;
@@ -72,7 +73,7 @@ fn unsupported(op: Op) -> Error {
     } else if among(&["Image", "Sampler"]) {
         "this use of images is not supported"
     } else if among(&["CooperativeMatrix"]) {
-        "cooperative matrices are not supported"
+        "cooperative matrices are supported only as SPV_KHR_cooperative_matrix has them"
     } else {
         "this instruction is not supported here"
     })

@@ -71,8 +71,8 @@ impl Modes {
                 (ExecutionMode::DenormFlushToZero | ExecutionMode::RoundingModeRTZ, [bits]) => {
                     refuse!("the execution mode {mode:?} is not supported for floats of {bits} bits")
                 }
-                (ExecutionMode::SubgroupSize, &[size]) if size != options.wave_size => {
-                    refuse!("it needs sub-groups of {size}, and the wave size is {}", options.wave_size)
+                (ExecutionMode::SubgroupSize, &[size]) if size != options.target.wave_size => {
+                    refuse!("it needs sub-groups of {size}, and the wave size is {}", options.target.wave_size)
                 }
                 _ => {}
             }

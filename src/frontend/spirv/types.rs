@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 use spirv::{BuiltIn, Decoration, Op, StorageClass};
 
 use super::binary::{Id, Operands};
+use super::cooperative::Cooperative;
 use super::declarations::{Declarations, Definition};
 use super::handles::Handle;
 use super::limits;
@@ -40,6 +41,7 @@ pub enum Shape<'a> {
     /// Copies finish when they are issued, so an event holds nothing.
     Event,
     Handle(Handle),
+    Cooperative(&'a Cooperative<'a>),
 }
 
 #[derive(Clone, Copy)]
@@ -151,8 +153,13 @@ impl<'a> Type<'a> {
     pub fn elements(&self) -> Option<Elements<'a>> {
         match self.shape {
             Shape::Vector(elements) | Shape::Matrix(elements) | Shape::Array(elements) => Some(elements),
+            Shape::Cooperative(matrix) => Some(matrix.items()),
             _ => None,
         }
+    }
+
+    pub fn cooperative(&self) -> Option<&'a Cooperative<'a>> {
+        if let Shape::Cooperative(matrix) = self.shape { Some(matrix) } else { None }
     }
 
     /// The type of a vector's or a matrix's scalars, and otherwise the type itself.
@@ -215,6 +222,9 @@ impl<'a> Type<'a> {
                 let offset = std::mem::replace(next, next.wrapping_add(width.bytes()));
                 Some(Leaf { offset, ..leaf(width) })
             })),
+            Shape::Cooperative(_) => leaves.extend(
+                (0..self.scalars).map(|word| Leaf { offset: offset.wrapping_add(4 * word), ..leaf(Width::B32) }),
+            ),
             Shape::Bool => {
                 leaves.push(Leaf { stored: if self.size == 1 { Width::B8 } else { Width::B32 }, ..leaf(Width::B1) })
             }
@@ -300,6 +310,7 @@ impl<'a> Declarations<'a> {
                 Type::pointer(Pointer { memory: self.memory(class)?, pointee, stride, align: 1, volatile: false })
             }
             Op::TypeEvent => Type { shape: Shape::Event, size: 8, align: 8, scalars: 0, depth: 0 },
+            Op::TypeCooperativeMatrixKHR => self.cooperative(operands)?,
             Op::TypeOpaque => Type::VOID,
             Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage => self.handle(op, operands)?.ty(),
             _ => return Err(super::unsupported(op)),

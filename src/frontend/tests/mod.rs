@@ -58,7 +58,8 @@ fn emulate(object: &CodeObject, launches: &[Launch], whose: &str) {
 
 fn interpret(source: &[u8], name: &str, wave_size: u32, launches: &[Launch]) {
     let (arena, language) = (Bump::new(), Language::of(Path::new(name)).unwrap());
-    let module = read_bytes(source, language, Path::new(name), &arena, &Options { wave_size, ..Options::default() });
+    let target = crate::isa::Target::named("gfx1100", Some(wave_size)).unwrap();
+    let module = read_bytes(source, language, Path::new(name), &arena, &Options { target, ..Options::default() });
     let module = module.unwrap_or_else(|error| panic!("{error}"));
     let options = interpreter::Options { wave_size, strict_wraps: true, ..Default::default() };
     for launch in launches {

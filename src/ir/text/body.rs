@@ -413,6 +413,10 @@ fn decode(opcode: &str, results: usize) -> Result<(Kind, Widths, Widths)> {
             let op: ImageOp = opcode.parse()?;
             (Kind::Image(op), smallvec![B32; op.operands()], smallvec![B32; op.results()])
         }
+        ["matrix", ..] => {
+            let op: MatrixOp = opcode.parse()?;
+            (Kind::Matrix(op), smallvec![B32; op.operands()], smallvec![B32; op.results()])
+        }
         ["clock"] => (Kind::Clock, smallvec![], smallvec![B64]),
         ["ballot"] => (Kind::Wave(WaveOp::Ballot), smallvec![B1], smallvec![B64]),
         ["first"] => (Kind::Wave(WaveOp::First), smallvec![B32], smallvec![B32]),

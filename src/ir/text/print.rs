@@ -262,6 +262,7 @@ impl<'p, 'a> Printer<'p, 'a> {
             Kind::Wave(WaveOp::Shuffle) => out.push_str("shuffle"),
             Kind::Wave(WaveOp::Combine { op, scan, .. }) => put!(out, "{}.{}.{width}", word(scan), word(op)),
             Kind::Image(op) => put!(out, "{op}"),
+            Kind::Matrix(op) => put!(out, "{op}"),
             Kind::Clock => out.push_str("clock"),
             Kind::Call(id) => {
                 return put!(out, "call {}({})", symbol(&self.symbols.functions, id), self.values(inst.operands));

@@ -59,7 +59,7 @@ impl Mode {
         [Rounding::Nearest, Rounding::Up, Rounding::Down, Rounding::Zero][self.field(0, width) as usize]
     }
 
-    fn flushes_sources(self, width: u8) -> bool {
+    pub fn flushes_sources(self, width: u8) -> bool {
         self.field(4, width) & 1 == 0
     }
 

@@ -37,9 +37,11 @@ instructions! {
     Vop3p "pkf32 <- pkf32 pkf32 pkf32; commutes nodpp" { V_PK_FMA_F32 }
     Vop3p "pkf32 <- pkf32 pkf32; commutes nodpp" { V_PK_ADD_F32, V_PK_MUL_F32 }
     Vop3p "pki32 <- pki32 pki32; nodpp" { V_PK_MOV_B32 }
-    Mfma "b128 <- v:b32 v:b32 m:b128; nodpp" { V_MFMA_F32_16X16X4_F32 }
-    Mfma "b128 <- v:b64 v:b64 m:b128; nodpp" { V_MFMA_F32_16X16X16_F16, V_MFMA_I32_16X16X32_I8 }
-    Mfma "b512 <- v:b64 v:b64 m:b512; nodpp" { V_MFMA_F32_32X32X8_F16 }
+    Mfma "f32 <- v:b32 v:b32 m:f32; matrix plain nodpp" { V_MFMA_F32_16X16X4_F32, V_MFMA_F32_16X16X16_F16 }
+    Mfma "f32 <- v:b32 v:b32 m:f32; matrix plain nodpp apart" { V_MFMA_F32_32X32X2_F32, V_MFMA_F32_32X32X8_F16 }
+    Mfma "f64 <- v:b32 v:b32 m:f64; matrix plain nodpp apart" { V_MFMA_F64_16X16X4_F64 }
+    Mfma "b32 <- v:b32 v:b32 m:b32; matrix nodpp" { V_MFMA_I32_16X16X32_I8 }
+    Mfma "b32 <- v:b32 v:b32 m:b32; matrix nodpp apart" { V_MFMA_I32_32X32X16_I8 }
 
     // gfx12.
     Sop1 "<- l:b32; barrier" { S_BARRIER_SIGNAL }

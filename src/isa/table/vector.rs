@@ -159,6 +159,9 @@ instructions! {
     Vop3p "b32 <- b32 b32 b32; saturates nodpp commutes" { V_DOT4_U32_U8 23, V_DOT8_U32_U4 25 }
     Vop3p "f32 <- n:f32 n:f32 n:f32; commutes mixed" { V_FMA_MIX_F32 32 }
     Vop3p "f16 <- n:f32 n:f32 n:f32; commutes mixed merges" { V_FMA_MIXLO_F16 33, V_FMA_MIXHI_F16 34 }
+    Vop3p "f32 <- v:b32 v:b32 m:f32; matrix plain nodpp apart" { V_WMMA_F32_16X16X16_F16 64 }
+    Vop3p "f16 <- v:b32 v:b32 m:f16; matrix plain nodpp apart" { V_WMMA_F16_16X16X16_F16 66 }
+    Vop3p "b32 <- v:b32 v:b32 m:b32; matrix saturates signs nodpp apart" { V_WMMA_I32_16X16X16_IU8 68 }
 
     Vopc "mask <- f16 f16" {
         V_CMP_F_F16 0, V_CMP_LT_F16 1, V_CMP_EQ_F16 2, V_CMP_LE_F16 3, V_CMP_GT_F16 4, V_CMP_LG_F16 5, V_CMP_GE_F16 6,

@@ -14,7 +14,7 @@ use crate::launch::parse_launches;
 use crate::{Compiler, Emit, Options, Rules, interpreter, ir};
 
 /// Between them they have every way to cross lanes.
-const TARGETS: [(&str, u32); 1] = [("gfx1100", 32)];
+const TARGETS: [(&str, u32); 5] = [("gfx1100", 32), ("gfx1100", 64), ("gfx1030", 64), ("gfx1201", 64), ("gfx942", 64)];
 
 /// For each target, without and with optimisation.
 static COMPILERS: LazyLock<[[Compiler; 2]; TARGETS.len()]> = LazyLock::new(|| {

@@ -1,5 +1,6 @@
 mod checker;
 mod random;
+mod targets;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 
@@ -110,26 +111,6 @@ fn random_programs_spill_into_few_registers() {
         spills += stats.spills;
     }
     assert!(spills > 100);
-}
-
-#[test]
-fn vector_tuples_start_at_even_registers_where_the_target_asks() {
-    let mut target = TARGET.clone();
-    target.features = (target.features | Features::ALIGNED_VGPRS) - Features::DUAL_ISSUE;
-    let mut tuples = 0;
-    for seed in 0..20 {
-        let linear = Generator::program(seed, 10 + 6 * seed as usize, 2 + 7 * seed as usize % 50);
-        let options = Options { check: true, vgprs: (seed % 2 == 1).then_some(23), ..Options::default() };
-        let (allocated, _) = allocate(linear, &target, &options).unwrap();
-        for inst in allocated.blocks.keys().flat_map(|block| insts(&allocated, block)) {
-            for operand in inst.results.iter().chain(&inst.sources) {
-                let &Operand::Vgpr { first, count: 2.. } = operand else { continue };
-                assert!(first % 2 == 0, "seed {seed}: {}", inst.text(&target));
-                tuples += 1;
-            }
-        }
-    }
-    assert!(tuples > 100);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use crate::graph::Block;
-use crate::isa::Opcode;
+use crate::isa::{Opcode, Role, Target};
 use crate::machine::*;
 
 /// The values that dominate the current place, by file.
@@ -17,6 +17,7 @@ struct Scope {
 
 pub struct Generator {
     random: TestRng,
+    target: Target,
     linear: Linear,
     scope: Scope,
     /// How far back in the scope sources are drawn from, which sets the pressure.
@@ -25,9 +26,16 @@ pub struct Generator {
 
 impl Generator {
     pub fn program(seed: u64, length: usize, reach: usize) -> Linear {
+        // A product needs more registers than the tightest caps of these tests leave.
+        let mut target = super::TARGET.clone();
+        target.matrix_unit = None;
+        Self::on(&target, seed, length, reach)
+    }
+
+    pub fn on(target: &Target, seed: u64, length: usize, reach: usize) -> Linear {
         let random = TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4));
         let linear = Linear { blocks: PrimaryMap::new(), files: PrimaryMap::new(), frame: Frame::default() };
-        let mut this = Generator { random, linear, scope: Scope::default(), reach };
+        let mut this = Generator { random, target: target.clone(), linear, scope: Scope::default(), reach };
         let [low, high, group] = [(); 3].map(|()| this.fresh(File::Sgpr));
         let ids = this.fresh(File::Vgpr);
         this.linear.frame.entry = Entry {
@@ -44,6 +52,10 @@ impl Generator {
 
     fn below(&mut self, bound: usize) -> usize {
         self.random.next_u32() as usize % bound
+    }
+
+    fn mask(&self) -> (File, usize) {
+        (File::Mask, self.target.wave_size as usize / 32)
     }
 
     fn values(&mut self, file: File) -> &mut Vec<Reg> {
@@ -99,20 +111,22 @@ impl Generator {
     }
 
     fn instruction(&mut self) {
-        use File::{Mask as M, Sgpr as S, Vgpr as V};
+        use File::{Sgpr as S, Vgpr as V};
+        let (mask, in_place) =
+            (self.mask(), if self.target.has(Opcode::V_FMAC_F32) { Opcode::V_FMAC_F32 } else { Opcode::V_MAC_F32 });
         let constant = Operand::constant(self.below(4) as u64 * 50);
         let old = self.source(V, 1).regs()[0];
         match self.below(24) {
             0..3 => _ = self.emit(Opcode::V_ADD_F32, &[(V, 1)], &[(S, 1), (V, 1)]),
             3..6 => _ = self.emit(Opcode::V_FMA_F32, &[(V, 1)], &[(V, 1); 3]),
-            6 => _ = self.emit(Opcode::V_FMAC_F32, &[(V, 1)], &[(V, 1); 3]),
-            7 => _ = self.emit(Opcode::V_MAD_U64_U32, &[(V, 2), (M, 1)], &[(V, 1), (S, 1), (V, 2)]),
+            6 => _ = self.emit(in_place, &[(V, 1)], &[(V, 1); 3]),
+            7 => _ = self.emit(Opcode::V_MAD_U64_U32, &[(V, 2), mask], &[(V, 1), (S, 1), (V, 2)]),
             8 => _ = self.emit(Opcode::GLOBAL_LOAD_B128, &[(V, 4)], &[(V, 1), (S, 2)]),
             9 => _ = self.emit(Opcode::GLOBAL_STORE_B96, &[], &[(V, 2), (V, 3), (S, 0)]),
             10 => _ = self.emit(Opcode::BUFFER_ATOMIC_CMPSWAP_B32, &[(V, 1)], &[(V, 2), (V, 1), (S, 4), (S, 1)]),
-            11 => _ = self.emit(Opcode::V_CMP_LT_F32, &[(M, 1)], &[(V, 1); 2]),
-            12 => _ = self.emit(Opcode::V_CNDMASK_B32, &[(V, 1)], &[(V, 1), (V, 1), (M, 1)]),
-            13 => _ = self.emit(Opcode::V_DIV_FMAS_F32, &[(V, 1)], &[(V, 1), (V, 1), (V, 1), (M, 1)]),
+            11 => _ = self.emit(Opcode::V_CMP_LT_F32, &[mask], &[(V, 1); 2]),
+            12 => _ = self.emit(Opcode::V_CNDMASK_B32, &[(V, 1)], &[(V, 1), (V, 1), mask]),
+            13 => _ = self.emit(Opcode::V_DIV_FMAS_F32, &[(V, 1)], &[(V, 1), (V, 1), (V, 1), mask]),
             14 => _ = self.emit(Opcode::S_LOAD_B256, &[(S, 8)], &[(S, 2), (S, 0)]),
             15 => _ = self.emit(Opcode::S_MUL_I32, &[(S, 1)], &[(S, 1); 2]),
             16 => _ = self.emit(Opcode::S_BITSET1_B64, &[(S, 2)], &[(S, 1), (S, 2)]),
@@ -128,13 +142,13 @@ impl Generator {
 
     fn whole_wave(&mut self, input: Reg) {
         let [first, second] = [(); 2].map(|()| self.linear.files.push(File::WholeWave));
-        let (saved, result) = (self.fresh(File::Mask), self.fresh(File::Vgpr));
-        let all = Operand::constant(u32::MAX.into());
+        let (saved, result) = (self.result(File::Mask, self.mask().1), self.fresh(File::Vgpr));
+        let all = Operand::constant(u64::MAX >> (64 - self.target.wave_size));
         for inst in [
-            Inst::new(Opcode::S_OR_SAVEEXEC_B32, [saved.into(), Operand::NULL], [all]),
-            Inst::new(Opcode::V_CNDMASK_B32, [first.into()], [Operand::constant(0), input.into(), saved.into()]),
+            Inst::new(on_masks(Opcode::S_OR_SAVEEXEC_B32, &self.target), [saved.clone(), Operand::NULL], [all]),
+            Inst::new(Opcode::V_CNDMASK_B32, [first.into()], [Operand::constant(0), input.into(), saved.clone()]),
             Inst { merges_into: Some(first), ..Inst::new(Opcode::V_NOT_B32, [second.into()], [input.into()]) },
-            Inst::new(Opcode::S_MOV_B32, [Operand::EXEC], [saved.into()]),
+            Inst::new(on_masks(Opcode::S_MOV_B32, &self.target), [Operand::EXEC], [saved.clone()]),
         ] {
             self.push(Inst { order: Order::Pinned, ..inst });
         }
@@ -174,7 +188,11 @@ impl Generator {
     /// Ends a block with a branch on exec, after a compare in its tail.
     fn branch(&mut self, block: Block, scope: &Scope, taken: Block, otherwise: Block) {
         let pair = |back: usize| Operand::Regs(scope.vector.iter().rev().cycle().skip(back).take(2).copied().collect());
-        let compare = Inst::new(Opcode::V_CMPX_LT_U64, [], [pair(self.below(self.reach)), pair(0)]);
+        let sources = [pair(self.below(self.reach)), pair(0)];
+        let compare = match self.target.has(Opcode::V_CMPX_LT_U64) {
+            true => Inst::new(Opcode::V_CMPX_LT_U64, [], sources),
+            false => Inst::new(Opcode::V_CMP_LT_U64, [Operand::EXEC], sources),
+        };
         let data = &mut self.linear.blocks[block];
         data.tail.push(Inst { order: Order::Pinned, ..compare });
         data.exit = LinearExit::Branch { opcode: Opcode::S_CBRANCH_EXECZ, condition: None, taken, otherwise };
@@ -192,14 +210,33 @@ impl Generator {
         self.jump(before, header);
         let phis: Vec<(File, Reg)> = self.phi_files().into_iter().map(|file| (file, self.fresh(file))).collect();
         self.region(length, nesting, depth + 1);
+        let sums = self.multiply();
         let (latch, inner) = (self.current(), self.scope.clone());
         for (file, result) in phis {
             let incoming = vec![self.incoming(file, before, &outer), self.incoming(file, latch, &inner)];
             self.linear.blocks[header].phis.push(Phi { result, incoming });
         }
+        for (result, next) in sums {
+            let incoming = vec![self.incoming(File::Vgpr, before, &outer), (latch, Incoming::Reg(next))];
+            self.linear.blocks[header].phis.push(Phi { result, incoming });
+            self.scope.vector.push(next);
+        }
         let after = self.open(depth);
         self.branch(latch, &inner, after, header);
         self.linear.blocks[latch].logical_successors.extend([header, after]);
+    }
+
+    /// Now and then a matrix instruction on a sum that its loop carries. Gives each dword's phi and its next value.
+    fn multiply(&mut self) -> Vec<(Reg, Reg)> {
+        let products: Vec<_> = self.target.products().collect();
+        let Some(product) = products.get(self.below(1 + 2 * products.len())) else { return Vec::new() };
+        let [a, b, dwords] = Role::ALL.map(|role| product.fragment(role).dwords());
+        let [sum, mut next] =
+            [(); 2].map(|()| (0..dwords).map(|_| self.linear.files.push(File::Vgpr)).collect::<Vec<_>>());
+        let sources = [self.source(File::Vgpr, a), self.source(File::Vgpr, b), Operand::Regs(sum[..].into())];
+        self.push(Inst::new(product.opcode, [Operand::Regs(next[..].into())], sources));
+        next.rotate_left(self.below(4) / 3);
+        sum.into_iter().zip(next).collect()
     }
 
     /// One arm or two. Where the wave runs both of two, a block outside the logical graph lies between them.
@@ -227,7 +264,11 @@ impl Generator {
             self.linear.blocks[flow].exit =
                 LinearExit::Branch { opcode, condition: None, taken: join, otherwise: second };
         }
-        let restore = Inst::new(Opcode::S_MOV_B32, [Operand::EXEC], [outer.scalar[outer.scalar.len() - 1].into()]);
+        let restore = Inst::new(
+            on_masks(Opcode::S_MOV_B32, &self.target),
+            [Operand::EXEC],
+            [Operand::Regs(outer.scalar[outer.scalar.len() - self.mask().1..].into())],
+        );
         self.linear.blocks[join].head.push(Inst { order: Order::Pinned, ..restore });
         for file in self.phi_files() {
             let (from, scope) = flow.filter(|_| file != File::Vgpr).map_or((then_end, &then_scope), |it| (it, &outer));

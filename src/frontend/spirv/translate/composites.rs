@@ -12,15 +12,23 @@ impl<'a> Translator<'_, 'a> {
     pub(super) fn rearrange(&mut self, op: Op, mut operands: Operands) -> Result<Parts> {
         let first = self.get(operands.word()?)?;
         if op == Op::CompositeExtract {
-            return Ok(Parts::from_slice(&first.parts[span(first.ty, operands.0)?]));
+            let (span, ty, item) = span(first.ty, operands.0)?;
+            let part = Object { ty, parts: &first.parts[span] };
+            return item.map_or(Ok(part.parts.into()), |item| Ok(smallvec![self.extract_item(part, item)?]));
         }
         let second = self.get(operands.word()?)?;
         if op == Op::CompositeInsert {
-            let (mut parts, span) = (Parts::from_slice(second.parts), span(second.ty, operands.0)?);
-            if span.len() != first.parts.len() {
+            let (mut parts, (span, ty, item)) = (Parts::from_slice(second.parts), span(second.ty, operands.0)?);
+            let new = match item {
+                Some(item) => {
+                    self.insert_item(Object { ty, parts: &second.parts[span.clone()] }, item, first.scalar()?)?
+                }
+                None => first.parts.into(),
+            };
+            if span.len() != new.len() {
                 return Err(misfit());
             }
-            parts[span].copy_from_slice(first.parts);
+            parts[span].copy_from_slice(&new);
             return Ok(parts);
         }
         let width = first.ty.width()?;
@@ -191,14 +199,20 @@ impl<'a> Translator<'_, 'a> {
     }
 }
 
-/// Which of a composite's scalars the indices name.
-fn span<'a>(mut ty: &'a Type<'a>, indices: &[u32]) -> Result<std::ops::Range<usize>> {
+/// Which of a composite's scalars the indices name, and their type. For an item of a cooperative matrix, those are the
+/// matrix's, and the item's index comes with them.
+fn span<'a>(mut ty: &'a Type<'a>, mut indices: &[u32]) -> Result<(std::ops::Range<usize>, &'a Type<'a>, Option<u32>)> {
     let mut first = 0;
-    for &index in indices {
+    while ty.cooperative().is_none()
+        && let Some(&index) = indices.split_off_first()
+    {
         let member = ty.member(index)?;
         (first, ty) = (first + member.first as usize, member.ty);
     }
-    Ok(first..first + ty.scalars as usize)
+    if indices.len() > 1 {
+        return Err(misfit());
+    }
+    Ok((first..first + ty.scalars as usize, ty, indices.first().copied()))
 }
 
 pub(super) fn columns(matrix: Object) -> Result<Vec<Parts>> {

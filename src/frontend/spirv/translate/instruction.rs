@@ -35,6 +35,7 @@ impl<'a> Translator<'_, 'a> {
                 self.set_line(file, number);
             }
             Op::Store => self.store_instruction(operands)?,
+            Op::CooperativeMatrixStoreKHR => self.store_matrix(operands)?,
             Op::CopyMemory | Op::CopyMemorySized => self.copy_instruction(op, operands)?,
             Op::ControlBarrier
             | Op::MemoryBarrier
@@ -88,6 +89,10 @@ impl<'a> Translator<'_, 'a> {
             Op::All if self.never.contains(&id) => smallvec::smallvec![self.constant(Width::B1, 0)],
             Op::Variable => return self.variable(ty, id, operands),
             Op::FunctionCall => return self.call(ty, operands),
+            Op::CooperativeMatrixLoadKHR | Op::CooperativeMatrixMulAddKHR | Op::CooperativeMatrixLengthKHR => {
+                self.cooperative(op, ty, operands)?
+            }
+            Op::ExtInst if ty.cooperative().is_some() => refuse!("extended instructions take no cooperative matrices"),
             Op::ExtInst => self.extended(ty, operands)?,
             Op::Load => return self.load_instruction(ty, operands),
             Op::CompositeExtract | Op::CompositeInsert | Op::VectorShuffle => self.rearrange(op, operands)?,
@@ -124,6 +129,10 @@ impl<'a> Translator<'_, 'a> {
     ) -> Result<Object<'a>> {
         if let Some(pointer) = self.pointer_operation(op, ty, operands)? {
             return Ok(pointer);
+        }
+        if ty.cooperative().is_some() {
+            let parts = self.element_wise(op, ty, operands, marks)?;
+            return Ok(self.object(ty, &parts));
         }
         if let Some(parts) = self.arithmetic(op, ty, operands, marks)? {
             return Ok(self.object(ty, &parts));
@@ -194,6 +203,6 @@ fn has_result(op: Op) -> bool {
     !(matches!(op, Kill | TerminateInvocation | DemoteToHelperInvocation | EmitVertex | EndPrimitive)
         || matches!(op, CommitReadPipe | CommitWritePipe | GroupCommitReadPipe | GroupCommitWritePipe)
         || matches!(op, RetainEvent | ReleaseEvent | SetUserEventStatus | CaptureEventProfilingInfo)
-        || matches!(op, CooperativeMatrixStoreKHR | CooperativeMatrixStoreNV | SubgroupImageBlockWriteINTEL)
+        || matches!(op, CooperativeMatrixStoreNV | SubgroupImageBlockWriteINTEL)
         || matches!(op, MemoryNamedBarrier | ControlBarrierArriveINTEL | ControlBarrierWaitINTEL | RestoreMemoryINTEL))
 }

@@ -136,7 +136,7 @@ impl<'a> Translator<'_, 'a> {
     }
 
     /// A pointer with what an instruction's memory operands say of it. Unless they say less, it is aligned for `ty`.
-    fn accessed(&self, object: Object<'a>, ty: &Type, operands: &mut Operands) -> Result<Object<'a>> {
+    pub(super) fn accessed(&self, object: Object<'a>, ty: &Type, operands: &mut Operands) -> Result<Object<'a>> {
         let mut pointer = object.ty.as_pointer()?;
         let flags = MemoryAccess::from_bits_retain(operands.optional().unwrap_or(0));
         let align = match self.declarations.api {

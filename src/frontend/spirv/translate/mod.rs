@@ -5,6 +5,7 @@ mod arithmetic;
 mod atomics;
 mod composites;
 mod control;
+mod cooperative;
 mod glsl;
 mod groups;
 mod images;
