@@ -149,6 +149,14 @@ fn each_target_waits_on_its_own_counters() {
 }
 
 #[test]
+fn a_barrier_waits_for_every_access_only_on_gfx900() {
+    for (target, wanted) in [(Target::GFX900, true), (Target::GFX942, false)] {
+        let lines = text_on(&target, vec![vec![load(1), op(O::S_BARRIER, &[], &[]), end()]]);
+        assert_eq!(lines[1] == "s_waitcnt vmcnt(0)", wanted, "{lines:?}");
+    }
+}
+
+#[test]
 fn a_transcendental_result_is_safe_after_six_vector_instructions() {
     for (between, expected) in [(5, 1), (6, 0)] {
         let blocks = vec![vec![op(O::V_RCP_F32, &[v(1)], &[v(2)])], vec![read(3); between], vec![read(1), end()]];

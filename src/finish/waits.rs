@@ -107,6 +107,10 @@ impl State for Pending {
 impl Pending {
     fn needs(&self, issue: &Issue, target: &Target) -> Limits {
         let mut limits = Limits::default();
+        if issue.inst.opcode == Opcode::S_BARRIER && target.features.contains(Features::BARRIER_DRAINS) {
+            let counters = [Counter::Loads, Counter::Stores, Counter::Local, Counter::Scalar];
+            counters.into_iter().for_each(|counter| limits.tighten(counter, 0, target));
+        }
         if self.results.is_empty() {
             return limits;
         }

@@ -292,7 +292,8 @@ pub(super) fn judge_pair(first: &Inst, second: &Inst, target: &Target) -> Verdic
     };
     require(apart(&first.results[0], &second.results[0], 2), "need an even and an odd result")?;
     let mut ports = first.sources.iter().zip(&second.sources).zip([4, 4, 2]);
-    require(ports.all(|((a, b), banks)| apart(a, b, banks)), "read one bank through one port")?;
+    let are_moves = target.has_move_port(first.opcode) && target.has_move_port(second.opcode);
+    require(are_moves || ports.all(|((a, b), banks)| apart(a, b, banks)), "read one bank through one port")?;
     let scalars = Scalars::of([first, second], target);
     require(scalars.literals.len() <= 1 && scalars.count() <= 2, "read too many scalar values")
 }

@@ -103,6 +103,8 @@ bitflags! {
         const NO_DOTS = 1 << 43;
         /// The offset of a global or scratch access stays below 2048.
         const SHORT_OFFSETS = 1 << 44;
+        /// The second of two moves that issue as one reads through a port of its own.
+        const MOVE_PORT = 1 << 45;
     }
 }
 
@@ -290,6 +292,11 @@ impl Target {
     /// and its masks are VCC.
     pub fn has_short_form(&self, opcode: Opcode) -> bool {
         self.encoding(opcode).is_some_and(|it| matches!(it.format, Format::Vop1 | Format::Vop2 | Format::Vopc))
+    }
+
+    /// Whether two of this instruction can issue as one, whatever banks they read.
+    pub fn has_move_port(&self, opcode: Opcode) -> bool {
+        opcode == Opcode::V_MOV_B32 && self.features.contains(Features::MOVE_PORT)
     }
 
     /// What its assembly text calls an instruction, without a suffix for the encoding.

@@ -298,4 +298,6 @@ fn illegal_instructions_are_refused_with_the_reason() {
     for other in [add(2, 5, 9), add(1, 12, 9), add(1, 5, 12)] {
         assert!(!can_pair(&add(0, 4, 8), &other, TARGET));
     }
+    let moves = [0, 1].map(|result| Inst::new(Opcode::V_MOV_B32, [v(result)], [v(4)]));
+    assert!(can_pair(&moves[0], &moves[1], &Target::GFX1201) && !can_pair(&moves[0], &moves[1], TARGET));
 }

@@ -69,7 +69,11 @@ fn demand(pair: &Pair, code: &Code, groups: &Groups) -> Option<Demand> {
         let step = block.steps.binary_search_by_key(&place, |step| (step.at, step.purpose)).ok()?;
         side(&block.steps[step], &pair.halves[index], groups)
     };
-    Some(Demand { sides: [side(0)?, side(1)?], weight: block.weight() })
+    let mut sides = [side(0)?, side(1)?];
+    if pair.halves.iter().all(|half| half.has_move_port) {
+        sides[1].forms.fill([None; 3]);
+    }
+    Some(Demand { sides, weight: block.weight() })
 }
 
 /// It may take further registers, up to `budget` in all.

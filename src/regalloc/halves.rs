@@ -20,6 +20,8 @@ pub struct Half {
     pub forms: SmallVec<[Ports; 2]>,
     /// The source that its result must overwrite.
     pub accumulator: Option<u8>,
+    /// Beside another such half, its source may be in any bank.
+    pub has_move_port: bool,
     literal: Option<u32>,
 }
 
@@ -97,7 +99,13 @@ impl Half {
             let orders = [(0, 1), (1, 0)].into_iter().take(1 + usize::from(given.info().swapped.is_some()));
             orders.filter_map(|(a, b)| Some([vector(a), Some(vector(b)?), third])).collect()
         };
-        let mut half = Half { leads, forms: SmallVec::new(), accumulator: None, literal };
+        let mut half = Half {
+            leads,
+            forms: SmallVec::new(),
+            accumulator: None,
+            has_move_port: target.has_move_port(opcode),
+            literal,
+        };
         match opcode {
             Opcode::V_MOV_B32 => half.forms = smallvec![[vector(0), None, None]],
             Opcode::V_FMAC_F32 | Opcode::V_FMAAK_F32 | Opcode::V_FMAMK_F32 if vector(2).is_none() => {
@@ -126,7 +134,9 @@ pub fn can_pair([(a, first), (b, second)]: [(&Inst, &Half); 2], files: &PrimaryM
         (Some(x), Some(y)) if x != y => return false,
         (x, y) => usize::from(x.or(y).is_some()),
     };
-    if !first.leads && !second.leads || !first.forms.iter().any(|x| second.forms.iter().any(|y| apart(x, y))) {
+    let has_ports = first.has_move_port && second.has_move_port
+        || first.forms.iter().any(|x| second.forms.iter().any(|y| apart(x, y)));
+    if !first.leads && !second.leads || !has_ports {
         return false;
     }
     let mut scalars: SmallVec<[Reg; 4]> = a.uses().chain(b.uses()).filter(|&reg| files[reg].is_scalar()).collect();

@@ -150,8 +150,10 @@ impl Allocation {
             false => None,
         };
         let whole_wave_vgprs = whole_wave.as_ref().map_or(0, |it| it.registers);
+        let in_pairs = target.features.contains(Features::PACKED_F32) && splats::names_neighbours(linear);
         // Whole-wave tuples are aligned from the start of their own registers.
-        let alignment = if whole_wave_vgprs > 1 { Class::WholeWave.most_alignment(target).into() } else { 1 };
+        let alignment =
+            if whole_wave_vgprs > 1 || in_pairs { Class::WholeWave.most_alignment(target).into() } else { 1 };
         let reserved = (whole_wave_vgprs + scalar.slots.div_ceil(target.wave_size)).next_multiple_of(alignment);
         if reserved + go_between >= vgpr_cap {
             refuse!(
@@ -162,7 +164,7 @@ impl Allocation {
         let vector_cap = (vgpr_cap - reserved) / alignment * alignment - go_between;
         let vector = assigner.assign(vector, vector_cap, reserved + go_between + accumulators)?;
         let vector_vgprs = (vector.registers + go_between).next_multiple_of(alignment);
-        let (vgprs, mut sgprs) = (vector_vgprs + reserved, scalar.registers);
+        let (vgprs, mut sgprs) = (vector_vgprs + reserved, scalar.registers.next_multiple_of(1 + u32::from(in_pairs)));
         let agprs = (accumulators + vector.slots).min(target.agprs).min(file_cap.saturating_sub(first_agpr(vgprs)));
         let scratch_slots = vector.slots - (agprs - accumulators);
 

@@ -2,6 +2,13 @@
 //! alone until it is placed. Then the source becomes the aligned pair around it, and `op_sel` picks it out.
 
 use crate::isa::{Data, Inst, Operand, Special};
+use crate::machine::Linear;
+
+/// Whether the code may name the register beside one that it uses, so that it must own whole pairs.
+pub fn names_neighbours(linear: &Linear) -> bool {
+    let mut opcodes = linear.blocks.values().flat_map(|block| block.insts()).filter_map(|inst| inst.opcode());
+    opcodes.any(|opcode| opcode.info().sources.first().is_some_and(|kind| kind.data == Data::PackedF32))
+}
 
 pub fn widen(inst: &mut Inst) {
     let kinds = inst.opcode.info().sources.iter();

@@ -2,7 +2,7 @@
 
 use super::lower::Lowering;
 use crate::ir::{AtomicOp, Fence, Kind, Scope};
-use crate::isa::{self, Features, Opcode, Policy};
+use crate::isa::{self, Opcode, Policy};
 use crate::machine::{Counter, Inst, Limits, Operand, Order};
 
 /// The barrier that all the waves of a group take part in.
@@ -59,9 +59,6 @@ impl Lowering<'_> {
     pub(super) fn barrier(&mut self) {
         if self.is_one_wave() {
             return;
-        }
-        if self.target.features.contains(Features::BARRIER_DRAINS) {
-            self.drain(true, true);
         }
         if self.target.has(Opcode::S_BARRIER_SIGNAL) {
             let barrier = isa::Operand::Constant((GROUP_BARRIER as u32).into());

@@ -131,6 +131,8 @@ pub struct Menu<'m> {
     both: Map<Node, Item>,
     both_nodes: Map<Item, Node>,
     twins: Set<Id>,
+    /// The pair of registers that a word lies in.
+    homes: Map<Id, [Id; 2]>,
     /// Of the item that is being described.
     pub(super) latest: Position,
     weight: f32,
@@ -138,6 +140,7 @@ pub struct Menu<'m> {
 
 impl<'m> Menu<'m> {
     pub fn new(skeleton: &'m Skeleton, saturator: &'m Saturator, target: &'m Target, costs: &'m Costs) -> Self {
+        let neighbours = skeleton.neighbours.iter().map(|pair| pair.map(|class| saturator.graph.find(class)));
         let mut menu = Self {
             problem: Problem::default(),
             items: PrimaryMap::new(),
@@ -152,6 +155,7 @@ impl<'m> Menu<'m> {
             both: Map::default(),
             both_nodes: Map::default(),
             twins: skeleton.twins.iter().map(|&class| saturator.graph.find(class)).collect(),
+            homes: neighbours.flat_map(|pair| pair.map(|class| (class, pair))).collect(),
             latest: Position::START,
             weight: 1.0,
         };
@@ -298,13 +302,7 @@ impl<'m> Menu<'m> {
             Some(Head::Pseudo(pseudo, _)) => match pseudo {
                 Pseudo::Relaxed => self.offer(Recipe::Same, 0.0, &operands()),
                 Pseudo::Low | Pseudo::High | Pseudo::Pair | Pseudo::Padded if in_registers => {
-                    let constants = node.operands().iter().filter(|&&operand| self.constant(operand).is_some()).count();
-                    let twice = matches!(*node.operands(), [low, high] if self.saturator.graph.find(low) == self.saturator.graph.find(high));
-                    self.offer(
-                        Recipe::Pseudo(pseudo),
-                        COPY_IN_PAIR * (constants + usize::from(twice)) as f32,
-                        &operands(),
-                    );
+                    self.offer(Recipe::Pseudo(pseudo), self.copies(node, form), &operands());
                 }
                 Pseudo::Clamp | Pseudo::Times2 | Pseudo::Times4 | Pseudo::Halved if form == Form::Vector => {
                     self.modified_outputs(node, pseudo, false);
@@ -316,6 +314,17 @@ impl<'m> Menu<'m> {
             },
             _ => {}
         }
+    }
+
+    /// What it is likely to cost to bring a node's operands side by side.
+    fn copies(&self, node: &Node, form: Form) -> f32 {
+        let words: SmallVec<[Id; 2]> = node.operands().iter().map(|&word| self.saturator.graph.find(word)).collect();
+        let constants = words.iter().filter(|&&word| self.constant(word).is_some()).count();
+        let twice = matches!(words[..], [low, high] if low == high);
+        let is_elsewhere = |word: &&Id| self.homes.get(word).is_some_and(|home| home[..] != words[..]);
+        let moved =
+            if form == Form::Vector && words.len() == 2 { words.iter().filter(is_elsewhere).count() } else { 0 };
+        COPY_IN_PAIR * (constants + usize::from(twice)) as f32 + moved as f32 * self.costs.get(Opcode::V_MOV_B32)
     }
 
     /// The node that stands for both results of an instruction.

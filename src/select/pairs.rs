@@ -19,6 +19,8 @@ pub struct Pairs {
     pub computed: Vec<[Value; 2]>,
     /// Those of 16 bits that share a register, by each of the two.
     pub parameters: Map<Value, [Value; 2]>,
+    /// All twins of 32 bits, which lie in neighbouring registers.
+    pub words: Vec<[Value; 2]>,
 }
 
 /// With `floats`, the target has packed instructions for 32-bit floats.
@@ -41,8 +43,12 @@ impl Pairs {
         // First any two parameters of a block count as twins, which shows those whose next values are.
         let mut parameters = Twins::new(prepared, None, floats).parameters(prepared);
         let computed = Twins::new(prepared, Some(&parameters), floats).computed;
+        let insts = function.blocks.values().flat_map(|data| &data.insts);
+        let loaded = insts.flat_map(|inst| inst.results.as_chunks::<2>().0);
+        let all = loaded.chain(&computed).chain(parameters.values()).copied();
+        let words = all.filter(|pair| floats && function.widths[pair[0]] == Width::B32).collect();
         parameters.retain(|&parameter, _| function.widths[parameter] == Width::B16);
-        Self { computed, parameters }
+        Self { computed, parameters, words }
     }
 }
 

@@ -75,6 +75,8 @@ pub struct Skeleton {
     pairs: Vec<Id>,
     /// Their halves.
     pub twins: Vec<Id>,
+    /// Words that lie side by side, so that any other pair needs a copy of them.
+    pub neighbours: Vec<[Id; 2]>,
 }
 
 impl Skeleton {
@@ -88,6 +90,7 @@ impl Skeleton {
                 dimensions: 0,
                 pairs: Vec::new(),
                 twins: Vec::new(),
+                neighbours: Vec::new(),
             },
             prepared,
             saturator,
@@ -116,6 +119,8 @@ impl Skeleton {
             builder.skeleton.pairs.push(word);
             builder.skeleton.twins.extend(pair.map(|half| builder.classes[half]));
         }
+        let words = builder.pairs.words.iter();
+        builder.skeleton.neighbours = words.map(|pair| pair.map(|word| builder.classes[word])).collect();
         Ok(builder.skeleton)
     }
 
