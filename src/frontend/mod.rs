@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use bumpalo::Bump;
 
+pub use self::shaders::NAGA_THREAD;
 use crate::error::refuse;
 use crate::ir::{self, Denormals, Kind, Module, Permissions};
 use crate::isa::Target;

@@ -17,6 +17,9 @@ const MOST_SIGNS: usize = 1 << 17;
 const STACK_PER_SIGN: usize = 8 << 10;
 const BASE_STACK: usize = 16 << 20;
 
+/// naga panics on some bad shaders. It runs on a thread of this name, whose panic becomes an error.
+pub const NAGA_THREAD: &str = "naga";
+
 /// The module has the values of `options.constants` built in.
 pub fn compile(source: &str, language: Language, path: &Path, options: &Options) -> Result<Vec<u8>> {
     let signs = source.bytes().filter(|byte| NESTING_SIGNS.contains(byte)).count();
@@ -24,11 +27,13 @@ pub fn compile(source: &str, language: Language, path: &Path, options: &Options)
         refuse!("the shader has more operators, brackets and semicolons than the limit of {MOST_SIGNS}");
     }
     let words = std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(BASE_STACK + signs * STACK_PER_SIGN);
+        let thread =
+            std::thread::Builder::new().name(NAGA_THREAD.into()).stack_size(BASE_STACK + signs * STACK_PER_SIGN);
         let running = thread.spawn_scoped(scope, || translate(source, language, path, options)).map_err(Error::new)?;
-        running
-            .join()
-            .unwrap_or_else(|_| refuse!("naga failed on this shader: give SPIR-V from another compiler instead"))
+        running.join().unwrap_or_else(|panic| {
+            let said = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            refuse!("naga failed on this shader ({}): give SPIR-V from another compiler", said.unwrap_or("no reason"))
+        })
     })?;
     Ok(words.into_iter().flat_map(u32::to_le_bytes).collect())
 }

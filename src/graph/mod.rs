@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 pub use dominators::Dominators;
 pub use loops::{Loop, Loops};
+pub use runs::LiveWalk;
 
 /// A basic block.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -1,6 +1,7 @@
 //! Runs of consecutive blocks that a walk backwards may cross in one step.
 
 use std::collections::BinaryHeap;
+use std::ops::Range;
 
 use cranelift_entity::EntityRef;
 
@@ -12,7 +13,7 @@ const STEPS: usize = 8;
 impl Graph {
     /// For each block, the start of a run of blocks that ends in it. Every block of the run leads to that end by forward
     /// edges, and only the start has predecessors outside the run. A block with no longer run starts its own.
-    pub fn runs(&self, count: usize) -> Vec<Block> {
+    fn runs(&self, count: usize) -> Vec<Block> {
         let (mut starts, mut waiting) = (Vec::<Block>::with_capacity(count), BinaryHeap::new());
         for end in (0..count).map(Block::new) {
             waiting.clear();
@@ -35,6 +36,43 @@ impl Graph {
             });
         }
         starts
+    }
+}
+
+/// Follows values from their uses back to their definitions.
+pub struct LiveWalk<'g> {
+    graph: &'g Graph,
+    /// Whatever is live into a block is live from the start of its run on, or from its definition in that.
+    runs: Vec<Block>,
+    /// The last walk that went on to each block's predecessors.
+    followed: SecondaryMap<Block, u32>,
+    walks: u32,
+}
+
+impl<'g> LiveWalk<'g> {
+    pub fn new(graph: &'g Graph, blocks: usize) -> Self {
+        Self { graph, runs: graph.runs(blocks), followed: SecondaryMap::new(), walks: 0 }
+    }
+
+    /// Empties `live_in`, the blocks that a value from `home` is live into, and reports the stretches of blocks that it
+    /// is therefore live out of. They may overlap, and one that has `home` starts with it.
+    pub fn trace(&mut self, home: Block, live_in: &mut Vec<Block>, mut live_out: impl FnMut(Range<Block>)) {
+        self.walks += 1;
+        while let Some(block) = live_in.pop() {
+            let first = self.runs[block.index()];
+            if (first..block).contains(&home) {
+                live_out(home..block);
+                continue;
+            } else if first < block {
+                live_out(first..block);
+            }
+            if std::mem::replace(&mut self.followed[first], self.walks) != self.walks {
+                for &from in &self.graph.predecessors[first] {
+                    live_out(from..Block::new(from.index() + 1));
+                    live_in.extend((from != home).then_some(from));
+                }
+            }
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use std::ops::Range;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::code::{Code, Home, Value};
-use crate::graph::Block;
+use crate::graph::{Block, LiveWalk};
 
 pub type Point = u32;
 
@@ -52,10 +52,11 @@ impl Liveness {
                 }
             }
         }
-        let mut walk = Walk { runs: code.graph.runs(code.blocks.len()), ..Walk::default() };
+        let mut walk =
+            Walk { blocks: LiveWalk::new(code.graph, code.blocks.len()), live_in: Vec::new(), spans: Vec::new() };
         for (value, write) in code.values.keys().zip(writes) {
             if let Some((home, written)) = write {
-                walk.trace(value, home, written, code, &this);
+                walk.trace(value, home, written, &this);
                 this.spans.append(&mut walk.spans);
             } else if code.values[value].home == Home::Register {
                 // An undefined operand needs a register only while it is read.
@@ -149,18 +150,14 @@ pub fn depths(points: Point, spans: impl Iterator<Item = Span>) -> Vec<u32> {
 }
 
 /// Follows a value from its reads back to its definition.
-#[derive(Default)]
-struct Walk {
-    /// Whatever is live into a block is live from the start of its run on, or from its definition in that.
-    runs: Vec<Block>,
-    /// The last value that was followed to each block's predecessors.
-    followed: SecondaryMap<Block, Option<Value>>,
+struct Walk<'g> {
+    blocks: LiveWalk<'g>,
     live_in: Vec<Block>,
     spans: Vec<Span>,
 }
 
-impl Walk {
-    fn trace(&mut self, value: Value, home: Block, mut written: Span, code: &Code, liveness: &Liveness) {
+impl Walk<'_> {
+    fn trace(&mut self, value: Value, home: Block, mut written: Span, liveness: &Liveness) {
         for reads in liveness.reads_from(value, 0).chunk_by(|a, b| a.1 == b.1) {
             let (last, block) = reads[reads.len() - 1];
             if block == home {
@@ -170,27 +167,10 @@ impl Walk {
                 self.live_in.push(block);
             }
         }
-        while let Some(block) = self.live_in.pop() {
-            let (first, to) = (self.runs[block.index()], liveness.block(block).start);
-            if (first..block).contains(&home) {
-                written.to = written.to.max(to);
-                continue;
-            } else if first < block {
-                self.spans.push(Span { from: liveness.block(first).start, to });
-            }
-            if self.followed[first].replace(value) == Some(value) {
-                continue;
-            }
-            for &from in &code.graph.predecessors[first] {
-                let points = liveness.block(from);
-                if from == home {
-                    written.to = written.to.max(points.end);
-                } else {
-                    self.spans.push(Span { from: points.start, to: points.end });
-                    self.live_in.push(from);
-                }
-            }
-        }
+        self.blocks.trace(home, &mut self.live_in, |blocks| {
+            let [from, to] = [blocks.start, blocks.end].map(|block| liveness.starts[block.index()]);
+            if blocks.start == home { written.to = written.to.max(to) } else { self.spans.push(Span { from, to }) }
+        });
         self.spans.push(written);
         self.spans.sort_unstable();
         self.spans.dedup_by(|next, kept| {

@@ -6,6 +6,7 @@ use egg::Id;
 use super::lower::Lowering;
 use super::skeleton::{Builder, LeafData, Source};
 use crate::egraph::{Known, Position};
+use crate::error::refuse;
 use crate::ir::{Api, Block, Global, Input, Op, OpName, Space, Width};
 use crate::isa::{self, Features, Opcode, Special};
 use crate::machine::{Action, File, Frame, Inst, Operand, Reg, SelectedBlock};
@@ -65,7 +66,14 @@ impl Builder<'_, '_> {
         field
     }
 
-    pub(super) fn argument(&mut self, offset: u32, width: Width) -> Id {
+    pub(super) fn checked_argument(&mut self, offset: u32, width: Width) -> Result<Id> {
+        if offset + width.bytes() > self.prepared.signature.hidden_offset() + HIDDEN_BYTES {
+            refuse!("`argument.{width} {offset}` reads past the kernel's arguments");
+        }
+        Ok(self.argument(offset, width))
+    }
+
+    fn argument(&mut self, offset: u32, width: Width) -> Id {
         if width == Width::B64 {
             return self.given_pair(|word| Given::Argument(offset / 4 + u32::from(word)));
         }

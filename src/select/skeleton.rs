@@ -330,7 +330,7 @@ impl Builder<'_, '_> {
                 self.op(op.permitting(op.permissions & kept), &operands)
             }
             Kind::Input(input) => self.input(input)?,
-            Kind::Argument(offset) => self.argument(offset, width),
+            Kind::Argument(offset) => self.checked_argument(offset, width)?,
             Kind::GlobalAddress(global) => self.given_pair(|word| Given::Global(global, word)),
             kind => return Err(Error::internal(format!("{kind:?} was not prepared away"))),
         })

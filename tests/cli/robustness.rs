@@ -30,6 +30,18 @@ fn input_past_each_limit_is_refused() {
 }
 
 #[test]
+fn what_damage_has_broken_is_refused_in_one_line() {
+    let huge = "#version 450\nlayout(binding = 0) buffer B { float f[2147483647]; };\nvoid main() { f[0] = 1.0; }";
+    let stray = "kernel @k(%out: global) {\n%x = argument.32 65536\nstore.global.32 %out, %x\nreturn\n}";
+    let folder = Folder::new();
+    for (name, text, wanted) in [("huge.comp", huge, "TooLarge"), ("stray.wfir", stray, "past the kernel's arguments")]
+    {
+        let message = limited("ulimit -d 1000000", &["compile", &folder.write(name, text), "-o", "-"]).refused();
+        assert!(message.contains(wanted) && message.lines().count() == 1, "{message}");
+    }
+}
+
+#[test]
 fn a_hundred_thousand_instructions_compile_in_a_gigabyte() {
     let mut body = "%v0 = local_id.x\n%v1 = load.global.32 %out\n".to_string();
     for (n, name) in (2..100_002).zip(["iadd", "fshr", "imul", "xor", "isub"].iter().cycle()) {

@@ -5,8 +5,10 @@ use smallvec::SmallVec;
 
 use super::Partners;
 use crate::collections::Map;
+use crate::graph::Block;
 use crate::isa::{self, Opcode, Target, Timing, Unit};
 use crate::machine::{File, Inst, Operand, Order, Reg};
+use crate::place::liveness::LiveOut;
 use crate::place::scc::{condition_read, condition_written};
 
 /// An instruction's index in its block.
@@ -111,7 +113,7 @@ struct Accesses {
 impl Dependences {
     pub fn new(
         body: &[Inst],
-        live_out: &[Reg],
+        (block, live): (Block, &LiveOut),
         files: &PrimaryMap<Reg, File>,
         partners: &Partners,
         numbers: &mut Numbers,
@@ -165,7 +167,7 @@ impl Dependences {
             before.dedup_by_key(|(from, _)| *from);
             before.into_iter().for_each(|(from, latency)| this.order(from, node, latency));
         }
-        this.count_registers(live_out, files, numbers);
+        this.count_registers(block, live);
         this
     }
 
@@ -187,16 +189,15 @@ impl Dependences {
         numbers[reg]
     }
 
-    fn count_registers(&mut self, live_out: &[Reg], files: &PrimaryMap<Reg, File>, numbers: &Numbers) {
-        for &reg in live_out {
-            if self.find(reg, numbers).is_some() {
-                self.values[numbers[reg] as usize].is_live_out = true;
-            } else if let Some(file) = file_index(files[reg]) {
-                self.live_in[file] += 1;
-            }
-        }
-        for value in self.values.iter().filter(|value| value.is_live_out || !value.users.is_empty()) {
+    fn count_registers(&mut self, block: Block, live: &LiveOut) {
+        self.live_in = live.counts(block);
+        for value in &mut self.values {
             let Some(file) = value.file else { continue };
+            value.is_live_out = live.has(block, value.reg);
+            self.live_in[file] -= i32::from(value.is_live_out);
+            if !value.is_live_out && value.users.is_empty() {
+                continue;
+            }
             match value.definition.map(|node| &mut self.steps[node as usize]) {
                 Some(step) => {
                     step.defines[file] += 1;

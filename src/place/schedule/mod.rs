@@ -10,8 +10,8 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use self::dependences::{Dependences, Node, Numbers, Pressure, VECTOR};
-use super::{Options, dead, liveness};
-use crate::graph::Block;
+use super::liveness::LiveOut;
+use super::{Options, dead};
 use crate::isa::Target;
 use crate::machine::{Inst, Linear, Reg};
 
@@ -60,7 +60,7 @@ fn relieve(linear: &Linear, lean: &Lean, target: &Target, most_waves: u32) -> Op
 
 /// Each block in an order that needs few VGPRs.
 struct Lean {
-    live: SecondaryMap<Block, Vec<Reg>>,
+    live: LiveOut,
     graphs: Vec<Dependences>,
     peaks: Vec<i32>,
 }
@@ -72,13 +72,13 @@ impl Lean {
 
     /// Reorders the blocks that need more than `limit`.
     fn new(linear: &mut Linear, target: &Target, limit: i32) -> Self {
-        let live = liveness::after_bodies(linear);
+        let live = LiveOut::new(linear);
         let partners = partners(linear);
         let mut numbers = Numbers::with_capacity(linear.files.len());
         let mut graphs = Vec::with_capacity(linear.blocks.len());
         for (block, data) in linear.blocks.iter_mut() {
             let mut graph_of =
-                |body: &[Inst]| Dependences::new(body, &live[block], &linear.files, &partners, &mut numbers, target);
+                |body: &[Inst]| Dependences::new(body, (block, &live), &linear.files, &partners, &mut numbers, target);
             dependences::settle(&mut data.body, &linear.files, &partners);
             let mut graph = graph_of(&data.body);
             if graph.peak(0..graph.len())[VECTOR] > limit

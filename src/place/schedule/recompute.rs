@@ -10,6 +10,7 @@ use crate::collections::{Map, Set};
 use crate::graph::Block;
 use crate::isa::{Opcode, Unit};
 use crate::machine::{File, Inst, Linear, Operand, Order, Reg};
+use crate::place::liveness::LiveOut;
 
 /// The most instructions that one value is computed again with.
 const LONGEST_CHAIN: usize = 3;
@@ -34,7 +35,7 @@ struct Facts {
 
 pub(super) struct Recomputer<'r> {
     linear: &'r Linear,
-    live: &'r SecondaryMap<Block, Vec<Reg>>,
+    live: &'r LiveOut,
     facts: SecondaryMap<Reg, Facts>,
 }
 
@@ -52,7 +53,7 @@ fn is_cheap(inst: &Inst, linear: &Linear) -> bool {
 }
 
 impl<'r> Recomputer<'r> {
-    pub fn new(linear: &'r Linear, live: &'r SecondaryMap<Block, Vec<Reg>>) -> Self {
+    pub fn new(linear: &'r Linear, live: &'r LiveOut) -> Self {
         let mut facts: SecondaryMap<Reg, Facts> = SecondaryMap::with_capacity(linear.files.len());
         linear.frame.entry.local_ids.into_iter().flatten().for_each(|reg| facts[reg].is_defined = true);
         // For each depth of loops, the last block that lies at less.
@@ -115,7 +116,7 @@ impl<'r> Recomputer<'r> {
         for (block, data) in self.linear.blocks.iter().filter(|(block, _)| excess[block.index()] > 0) {
             let foreign =
                 data.insts().flat_map(Inst::uses).filter(|&reg| self.facts[reg].recipe.is_none_or(|it| it.0 != block));
-            for reg in self.live[block].iter().copied().chain(foreign) {
+            for reg in self.live.all(block).chain(foreign) {
                 if self.linear.files[reg] == File::Vgpr {
                     let blocks = burdens.entry(reg).or_default();
                     blocks.extend(Some(block.index()).filter(|_| blocks.last() != Some(&block.index())));
