@@ -19,7 +19,7 @@ from differential.measure import weigh
 MOST_GROWTH, MOST_MEGABYTES, MOST_SECONDS = 15, 1000, 300
 # Smaller figures are noise, and count as these.
 LEAST_SECONDS, LEAST_MEGABYTES = 0.02, 2
-NESTS = 50
+NESTS = 100
 OPERATIONS = ("iadd", "xor", "imul", "isub")
 START = """kernel @k(%out: global) {
 %id = local_id.x
@@ -129,7 +129,7 @@ def compile_shape(shape: Callable[[int], Iterator[str]], size: int, folder: Path
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", metavar="REGEX", help="choose shapes by name")
-    parser.add_argument("--repeats", type=int, default=3, help="take the quickest of so many runs")
+    parser.add_argument("--repeats", type=int, default=5, help="take the quickest of so many runs")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the last kernel here")
     arguments = parser.parse_args()
     print("| What grows | From, to | Seconds | Growth | MB | Growth |\n|---|---|---|---|---|---|")

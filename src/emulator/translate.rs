@@ -110,7 +110,10 @@ impl Recorder<'_> {
             return vec![gather(first, EXEC)];
         }
         let mut writes = Vec::new();
-        for ((value, &result), kind) in [first].into_iter().chain(second).zip(&inst.results).zip(&info.results) {
+        // A swap's second result goes to the half that its first source names.
+        let high = [meaning::writes_high_half(inst.opcode, &inst.modifiers), inst.modifiers.op_sel & 1 != 0];
+        let values = [first].into_iter().chain(second).zip(high);
+        for (((value, high), &result), kind) in values.zip(&inst.results).zip(&info.results) {
             let Operand::Vgpr { first: vgpr, count } = result else {
                 writes.extend(register(result).map(|register| gather(value, register)));
                 continue;
@@ -119,7 +122,7 @@ impl Recorder<'_> {
             let placed = inst.modifiers.sdwa.map(|sdwa| sdwa.place(dword(value), dword(self.narrow(vgpr))).value);
             let from = self.temporary(placed.unwrap_or(value), 0);
             if kind.data.is_half() && placed.is_none() && !self.target.clears_high_half(inst.opcode) {
-                let shift = if meaning::writes_high_half(inst.opcode, &inst.modifiers) { 16 } else { 0 };
+                let shift = if high { 16 } else { 0 };
                 writes.push(Write { pass: to_vgpr(vgpr, lanes::write_half, from, shift), copies: false });
             } else {
                 writes.push(Write { pass: to_vgpr(vgpr, lanes::copy, from, 0), copies: true });

@@ -26,6 +26,8 @@ const VERSIONS: std::ops::RangeInclusive<u32> = 20..=26;
 const ADVICE: &str = "OpenCL C needs clang 20 or later: install it (on Debian or Ubuntu, `apt install clang-22`), \
                       or name it in WAVEFOLD_CLANG, or give SPIR-V instead";
 
+pub const WITHOUT_STRENGTH_REDUCTION: &[&str] = &["-O2", "-mllvm", "-disable-lsr"];
+
 /// Gives the SPIR-V, and what reading it gave.
 pub fn compile<'a>(
     source: &[u8],
@@ -33,24 +35,36 @@ pub fn compile<'a>(
     arena: &'a Bump,
     options: &Options,
 ) -> Result<(Vec<u8>, Result<Module<'a>>)> {
-    let (clang, ir) = to_ir(source, path, options)?;
-    let ir = if options.lines { super::lines::mark(&ir) } else { ir };
-    let ir = disguise(&ir);
+    let translate = |level| {
+        let (clang, ir) = to_ir(source, path, options, level)?;
+        Ok((clang, disguise(&if options.lines { super::lines::mark(&ir) } else { ir })))
+    };
     let extensions = "+SPV_KHR_no_integer_wrap_decoration,+SPV_KHR_bit_instructions";
-    let attempt = |reduce_strength| {
-        let bytes = to_spirv(&clang, &ir, extensions, reduce_strength)?;
+    let attempt = |(clang, ir): &(OsString, String), flags: &[&str]| {
+        let bytes = to_spirv(clang, ir, extensions, flags)?;
         let module = super::spirv::read(&bytes, arena, options);
         Ok((bytes, module))
     };
+    let optimised = translate("-O2")?;
     // Strength reduction gives better loops. At times it makes integers of odd widths, for which LLVM 22 writes invalid SPIR-V.
-    match attempt(true) {
-        read @ Ok((_, Ok(_))) => read,
-        _ => attempt(false),
-    }
+    let tried: &[&[&str]] = if has_odd_types(&optimised.1) { &[] } else { &[&["-O2"], WITHOUT_STRENGTH_REDUCTION] };
+    let read = tried.iter().map(|flags| attempt(&optimised, flags)).find(|read| matches!(read, Ok((_, Ok(_)))));
+    read.unwrap_or_else(|| attempt(&translate("-O0")?, &["-O0"]))
+}
+
+/// Whether an instruction has a type that SPIR-V lacks, such as `i96` or `<12 x i8>`. LLVM's optimiser makes those, and
+/// its back end then crashes, or allocates without end.
+fn has_odd_types(ir: &str) -> bool {
+    let is_odd = |word: &str| match word.split_at_checked(1).map(|(sign, size)| (sign, size.parse::<u32>())) {
+        Some(("i", Ok(bits))) => ![1, 8, 16, 32, 64].contains(&bits),
+        Some(("<", Ok(length))) => ![1, 2, 3, 4, 8, 16].contains(&length),
+        _ => false,
+    };
+    ir.lines().filter(|line| line.starts_with("  ")).flat_map(|line| line.split([' ', ',', '(', ')', '>'])).any(is_odd)
 }
 
 /// Gives the clang that it found, and what that wrote.
-pub fn to_ir(source: &[u8], path: &Path, options: &Options) -> Result<(OsString, String)> {
+pub fn to_ir(source: &[u8], path: &Path, options: &Options, level: &str) -> Result<(OsString, String)> {
     let names: Vec<OsString> = match std::env::var_os(OVERRIDE) {
         Some(name) => vec![name],
         None => VERSIONS.rev().map(|version| format!("clang-{version}").into()).chain(["clang".into()]).collect(),
@@ -62,6 +76,8 @@ pub fn to_ir(source: &[u8], path: &Path, options: &Options) -> Result<(OsString,
     for name in names {
         let mut command = Command::new(&name);
         command.args(["-x", "cl", "-S", "-emit-llvm", "-fno-discard-value-names"]);
+        // If nothing inlines an `inline` function, it needs a definition.
+        command.arg(level).args((level == "-O0").then_some("-fgnu89-inline"));
         // With no cost model for a GPU, the vectorisers only add odd vector types.
         command.args(["-fno-vectorize", "-fno-slp-vectorize"]).arg(format!("-cl-std={}", options.standard));
         command.args(options.fast_math.then_some("-cl-fast-relaxed-math")).arg("-iquote").arg(folder);
@@ -85,11 +101,10 @@ fn disguise(ir: &str) -> String {
     ir.split_inclusive('\n').map(line).collect()
 }
 
-pub fn to_spirv(clang: &OsString, ir: &str, extensions: &str, reduce_strength: bool) -> Result<Vec<u8>> {
+pub fn to_spirv(clang: &OsString, ir: &str, extensions: &str, flags: &[&str]) -> Result<Vec<u8>> {
     let mut command = Command::new(clang);
     command.args(["-x", "ir", "-c", "-Xclang", "-disable-llvm-passes"]);
-    command.args(["-mllvm", &format!("-disable-lsr={}", !reduce_strength), "-mllvm"]);
-    command.arg(format!("--spirv-ext={extensions}"));
+    command.args(flags).arg("-mllvm").arg(format!("--spirv-ext={extensions}"));
     run(command, ir.as_bytes())?.ok_or_else(|| Error::new(format!("no clang was found. {ADVICE}")))
 }
 
@@ -97,7 +112,7 @@ pub fn to_spirv(clang: &OsString, ir: &str, extensions: &str, reduce_strength: b
 fn run(mut command: Command, input: &[u8]) -> Result<Option<Vec<u8>>> {
     let name = command.get_program().display().to_string();
     let input = as_file(input).map_err(|error| Error::new(error).within("a temporary file"))?;
-    command.args(["-target", "spirv64", "-O2", "-w", "-fno-crash-diagnostics", "-", "-o", "-"]);
+    command.args(["-target", "spirv64", "-w", "-fno-crash-diagnostics", "-", "-o", "-"]);
     let output = match command.stdin(input).output() {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         output => output.map_err(|error| Error::new(error).within(&name))?,

@@ -147,7 +147,7 @@ impl Generator {
             (Some(source), Some(result)) if *result != Operand::Null || !info.unit.is_memory() => *source = *result,
             _ => {}
         }
-        if opcode == Opcode::V_SWAP_B32 {
+        if matches!(opcode, Opcode::V_SWAP_B32 | Opcode::V_SWAP_B16) {
             inst.results[1] = inst.sources[0];
         }
         if inst.is_atomic() {

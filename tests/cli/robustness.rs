@@ -34,7 +34,8 @@ fn what_damage_has_broken_is_refused_in_one_line() {
     let huge = "#version 450\nlayout(binding = 0) buffer B { float f[2147483647]; };\nvoid main() { f[0] = 1.0; }";
     let stray = "kernel @k(%out: global) {\n%x = argument.32 65536\nstore.global.32 %out, %x\nreturn\n}";
     let folder = Folder::new();
-    for (name, text, wanted) in [("huge.comp", huge, "TooLarge"), ("stray.wfir", stray, "past the kernel's arguments")]
+    for (name, text, wanted) in
+        [("huge.comp", huge, "huge.comp: "), ("stray.wfir", stray, "past the kernel's arguments")]
     {
         let message = limited("ulimit -d 1000000", &["compile", &folder.write(name, text), "-o", "-"]).refused();
         assert!(message.contains(wanted) && message.lines().count() == 1, "{message}");

@@ -18,7 +18,8 @@ def run(case: Case) -> Outcome:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "case.cl").write_text(case.text)
         Path(folder, "case.sim").write_text("\n".join([*lines, ""]))
-        command = ["oclgrind-kernel", "--num-threads", "1", "--build-options", "-w", "case.sim"]
+        # On what its optimiser makes of vectors, Oclgrind stops or gives wrong answers.
+        command = ["oclgrind-kernel", "--num-threads", "1", "--build-options", "-w -cl-opt-disable", "case.sim"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=SECONDS, check=False)
     dumps = done.stdout.split("Argument ")[1:]
     complaint = re.sub(r"\d+ warnings? generated\.", "", done.stderr).split()

@@ -37,6 +37,16 @@ fn both_halves_of_a_pair_read_before_either_writes() {
 }
 
 #[test]
+fn halves_change_places() {
+    let Some(bench) = Bench::new() else { return };
+    let start = "v_mov_b32 v2, 0x11112222; v_mov_b32 v3, 0x33334444";
+    bench.gives(&format!("{start}; v_swap_b16 v2.l, v2.h"), |_| 0x2222_1111);
+    bench.gives(&format!("{start}; v_swap_b16 v2.h, v3.l"), |_| 0x4444_2222);
+    bench.gives(&format!("{start}; v_swap_b16 v3.l, v2.h"), |_| 0x4444_2222);
+    bench.gives(&format!("{start}; v_swap_b16 v3.h, v2.l"), |_| 0x1111_3333);
+}
+
+#[test]
 fn data_crosses_lanes() {
     let Some(bench) = Bench::new() else { return };
     let gives =

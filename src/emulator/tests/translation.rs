@@ -90,7 +90,8 @@ fn by_its_meaning(inst: &Inst, before: &Wave, after: &mut Wave) {
 #[test]
 fn every_vector_instruction_translates_to_its_meaning() {
     let mut random = Random(3);
-    let apart = [Opcode::V_NOP, Opcode::V_SWAP_B32, Opcode::V_MBCNT_LO_U32_B32, Opcode::V_MBCNT_HI_U32_B32];
+    let apart =
+        [Opcode::V_NOP, Opcode::V_SWAP_B32, Opcode::V_SWAP_B16, Opcode::V_MBCNT_LO_U32_B32, Opcode::V_MBCNT_HI_U32_B32];
     let in_lanes = |opcode: &Opcode| {
         let info = opcode.info();
         let in_rows = |kind: &Kind| kind.data != Data::Tuple && (kind.data == Data::Mask || kind.files != Files::SGPR);

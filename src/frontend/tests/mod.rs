@@ -29,8 +29,8 @@ fn with_calls(source: &str) -> Vec<u8> {
 fn with_instructions(source: &str) -> Vec<u8> {
     let extensions = "+SPV_KHR_subgroup_rotate,+SPV_KHR_integer_dot_product,+SPV_KHR_shader_clock,+SPV_INTEL_subgroups,\
                       +SPV_EXT_shader_atomic_float_add,+SPV_KHR_uniform_group_instructions";
-    let module = clang::to_ir(source.as_bytes(), Path::new("test.cl"), &Options::default())
-        .and_then(|(clang, ir)| clang::to_spirv(&clang, &ir, extensions, false));
+    let module = clang::to_ir(source.as_bytes(), Path::new("test.cl"), &Options::default(), "-O2")
+        .and_then(|(clang, ir)| clang::to_spirv(&clang, &ir, extensions, clang::WITHOUT_STRENGTH_REDUCTION));
     module.unwrap_or_else(|error| panic!("{error}"))
 }
 

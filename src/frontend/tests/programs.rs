@@ -250,3 +250,15 @@ fn a_loop_that_llvm_would_strength_reduce_is_read() {
     let out = json!({"type": "i32", "buffer": [1, 0, 0, 0, 8], "expect": [13, 0, 0, 0, 8]});
     opencl(source, 1, json!([out, {"type": "i32", "value": [8]}, {"type": "i32", "value": [4]}]));
 }
+
+#[test]
+fn types_that_only_llvms_optimiser_makes_are_avoided() {
+    // It copies the three words as an `i96`, and reads that as a `<12 x i8>`.
+    let source = "typedef struct { uint3 v; uint n[5]; } S;
+        inline uint low(S s, uint i) { return (uchar)s.v.y + s.n[i]; }
+        kernel void k(global uint *io) { S s; s.v = vload3(0, io); s.n[1] = 5; io[0] = low(s, io[3]); }";
+    if has_clang() {
+        let io = json!({"type": "u32", "buffer": [0, 0x102, 0, 1], "expect": [7, 0x102, 0, 1]});
+        check(&with_calls(source), "calls.spv", 32, &[launch("k", 1, json!([io]))]);
+    }
+}

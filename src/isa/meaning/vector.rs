@@ -38,7 +38,7 @@ pub(super) fn compute<'d, D: Domain>(
     let value = match opcode {
         O::V_MOV_B32 | O::V_MOV_B16 | O::V_MOV_B64 => a,
         O::V_ACCVGPR_READ_B32 | O::V_ACCVGPR_WRITE_B32 | O::V_ACCVGPR_MOV_B32 => a,
-        O::V_SWAP_B32 => return Some((a, Some(b))),
+        O::V_SWAP_B32 | O::V_SWAP_B16 => return Some((a, Some(b))),
         O::V_CNDMASK_B32 | O::V_CNDMASK_B16 => c.select(b, a),
 
         O::V_ADD_NC_U32 | O::V_ADD_NC_U16 | O::V_PK_ADD_U16 => combine(Primitive::Add, a, b, false),

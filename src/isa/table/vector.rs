@@ -47,6 +47,7 @@ instructions! {
     }
     Vop1 "b16 <- b32" { V_SAT_PK_U8_I16 98 }
     Vop1 "b32 =v:b32 <- v:b32 =v:b32; short nodpp" { V_SWAP_B32 101 }
+    Vop1 "b16 =v:b16 <- v:b16 =v:b16; short nodpp" { V_SWAP_B16 102 }
     Vop1 "b32 <- v:b32; short nodpp" { V_PERMLANE64_B32 103 }
     Vop1 "b32 <- b16" { V_CVT_I32_I16 106, V_CVT_U32_U16 107 }
 
