@@ -92,9 +92,13 @@ class Writer:
                 name = rng.choice(("clz", "popcount", "abs", "~"))
                 return f"convert_{kind}({name}({of()}))"
             case 7:
-                return f"{rng.choice(('bitselect', 'select', 'mad_sat'))}({of()}, {of()}, {of()})"
+                # Oclgrind gets `mad_sat` of 64 bits wrong.
+                name = rng.choice(("bitselect", "select", "select" if kind.base == "long" else "mad_sat"))
+                return f"{name}({of()}, {of()}, {of()})"
             case 8:
-                return f"convert_{kind}({of(other)} {rng.choice(('<', '<=', '==', '!=', '&&', '||'))} {of(other)})"
+                # It gets `&&` of vectors wrong too.
+                operator = rng.choice(("<", "<=", "==", "!=", *(("&&", "||") if kind.length == 1 else ())))
+                return f"convert_{kind}({of(other)} {operator} {of(other)})"
             case 9:
                 return f"convert_{kind}({of(other)})"
             case 10:

@@ -253,12 +253,13 @@ fn a_loop_that_llvm_would_strength_reduce_is_read() {
 
 #[test]
 fn types_that_only_llvms_optimiser_makes_are_avoided() {
-    // It copies the three words as an `i96`, and reads that as a `<12 x i8>`.
+    // It copies the three words as an `i96`, and reads that as a `<12 x i8>`. Unoptimised, it masks a `ulong` with a `uint`.
     let source = "typedef struct { uint3 v; uint n[5]; } S;
         inline uint low(S s, uint i) { return (uchar)s.v.y + s.n[i]; }
-        kernel void k(global uint *io) { S s; s.v = vload3(0, io); s.n[1] = 5; io[0] = low(s, io[3]); }";
+        kernel void k(global uint *io) { S s; s.v = vload3(0, io); s.n[1] = 5; io[0] = low(s, io[3]);
+            ulong8 wide = (ulong8)((ulong)io[1] << 32 | io[1]); io[2] = (uchar)wide.s4; }";
     if has_clang() {
-        let io = json!({"type": "u32", "buffer": [0, 0x102, 0, 1], "expect": [7, 0x102, 0, 1]});
+        let io = json!({"type": "u32", "buffer": [0, 0x102, 0, 1], "expect": [7, 0x102, 2, 1]});
         check(&with_calls(source), "calls.spv", 32, &[launch("k", 1, json!([io]))]);
     }
 }

@@ -99,6 +99,15 @@ impl<'a> Translator<'_, 'a> {
         if let Some(name) = direct(op) {
             return match name {
                 Iadd | Isub | Imul => self.map::<2>(operands, |t, pair| t.op_permitting(name, no_wrap, &pair)),
+                // Where LLVM 22's back end masks a component to narrow and widen it, it leaves out the change of width.
+                And if operands.len() == 2 => {
+                    let width = ty.width()?;
+                    self.map(operands, |t, [x, mask]| {
+                        let is_masked = t.known[mask].is_some() && t.b.width(mask) == width && width != Width::B1;
+                        let x = if is_masked { t.resize(x, width, false) } else { x };
+                        t.op(And, &[x, mask])
+                    })
+                }
                 _ => self.map_op(name, operands),
             }
             .map(Some);
