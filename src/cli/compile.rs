@@ -67,7 +67,8 @@ impl Input {
     }
 
     pub fn compile(&self, source: &[u8], emit: Emit) -> Result<Output> {
-        let output = self.compiler()?.compile(source, &self.path, emit)?;
+        // The process ends soon, and freeing the rules one by one would only delay that.
+        let output = std::mem::ManuallyDrop::new(self.compiler()?).compile(source, &self.path, emit)?;
         output.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
         Ok(output)
     }

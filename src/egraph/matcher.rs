@@ -52,10 +52,17 @@ pub struct Matcher<'m> {
     pub latest: Position,
 }
 
-struct Search {
+/// One serves for all rules at a node, as it is large.
+pub struct Search {
     places: [Id; MOST_PLACES],
     tries: u32,
-    found: SmallVec<[Match; 1]>,
+    pub found: SmallVec<[Match; 1]>,
+}
+
+impl Default for Search {
+    fn default() -> Self {
+        Self { places: [Id::default(); MOST_PLACES], tries: 0, found: SmallVec::new() }
+    }
 }
 
 /// What a condition knows of a term.
@@ -69,11 +76,11 @@ struct Seen {
 
 impl Matcher<'_> {
     /// `orders` says which of the two orders of the node's first operands to try.
-    pub fn matches(&self, node: &Node, class: Id, orders: [bool; 2]) -> SmallVec<[Match; 1]> {
-        let mut search = Search { places: [class; MOST_PLACES], tries: 0, found: SmallVec::new() };
+    pub fn find(&self, node: &Node, class: Id, orders: [bool; 2], search: &mut Search) {
+        (search.places[0], search.tries) = (class, 0);
+        search.found.clear();
         let none = Floats { all: Permissions::FAST, any: Permissions::empty(), relaxed: false };
-        self.descend(node, 1, orders, 0, none, &mut search);
-        search.found
+        self.descend(node, 1, orders, 0, none, search);
     }
 
     fn descend(&self, node: &Node, into: usize, orders: [bool; 2], step: usize, floats: Floats, search: &mut Search) {
@@ -187,7 +194,8 @@ impl Matcher<'_> {
             (_, &TermKind::Constant(bits)) => constant(bits),
             (_, &TermKind::Possible(operand)) => constant(seen(operand).known.possible()),
             (_, &TermKind::Apply(head @ Head::Op(op), ref operands)) => {
-                let knowns: [Known; 3] = std::array::from_fn(|at| seen(operands[at.min(operands.len() - 1)]).known);
+                let mut knowns = [seen(operands[0]).known; 3];
+                knowns.iter_mut().zip(operands).skip(1).for_each(|(known, &operand)| *known = seen(operand).known);
                 let known = transfer(op, &knowns[..operands.len()], self.graph.analysis.denormals);
                 let operands = operands.iter().map(|&operand| seen(operand));
                 let classes = || operands.clone().map(|operand| operand.class).collect::<Option<SmallVec<[Id; 3]>>>();

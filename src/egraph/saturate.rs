@@ -7,11 +7,11 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use egg::Id;
 use smallvec::SmallVec;
 
-use super::matcher::{Match, Matcher};
+use super::matcher::{Match, Matcher, Search};
 use super::*;
 use crate::ir::{Denormals, Op, OpName, Permissions, Width};
 use crate::machine::RuleId;
-use crate::rules::{Pseudo, TermKind};
+use crate::rules::{Instance, Pseudo, TermKind};
 use crate::{Error, Result};
 
 /// Limits on lowering rules, which no budget stops: how deeply they nest, and the nodes for each source operation.
@@ -170,25 +170,26 @@ impl<'r> Saturator<'r> {
             let facts = self.facts(operand);
             *heads = if facts.known.constant().is_some() { CONSTANT } else { facts.heads };
         }
-        let mut replaced = false;
+        let (mut replaced, mut search) = (false, Search::default());
         let (uniform, all_heads) = (self.facts(class).uniform, heads[0] | heads[1] | heads[2]);
         for entry in self.index.entries(head, phase) {
             if entry.wants_in_all & !all_heads != 0 {
                 continue;
             }
             let fits = |order: [usize; 3]| order.iter().zip(entry.wants).all(|(&at, wants)| heads[at] & wants == wants);
-            let orders = [fits([0, 1, 2]), commutes && !entry.symmetric && fits([1, 0, 2])];
+            let outline = &entry.instance.outline;
+            let orders = [fits([0, 1, 2]), commutes && !outline.symmetric && fits([1, 0, 2])];
             let possible =
-                orders != [false; 2] && permissions.contains(entry.permissions) && (uniform || !entry.scalar);
+                orders != [false; 2] && permissions.contains(entry.permissions) && (uniform || !outline.scalar);
             if !possible || replaced && !entry.rule.required || self.runaway.is_some() || !self.may_try(entry) {
                 continue;
             }
             let start = self.record.is_some().then(Instant::now);
-            let matches = self.matcher(entry, latest).matches(&node, self.graph.find(class), orders);
+            self.matcher(entry, latest).find(&node, self.graph.find(class), orders, &mut search);
             if let Some(start) = start {
                 self.counts[entry.instance.rule].time += start.elapsed();
             }
-            for (number, found) in matches.iter().enumerate() {
+            for (number, found) in search.found.iter().enumerate() {
                 // What a condition read as `possible` may have shrunk since.
                 if number == 0 || self.matcher(entry, latest).holds(&found.places) {
                     self.apply(entry, found, node, class);
@@ -245,9 +246,10 @@ impl<'r> Saturator<'r> {
 
     /// Adds the right side and gives its class, or else all but its root, where that is a choice of selection.
     fn build(&mut self, entry: &Entry, found: &Match) -> Result<Id, Node> {
-        let instance = entry.instance;
+        let instance: &Instance = entry.instance;
         let inherited = if entry.rule.strict { Permissions::empty() } else { found.floats.shared() };
-        let mut built: SmallVec<[Built; 32]> = smallvec::smallvec![Built::Constant(0); instance.terms.len()];
+        let mut built: SmallVec<[Built; 32]> = SmallVec::new();
+        built.resize(instance.terms.len(), Built::Constant(0));
         let bound = |term: crate::rules::TermId| instance.places[term.index()].map(|at| found.places[usize::from(at)]);
         for &term in &instance.builds {
             built[term.index()] = match (bound(term), &instance.terms[term].kind) {

@@ -17,7 +17,8 @@ pub fn transfer(op: Op, operands: &[Known], denormals: Denormals) -> Known {
         let bits: [u64; 3] = std::array::from_fn(|index| operands.get(index).map_or(0, |operand| operand.umin));
         return op.evaluate(&bits, denormals).map_or(nothing, |bits| Known::exactly(op.result(), bits));
     }
-    let [x, y, z] = std::array::from_fn(|index| *operands.get(index).unwrap_or(&nothing));
+    let operand = |index: usize| *operands.get(index).unwrap_or(&nothing);
+    let (x, y, z) = (operand(0), operand(1), operand(2));
     if op.name.is_float_arithmetic() {
         return if is_exact(op) { of_floats(op, x, y).unwrap_or(nothing) } else { nothing };
     }

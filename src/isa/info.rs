@@ -332,7 +332,8 @@ fn kind(word: &str, usual: Files) -> Kind {
 
 /// Reads a memory instruction's access from its name. Cache control, clocks and lane permutes have none.
 fn access(name: &str, unit: Unit) -> Option<Access> {
-    let has = |wanted: &str| name.split('_').any(|word| word == wanted);
+    let words: SmallVec<[&str; 8]> = name.split('_').collect();
+    let has = |wanted: &str| words.contains(&wanted);
     let direction = match () {
         _ if has("swizzle") || has("permute") || has("bpermute") => return None,
         _ if has("atomic") => Direction::Atomic,
@@ -342,7 +343,7 @@ fn access(name: &str, unit: Unit) -> Option<Access> {
         _ if unit == Unit::Image => Direction::Load,
         _ => return None,
     };
-    let typed = name.split('_').find_map(|word| Some((word, word.strip_prefix(['b', 'u', 'i', 'f'])?.parse().ok()?)));
+    let typed = words.iter().find_map(|&word| Some((word, word.strip_prefix(['b', 'u', 'i', 'f'])?.parse().ok()?)));
     let (word, bits): (&str, u32) = typed.unwrap_or(("", 0));
     let bytes = bits / 8;
     Some(Access {

@@ -135,13 +135,8 @@ pub struct Instance {
 }
 
 impl Instance {
-    /// Whether the target has its instructions, and the features that it asks for.
     pub fn applies_to(&self, target: &Target) -> bool {
-        let fits = |guard: &Guard| match guard.test {
-            Test::Feature(features) => target.features.contains(features) == guard.wanted,
-            _ => true,
-        };
-        self.guards.iter().all(fits) && self.opcodes.iter().all(|&opcode| target.has(opcode))
+        super::Outline::of(self).applies_to(target)
     }
 
     pub fn head(&self, term: TermId) -> Option<Head> {

@@ -9,6 +9,7 @@ mod instance;
 mod instantiate;
 mod names;
 pub(crate) mod samples;
+mod stored;
 pub(crate) mod syntax;
 #[cfg(test)]
 mod tests;
@@ -24,6 +25,7 @@ pub(crate) use example::{Example, ExampleTerms};
 pub(crate) use head::*;
 pub(crate) use instance::*;
 pub(crate) use names::is_selectable;
+pub(crate) use stored::*;
 
 use crate::collections::Map;
 use crate::error::refuse;
@@ -86,7 +88,7 @@ pub struct Rules {
     pub(crate) files: Vec<RuleFile>,
     pub(crate) rules: PrimaryMap<RuleId, Rule>,
     /// Those of the rules that are not turned off.
-    pub(crate) instances: Vec<Instance>,
+    pub(crate) instances: Vec<Stored<'static>>,
     by_name: Map<String, RuleId>,
 }
 
@@ -109,10 +111,11 @@ impl Rules {
                 text: text.into(),
             })?;
         }
-        postcard::to_allocvec(&(rules.files, rules.rules, rules.instances, rules.by_name)).map_err(Error::new)
+        let instances = rules.instances.iter().map(Stored::freeze).collect::<Result<Vec<_>>>()?;
+        postcard::to_allocvec(&(rules.files, rules.rules, instances, rules.by_name)).map_err(Error::new)
     }
 
-    pub(crate) fn thawed(bytes: &[u8]) -> Self {
+    pub(crate) fn thawed(bytes: &'static [u8]) -> Self {
         let (files, rules, instances, by_name) = postcard::from_bytes(bytes).expect("this build wrote them");
         Self { files, rules, instances, by_name }
     }
@@ -127,7 +130,7 @@ impl Rules {
         for (rule, instances) in read {
             self.by_name.insert(rule.name.clone(), self.rules.next_key());
             self.rules.push(rule);
-            self.instances.extend(instances);
+            self.instances.extend(instances.into_iter().map(Stored::new));
         }
         self.files.push(file);
         Ok(())

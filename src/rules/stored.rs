@@ -1,0 +1,102 @@
+//! An instance as a set of rules keeps it. A compile tries few of the built-in ones, so each is decoded at its first use.
+
+use std::ops::Deref;
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::{Head, Instance, RuleId, Step, Test};
+use crate::ir::OpName;
+use crate::isa::{Features, Opcode, Target};
+use crate::{Error, Result};
+
+/// What the class of one of the root's operands must have.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Wanted {
+    Nothing,
+    Constant,
+    Member(OpName),
+}
+
+/// What decides where an instance is tried.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outline {
+    pub root: Head,
+    pub selects: bool,
+    pub wants: [Wanted; 3],
+    /// Whether the other order of the root's first two operands can give nothing new.
+    pub symmetric: bool,
+    /// Whether its result lies in an SGPR or SCC, where only a uniform value can.
+    pub scalar: bool,
+    opcodes: SmallVec<[Opcode; 2]>,
+    /// Each with whether a target must have it, or lack it.
+    features: SmallVec<[(Features, bool); 1]>,
+}
+
+impl Outline {
+    pub fn of(instance: &Instance) -> Self {
+        let [left, right] = [instance.left, instance.right].map(|side| instance.terms[side].operands());
+        let mut wants = [Wanted::Nothing; 3];
+        for &step in &instance.steps {
+            let (place, wanted) = match step {
+                Step::Constant(place) | Step::Equals(place, _) => (usize::from(place), Wanted::Constant),
+                Step::Member { place, head: Head::Op(op), .. } => (usize::from(place), Wanted::Member(op.name)),
+                _ => continue,
+            };
+            if place <= left.len().min(wants.len()) {
+                wants[place - 1] = wanted;
+            }
+        }
+        let machine =
+            if let Some(Head::Machine(machine)) = instance.head(instance.right) { Some(machine) } else { None };
+        let is_plain = left == right && instance.steps.is_empty() && instance.guards.is_empty();
+        let features = instance.guards.iter().filter_map(|guard| match guard.test {
+            Test::Feature(features) => Some((features, guard.wanted)),
+            _ => None,
+        });
+        Self {
+            root: instance.root(),
+            selects: instance.selects,
+            wants,
+            symmetric: is_plain && machine.is_some_and(|machine| machine.commutes()),
+            scalar: machine.is_some_and(|machine| machine.is_scalar()),
+            opcodes: instance.opcodes.clone(),
+            features: features.collect(),
+        }
+    }
+
+    /// Whether the target has its instructions, and the features that it asks for.
+    pub fn applies_to(&self, target: &Target) -> bool {
+        self.features.iter().all(|&(features, wanted)| target.features.contains(features) == wanted)
+            && self.opcodes.iter().all(|&opcode| target.has(opcode))
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Stored<'f> {
+    pub rule: RuleId,
+    pub outline: Outline,
+    frozen: &'f [u8],
+    #[serde(skip)]
+    thawed: OnceLock<Box<Instance>>,
+}
+
+impl Stored<'_> {
+    pub fn new(instance: Instance) -> Self {
+        Self { rule: instance.rule, outline: Outline::of(&instance), frozen: &[], thawed: Box::new(instance).into() }
+    }
+
+    /// What deserialises as this.
+    pub fn freeze(&self) -> Result<impl Serialize> {
+        Ok((self.rule, &self.outline, postcard::to_allocvec(&**self).map_err(Error::new)?))
+    }
+}
+
+impl Deref for Stored<'_> {
+    type Target = Instance;
+
+    fn deref(&self) -> &Instance {
+        self.thawed.get_or_init(|| postcard::from_bytes(self.frozen).expect("this build wrote it"))
+    }
+}
