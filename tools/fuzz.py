@@ -128,7 +128,7 @@ def main() -> int:
     journal = Journal(arguments.journal, [*shared, *arguments.opencl, *["--oclgrind"] * arguments.oclgrind])
     wave, (index, shards) = wave_size(shared), arguments.shard
     tried, recalled, symptoms, coverage = 0, 0, Counter[str](), Coverage()
-    for batch in range(first // BATCH, -(-end // BATCH))[index - 1 :: shards]:
+    for number, batch in enumerate(range(first // BATCH, -(-end // BATCH))[index - 1 :: shards]):
         seeds = range(max(batch * BATCH, first), min((batch + 1) * BATCH, end))
         tried += len(seeds)
         if reached := journal.find(seeds):
@@ -145,7 +145,7 @@ def main() -> int:
                 case = cases[seed - seeds.start]
                 (shrink(case, options, problem) if arguments.reduce else case).save(arguments.out / str(seed))
         if not problems:
-            is_counted = arguments.coverage and (batch - first // BATCH) % arguments.coverage == 0
+            is_counted = arguments.coverage and number % arguments.coverage == 0
             reached = Coverage.of(cases, shared) if is_counted else Coverage()
             coverage.add(reached)
             journal.add(seeds, reached)

@@ -50,10 +50,10 @@ def blocks(size: int) -> Iterator[str]:
 
 
 def repeated(lines: list[str]) -> Iterator[str]:
-    """A nest of a real depth takes too little time to measure, so there are many in a row."""
+    """A nest of a real depth takes too little time to measure, so there are many in a row, which share no value."""
     for copy in range(NESTS):
-        for line in lines:
-            yield re.sub(r"\b(?!v0)([a-z]+\d+)\b", rf"\1_{copy}", line)
+        for line in ["%v0 = load.global.32 %p volatile", *lines]:
+            yield re.sub(r"\b([a-z]+\d+)\b", rf"\1_{copy}", line)
 
 
 def branches(size: int) -> Iterator[str]:

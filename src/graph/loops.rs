@@ -14,6 +14,9 @@ struct LoopData {
     header: Block,
     parent: Option<Loop>,
     depth: u32,
+    /// Its place in a walk of the forest from the roots down, and how many places it and the loops within it take.
+    place: u32,
+    size: u32,
 }
 
 #[derive(Clone)]
@@ -32,7 +35,7 @@ impl Loops {
             if stack.is_empty() {
                 continue;
             }
-            let this = loops.push(LoopData { header, parent: None, depth: 1 });
+            let this = loops.push(LoopData { header, parent: None, depth: 1, place: 0, size: 1 });
             innermost[header] = Some(this);
             while let Some(block) = stack.pop() {
                 let Some(mut outermost) = innermost[block] else {
@@ -45,12 +48,22 @@ impl Loops {
                 }
                 if outermost != this {
                     loops[outermost].parent = Some(this);
+                    loops[outermost].place = loops[this].size;
+                    loops[this].size += loops[outermost].size;
                     stack.extend(&graph.predecessors[loops[outermost].header]);
                 }
             }
         }
+        // So far each place counts from the parent's.
+        let mut taken = 0;
         for this in loops.keys().rev() {
-            loops[this].depth = loops[this].parent.map_or(1, |parent| loops[parent].depth + 1);
+            if let Some(parent) = loops[this].parent {
+                loops[this].depth += loops[parent].depth;
+                loops[this].place += loops[parent].place;
+            } else {
+                loops[this].place = taken;
+                taken += loops[this].size;
+            }
         }
         Self { loops, innermost }
     }
@@ -83,6 +96,7 @@ impl Loops {
     }
 
     pub fn contains(&self, this: Loop, block: Block) -> bool {
-        self.around(block).find(|&other| other >= this) == Some(this)
+        let LoopData { place, size, .. } = self.loops[this];
+        self.innermost[block].is_some_and(|inner| (place..place + size).contains(&self.loops[inner].place))
     }
 }

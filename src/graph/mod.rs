@@ -105,4 +105,14 @@ mod tests {
         let outer = loops.innermost(Block::new(1)).unwrap();
         assert!(loops.contains(outer, Block::new(2)) && !loops.contains(outer, Block::new(4)));
     }
+
+    #[test]
+    fn a_loop_contains_the_blocks_that_it_is_around() {
+        let graph = graph(&[&[1], &[2], &[2, 3, 6], &[4], &[4, 5], &[3, 1], &[7], &[7, 8], &[6, 9], &[]]);
+        let loops = Loops::new(&graph, &Dominators::new(&graph));
+        assert_eq!(loops.all().count(), 6);
+        for (this, block) in loops.all().flat_map(|this| (0..10).map(move |block| (this, Block::new(block)))) {
+            assert_eq!(loops.contains(this, block), loops.around(block).any(|other| other == this));
+        }
+    }
 }

@@ -18,22 +18,23 @@ impl Graph {
         for end in (0..count).map(Block::new) {
             waiting.clear();
             // The blocks from `covered` on lead to the end, and none but it has a predecessor before `lowest`.
-            let (mut covered, mut lowest) = (end, end);
+            let (mut covered, mut lowest, mut start) = (end, end, end);
             let mut steps = 0..STEPS * self.predecessors[end].len();
-            starts.push(loop {
+            loop {
                 let entries = &self.predecessors[covered];
-                if entries.iter().any(|&from| from >= covered) || steps.nth(entries.len()).is_none() {
-                    break end;
+                if steps.nth(entries.len()).is_none() || entries.iter().any(|&from| from >= end) {
+                    break;
                 }
                 waiting.extend(entries);
                 lowest = entries.iter().copied().fold(lowest, Block::min);
                 let next = std::iter::from_fn(|| waiting.pop()).find(|&from: &Block| from < covered);
-                let Some(from) = next.filter(|from| from.index() + 1 == covered.index()) else { break end };
+                let Some(from) = next.filter(|from| from.index() + 1 == covered.index()) else { break };
                 covered = starts[from.index()];
                 if covered <= lowest {
-                    break covered;
+                    start = covered;
                 }
-            });
+            }
+            starts.push(start);
         }
         starts
     }
@@ -85,6 +86,34 @@ mod tests {
         let successors: [&[usize]; 8] = [&[1, 4], &[2, 3], &[3], &[5], &[5], &[6], &[7], &[6]];
         let graph = Graph::new(|block| successors[block.index()].iter().map(|&to| Block::new(to)));
         assert_eq!(graph.runs(8), [0, 0, 0, 0, 4, 0, 6, 6].map(Block::new));
+    }
+
+    #[test]
+    fn a_run_takes_in_the_loops_that_lie_wholly_within_it() {
+        let successors: [&[usize]; 6] = [&[1], &[2], &[3], &[2, 4], &[1, 5], &[]];
+        let graph = Graph::new(|block| successors[block.index()].iter().map(|&to| Block::new(to)));
+        assert_eq!(graph.runs(6), [0, 1, 2, 2, 1, 0].map(Block::new));
+    }
+
+    #[test]
+    fn a_walk_finds_what_a_search_edge_by_edge_finds() {
+        // Each of six blocks leads to the next, and to one of blocks 1 to 6.
+        for code in (0..6usize.pow(6)).step_by(7) {
+            let successors =
+                |at: usize| [at + 1, 1 + code / 6usize.pow(at as u32) % 6].into_iter().filter(move |_| at < 6);
+            let graph = Graph::new(|block| successors(block.index()).map(Block::new));
+            let (mut walk, dominators) = (LiveWalk::new(&graph, 7), Dominators::new(&graph));
+            let pairs = (1..7).flat_map(|used| (0..used).map(move |home| (Block::new(home), Block::new(used))));
+            for (home, used) in pairs.filter(|&(home, used)| dominators.dominates(home, used)) {
+                let (mut found, mut wanted, mut waiting) = ([false; 7], [false; 7], vec![used]);
+                walk.trace(home, &mut vec![used], |blocks| found[blocks.start.index()..blocks.end.index()].fill(true));
+                while let Some(block) = waiting.pop() {
+                    let is_new = |from: &&Block| !std::mem::replace(&mut wanted[from.index()], true) && **from != home;
+                    waiting.extend(graph.predecessors[block].iter().filter(is_new));
+                }
+                assert_eq!(found, wanted, "{code}: from {home} to {used}");
+            }
+        }
     }
 
     #[test]

@@ -205,7 +205,7 @@ pub fn close_divergent_loops(body: &mut Body, flow: &Flow) -> Uniformity {
     let mut opened = EntitySet::new();
     for block in body.blocks.keys() {
         let &[from] = &flow.graph.predecessors[block][..] else { continue };
-        if !flow.loops.around(from).any(|this| loops.contains(this) && !flow.holds(this, block)) {
+        if !flow.loops.around(from).take_while(|&this| !flow.holds(this, block)).any(|this| loops.contains(this)) {
             for (index, parameter) in body.blocks[block].parameters.clone().into_iter().enumerate() {
                 body.replace(parameter, body.arguments(from, block)[index]);
                 opened.insert(parameter);

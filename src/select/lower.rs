@@ -136,7 +136,7 @@ impl Lowering<'_> {
         };
         let parameters = data.parameters.iter().filter(|&&leaf| placement.used.contains(leaf));
         let parameters = parameters.map(|&leaf| self.leaves[leaf]).collect();
-        let insts = super::local::pair_accesses(std::mem::take(&mut self.insts), &mut self.files);
+        let insts = super::local::pair_accesses(self.insts.drain(..).collect(), &mut self.files);
         Ok(SelectedBlock { parameters, insts, exit })
     }
 
