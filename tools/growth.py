@@ -19,7 +19,7 @@ from differential.measure import weigh
 MOST_GROWTH, MOST_MEGABYTES, MOST_SECONDS = 15, 1000, 300
 # Smaller figures are noise, and count as these.
 LEAST_SECONDS, LEAST_MEGABYTES = 0.02, 2
-NESTS = 100
+NESTS = 200
 OPERATIONS = ("iadd", "xor", "imul", "isub")
 START = """kernel @k(%out: global) {
 %id = local_id.x
