@@ -50,7 +50,7 @@ def blocks(size: int) -> Iterator[str]:
 
 
 def repeated(lines: list[str]) -> Iterator[str]:
-    """A nest of a real depth takes too little time to measure, so there are many in a row, which share no value."""
+    """A nest of a real depth takes too little time to measure, so there are many in a row, each on values of its own."""
     for copy in range(NESTS):
         for line in ["%v0 = load.global.32 %p volatile", *lines]:
             yield re.sub(r"\b([a-z]+\d+)\b", rf"\1_{copy}", line)
@@ -61,7 +61,7 @@ def branches(size: int) -> Iterator[str]:
         yield f"%v{n + 1} = imul.32 %v{n}, %id\nstore.global.32 %p, %v{n + 1}\n%c{n} = ult.32 %v{n + 1}, {n * 977 + 5}"
         yield f"branch %c{n}, then{n}, join{n}\nthen{n}:"
     for n in reversed(range(size)):
-        yield f"jump join{n}\njoin{n}:\nstore.global.32 %p, {n}"
+        yield f"jump join{n}\njoin{n}:\nstore.global.32 %p, %id"
 
 
 def loops(size: int) -> Iterator[str]:

@@ -119,8 +119,8 @@ pub fn finish(allocated: Allocated, target: &Target) -> Result<Finished> {
     for block in blocks.values_mut() {
         scalar::simplify(block, target);
         pair::pair(block, target);
-        schedule::schedule(block, target);
     }
+    schedule::schedule(&mut blocks, target);
     let (prologue, entry_sgprs) = prologue::prologue(&frame, target);
     blocks[Block::ENTRY].splice(..0, prologue.into_iter().map(|inst| Statement::new(inst, Origin::default())));
     let sgprs = sgprs.max(entry_sgprs);

@@ -5,9 +5,9 @@
 
 use smallvec::SmallVec;
 
-use super::Statement;
 use super::footprint::{self, Footprint};
 use super::registers::Registers;
+use super::{Blocks, Statement};
 use crate::isa::{Target, Timing, Unit};
 
 /// How far a statement can move ahead of the oldest one that is left.
@@ -23,9 +23,10 @@ struct Node {
     height: u32,
 }
 
-pub fn schedule(block: &mut [Statement], target: &Target) {
+pub fn schedule(blocks: &mut Blocks, target: &Target) {
     let mut accesses = Accesses::default();
-    for region in block.split_mut(footprint::is_fixed).filter(|region| region.len() > 2) {
+    let regions = blocks.values_mut().flat_map(|block| block.split_mut(footprint::is_fixed));
+    for region in regions.filter(|region| region.len() > 2) {
         let nodes = accesses.nodes(region, target);
         let (order, cycles) = list(&nodes, WINDOW);
         if cycles < list(&nodes, 1).1 {

@@ -128,6 +128,15 @@ fn insert(waiting: &mut Waiting, block: Block) {
     }
 }
 
+/// Around a loop and along a path, the two are mostly the same.
+fn merge(waiting: &mut Waiting, more: &Waiting) {
+    if waiting.is_empty() {
+        waiting.clone_from(more);
+    } else if waiting != more {
+        more.iter().for_each(|&block| insert(waiting, block));
+    }
+}
+
 struct Planner<'a> {
     layout: &'a Layout,
     /// The work of all the blocks before each one.
@@ -143,7 +152,7 @@ struct Planner<'a> {
 impl Planner<'_> {
     fn visit(&mut self, block: Block) {
         let mut waiting = std::mem::take(&mut self.waiting[block]);
-        self.carried[block].waiting.iter().for_each(|&exit| insert(&mut waiting, exit));
+        merge(&mut waiting, &self.carried[block].waiting);
         let is_awaited = waiting.first() == Some(&block);
         waiting.retain(|other| *other != block);
 
@@ -217,11 +226,7 @@ impl Planner<'_> {
         link.delivers &= goal.is_none_or(|goal| goal == to);
         self.links[to].push(link);
         let deferred = goal.filter(|&goal| goal != to && goal != self.layout.end);
-        if self.waiting[to].is_empty() {
-            self.waiting[to].clone_from(waiting);
-        } else {
-            waiting.iter().for_each(|&block| insert(&mut self.waiting[to], block));
-        }
+        merge(&mut self.waiting[to], waiting);
         deferred.into_iter().for_each(|block| insert(&mut self.waiting[to], block));
         to
     }
@@ -233,7 +238,7 @@ impl Planner<'_> {
         }
         let header_lanes = if to == link.from { link.exec } else { Some(self.routes[to].lanes) };
         let before = self.carried[to].clone();
-        waiting.iter().for_each(|&exit| insert(&mut self.carried[to].waiting, exit));
+        merge(&mut self.carried[to].waiting, waiting);
         self.carried[to].loses_lanes |= link.exec.is_none() || link.exec != header_lanes;
         self.settled &= before == self.carried[to];
         to
