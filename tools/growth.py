@@ -50,7 +50,7 @@ def blocks(size: int) -> Iterator[str]:
 
 
 def repeated(lines: list[str]) -> Iterator[str]:
-    """A nest of a real depth takes too little time to measure, so there are many in a row, each on values of its own."""
+    """A nest of a real depth takes too little time to measure, so there are many in a row, on their own values."""
     for copy in range(NESTS):
         for line in ["%v0 = load.global.32 %p volatile", *lines]:
             yield re.sub(r"\b([a-z]+\d+)\b", rf"\1_{copy}", line)
