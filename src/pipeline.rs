@@ -1,6 +1,6 @@
 //! The stages, in order.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 use bumpalo::Bump;
 
@@ -8,6 +8,7 @@ use crate::egraph::{Index, Saturator, Timeline};
 use crate::extract::{Choices, Extracted};
 use crate::ir::{self, Module};
 use crate::isa::Target;
+use crate::machine::Selected;
 use crate::options::{Dump, Options};
 use crate::prepare::{self, Prepared};
 use crate::select::{self, Costs, Menu, Skeleton};
@@ -39,6 +40,31 @@ pub struct Compiled {
     pub warning: Option<String>,
 }
 
+/// The extracted program, with all that outlives the e-graph.
+struct Chosen {
+    selected: Selected,
+    signature: ir::Signature,
+    egraph: GraphSize,
+    extraction: Extraction,
+    warning: Option<String>,
+    seconds: Seconds,
+}
+
+/// Collects the stages of one kernel that the options ask to see.
+struct Log<'l> {
+    text: &'l mut String,
+    stages: &'l [Dump],
+    kernel: &'l str,
+}
+
+impl Log<'_> {
+    fn dump<T: Display>(&mut self, stage: Dump, state: impl FnOnce() -> T) {
+        if self.stages.contains(&stage) {
+            _ = writeln!(self.text, "; {}: {stage:?}\n{}", self.kernel.escape_debug(), state());
+        }
+    }
+}
+
 impl<'p> Pipeline<'p> {
     /// Compiles one kernel, and adds to `log` the stages that the options ask to see.
     pub fn compile(&self, kernel: &ir::Kernel, log: &mut String) -> Result<Compiled> {
@@ -52,51 +78,64 @@ impl<'p> Pipeline<'p> {
         log: &mut String,
         inspector: Option<&mut dyn FnMut(&Stages)>,
     ) -> Result<Compiled> {
-        let (target, options, arena) = (self.target, self.options, Bump::new());
-        let (signature, mut seconds) = (&kernel.signature, Seconds::default());
-        let work_items = signature.local_size.map_or(signature.max_local_size, |size| size.iter().product());
-        let mut dump = |stage: Dump, text: &dyn Fn() -> String| {
-            if options.dumps.contains(&stage) {
-                _ = writeln!(log, "; {}: {stage:?}\n{}", signature.name.escape_debug(), text());
-            }
-        };
+        let (target, arena, mut seconds) = (self.target, Bump::new(), Seconds::default());
+        let mut log = Log { text: log, stages: &self.options.dumps, kernel: &kernel.signature.name };
 
         let prepared = timed(&mut seconds.prepare, || self.prepare(kernel, &arena))?;
-        dump(Dump::Prepared, &|| ir::text::print_function(&prepared.function, Some(&prepared.signature)));
+        log.dump(Dump::Prepared, || ir::text::print_function(&prepared.function, Some(&prepared.signature)));
 
         let (mut saturator, skeleton) = timed(&mut seconds.saturate, || self.saturate(&prepared, inspector.is_some()))?;
         timed(&mut seconds.select, || saturator.select(&skeleton.classes()))?;
-        dump(Dump::Egraph, &|| saturator.to_string());
+        log.dump(Dump::Egraph, || &saturator);
 
         let menu = timed(&mut seconds.extract, || Menu::new(&skeleton, &saturator, target, self.costs));
         let Extracted { choices, optimal } = timed(&mut seconds.extract, || self.extract(&menu))?;
         let selected = timed(&mut seconds.extract, || select::lower(&prepared, &menu, &choices))?;
-        dump(Dump::Selected, &|| selected.to_string());
+        log.dump(Dump::Selected, || &selected);
         self.validate(|| selected.validate(target))?;
+
+        let unproved = || "the ILP reached a limit, so a cheaper program may exist".to_string();
+        let chosen = Chosen {
+            selected,
+            signature: prepared.signature.clone(),
+            egraph: size(&saturator),
+            extraction: Extraction { cost: menu.problem.total(&choices).unwrap_or(f64::NAN), optimal },
+            warning: self.budget_warning(&saturator).or_else(|| (optimal == Some(false)).then(unproved)),
+            seconds,
+        };
+        if let Some(inspect) = inspector {
+            let compiled = self.assemble(chosen, &mut log)?;
+            inspect(&Stages { skeleton: &skeleton, menu: &menu, choices: &choices, compiled: &compiled });
+            return Ok(compiled);
+        }
+        // The later stages need about as much memory again, and fresh pages are slow.
+        drop((menu, choices));
+        drop((skeleton, saturator, prepared));
+        drop(arena);
+        self.assemble(chosen, &mut log)
+    }
+
+    /// The stages that follow extraction.
+    fn assemble(&self, chosen: Chosen, log: &mut Log) -> Result<Compiled> {
+        let Chosen { selected, signature, egraph, extraction, warning, mut seconds } = chosen;
+        let (target, options) = (self.target, self.options);
+        let work_items = signature.local_size.map_or(signature.max_local_size, |size| size.iter().product());
 
         let placing = place::Options { schedule: options.level > 0, work_items };
         let linear = timed(&mut seconds.place, || place::place(selected, target, placing));
-        dump(Dump::Placed, &|| linear.to_string());
+        log.dump(Dump::Placed, || &linear);
         self.validate(|| linear.validate(target))?;
 
         let (check, vgprs, sgprs) = (options.validate, options.max_vgprs, options.max_sgprs);
         let allocating = regalloc::Options { check, work_items, vgprs, sgprs };
         let (allocated, registers) = timed(&mut seconds.allocate, || regalloc::allocate(linear, target, &allocating))?;
-        dump(Dump::Allocated, &|| allocated.text(target).to_string());
+        log.dump(Dump::Allocated, || allocated.text(target));
 
         let code = timed(&mut seconds.finish, || finish::finish(allocated, target))?;
-        let kernel = emit::Kernel { signature: prepared.signature.clone(), code };
-        let (counts, egraph) = (emit::Counts::of(&kernel, target), size(&saturator));
-        let extraction = Extraction { cost: menu.problem.total(&choices).unwrap_or(f64::NAN), optimal };
-        let (name, registers) = (signature.name.clone(), registers.into());
+        let (name, kernel) = (signature.name.clone(), emit::Kernel { signature, code });
+        let (counts, registers) = (emit::Counts::of(&kernel, target), registers.into());
         let stats = KernelStats { name, counts, egraph, extraction, registers, seconds };
-        let unproved = || "the ILP reached a limit, so a cheaper program may exist".to_string();
-        let warning = self.budget_warning(&saturator).or_else(|| (optimal == Some(false)).then(unproved));
-        let compiled = Compiled { kernel, stats, warning };
-        if let Some(inspect) = inspector {
-            inspect(&Stages { skeleton: &skeleton, menu: &menu, choices: &choices, compiled: &compiled });
-        }
-        Ok(compiled)
+        Ok(Compiled { kernel, stats, warning })
     }
 
     pub fn prepare<'a>(&self, kernel: &ir::Kernel, arena: &'a Bump) -> Result<Prepared<'a>>

@@ -8,9 +8,10 @@ with 1 if either grows over 15 times, or if a kernel needs 1 GB.
 import argparse
 import random
 import re
+import statistics
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -97,8 +98,9 @@ def rules(size: int) -> Iterator[str]:
         yield f"(rule mine-{n} ({name}.32 (xor (xor ?x {n + 1}) {n + 1}) ?y) ({name} ?x ?y))"
 
 
+Shape = Callable[[int], Iterator[str]]
 # Each shape, with its smaller size.
-SHAPES: dict[Callable[[int], Iterator[str]], int] = {
+SHAPES: dict[Shape, int] = {
     length: 10_000,
     blocks: 1000,
     nested_branches: 10,
@@ -113,34 +115,55 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def compile_shape(shape: Callable[[int], Iterator[str]], size: int, folder: Path, repeats: int) -> Cost:
-    body, added = (length(5000), rules(size)) if shape is rules else (shape(size), rules(0))
-    (folder / "k.wfir").write_text(START + "\n".join(body) + "\nreturn\n}\n")
-    (folder / "k.rules").write_text("\n".join(added))
-    command: list[str | Path] = ["compile", folder / "k.wfir", "-o", folder / "k.hsaco", "--rules", folder / "k.rules"]
-    runs = [weigh(command, MOST_SECONDS) for _ in range(repeats)]
-    if (first := runs[0][0]).status != 0:
-        sys.exit(f"{shape.__name__} at {size}: status {first.status}: {first.message}")
-    if (folder / "k.hsaco").stat().st_size < 2 * size:
-        sys.exit(f"{shape.__name__} at {size}: the kernel was optimised away")
-    return min(Cost(run.seconds, megabytes) for run, megabytes in runs)
+class Kernel:
+    """A shape at one size, written to files."""
+
+    def __init__(self, shape: Shape, size: int, folder: Path) -> None:
+        self.size, self.path = size, folder / f"{shape.__name__}-{size}.wfir"
+        body, added = (length(5000), rules(size)) if shape is rules else (shape(size), rules(0))
+        self.path.write_text(START + "\n".join(body) + "\nreturn\n}\n")
+        self.path.with_suffix(".rules").write_text("\n".join(added))
+
+    def compile(self) -> Cost:
+        output, added = self.path.with_suffix(".hsaco"), self.path.with_suffix(".rules")
+        run, megabytes = weigh(["compile", self.path, "-o", output, "--rules", added], MOST_SECONDS)
+        if run.status != 0:
+            sys.exit(f"{self.path.name}: status {run.status}: {run.message}")
+        if output.stat().st_size < 2 * self.size:
+            sys.exit(f"{self.path.name}: the kernel was optimised away")
+        return Cost(run.seconds, megabytes)
+
+
+def mean(costs: list[Cost]) -> Cost:
+    return Cost(*map(statistics.fmean, zip(*costs, strict=True)))
+
+
+def compile_in_turn(kernels: Sequence[Kernel], repeats: int) -> list[Cost]:
+    """The mean costs of an empty, a small and a large kernel.
+
+    A shared machine changes speed from one second to the next. So the sizes take turns, and the small kernel runs for
+    about as long as the large one. The quickest run would be unfair, as only a short run fits in a quick spell.
+    """
+    turn = [0, 1] * 5 + [2] + [0, 1] * 5
+    runs = [(index, kernels[index].compile()) for index in turn * repeats]
+    return [mean([cost for index, cost in runs if index == wanted]) for wanted in range(len(kernels))]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", metavar="REGEX", help="choose shapes by name")
-    parser.add_argument("--repeats", type=int, default=5, help="take the quickest of so many runs")
-    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the last kernel here")
+    parser.add_argument("--repeats", type=int, default=5, help="compile each large kernel so many times")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the kernels here")
     arguments = parser.parse_args()
     print("| What grows | From, to | Seconds | Growth | MB | Growth |\n|---|---|---|---|---|---|")
     failed = False
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(arguments.keep or scratch)
-        empty = compile_shape(length, 0, folder, arguments.repeats)
         for shape, size in SHAPES.items():
             if not re.search(arguments.only, shape.__name__):
                 continue
-            small, large = (compile_shape(shape, each, folder, arguments.repeats) for each in (size, 10 * size))
+            kernels = Kernel(length, 0, folder), Kernel(shape, size, folder), Kernel(shape, 10 * size, folder)
+            empty, small, large = compile_in_turn(kernels, arguments.repeats)
             time = (large.seconds - empty.seconds) / max(small.seconds - empty.seconds, LEAST_SECONDS)
             memory = (large.megabytes - empty.megabytes) / max(small.megabytes - empty.megabytes, LEAST_MEGABYTES)
             failed |= max(time, memory) > MOST_GROWTH or large.megabytes > MOST_MEGABYTES

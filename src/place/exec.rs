@@ -169,7 +169,7 @@ impl Lowering<'_> {
             Arrival::Gather { and_exec: true } => Some(with_exec(Opcode::S_OR_B32, gathered)),
             Arrival::Gather { and_exec: false } => Some(Inst::new(Opcode::S_MOV_B32, [Operand::EXEC], [gathered])),
         };
-        self.blocks[gate].head.extend(head);
+        self.blocks[gate].head = head.map_or_else(Vec::new, |inst| vec![inst]);
         luggage.0.retain(|&(to, _), _| to != block);
 
         if let Some(skip) = route.skip {
@@ -315,6 +315,8 @@ impl Lowering<'_> {
                 LinearExit::Branch { opcode: Opcode::S_CBRANCH_EXECNZ, condition: None, taken, otherwise }
             }
         };
+        // Most tails have one instruction, and a vector starts with room for four.
+        ending.tail.shrink_to_fit();
         (self.blocks[from].body, self.blocks[from].tail) = (ending.body, ending.tail);
     }
 

@@ -163,6 +163,7 @@ impl Allocation {
         let vector = Code::new(linear, Class::Vector, &logical_graph, target);
         let vector_cap = (vgpr_cap - reserved) / alignment * alignment - go_between;
         let vector = assigner.assign(vector, vector_cap, reserved + go_between + accumulators)?;
+        drop(assigner);
         let vector_vgprs = (vector.registers + go_between).next_multiple_of(alignment);
         let (vgprs, mut sgprs) = (vector_vgprs + reserved, scalar.registers.next_multiple_of(1 + u32::from(in_pairs)));
         let agprs = (accumulators + vector.slots).min(target.agprs).min(file_cap.saturating_sub(first_agpr(vgprs)));

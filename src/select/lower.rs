@@ -10,7 +10,6 @@ use super::parts::write_part;
 use super::placement::Placement;
 use super::skeleton::{self, Demand, Skeleton, Source};
 use crate::Result;
-use crate::collections::Map;
 use crate::egraph::{Leaf, Position};
 use crate::extract::{Choices, Item};
 use crate::graph::Block;
@@ -48,7 +47,9 @@ pub(super) struct Lowering<'l> {
     pub placement: &'l Placement<'l>,
     pub files: PrimaryMap<Reg, File>,
     pub leaves: PrimaryMap<Leaf, Reg>,
-    values: Map<(Item, Block), Value>,
+    /// An item has a copy for each of its blocks. They lie side by side, from its `first_copy` on.
+    copies: Vec<Option<Value>>,
+    first_copy: SecondaryMap<Item, u32>,
     block: Block,
     pub insts: Vec<Inst>,
     pub origin: Origin,
@@ -60,6 +61,11 @@ pub fn lower(prepared: &Prepared, menu: &Menu, choices: &Choices) -> Result<Sele
     let placement = Placement::new(menu, choices);
     let mut files = PrimaryMap::new();
     let leaves = skeleton.leaves.values().map(|leaf| files.push(leaf.file)).collect();
+    let (mut first_copy, mut copies) = (SecondaryMap::with_capacity(menu.items.len()), 0);
+    for &item in &placement.order {
+        first_copy[item] = copies as u32;
+        copies += placement.blocks[item].len();
+    }
     let mut this = Lowering {
         prepared,
         skeleton,
@@ -68,7 +74,8 @@ pub fn lower(prepared: &Prepared, menu: &Menu, choices: &Choices) -> Result<Sele
         placement: &placement,
         files,
         leaves,
-        values: Map::default(),
+        copies: vec![None; copies],
+        first_copy,
         block: Block::ENTRY,
         insts: Vec::new(),
         origin: Origin::default(),
@@ -153,26 +160,24 @@ impl Lowering<'_> {
         Edge { to: edge.to, arguments: arguments.collect() }
     }
 
-    /// The block whose copy of an item the present block uses.
-    fn provider(&self, item: Item) -> Block {
+    /// The copy of an item that the present block uses.
+    fn copy(&self, item: Item) -> usize {
         let blocks = &self.placement.blocks[item];
-        if blocks.binary_search(&self.block).is_ok() {
-            return self.block;
-        }
-        let mut covering = blocks.iter().copied().filter(|&block| self.placement.covers(item, block, self.block));
-        covering.next_back().expect("each use of an item is covered")
+        let covering = || blocks.iter().rposition(|&block| self.placement.covers(item, block, self.block));
+        let index = blocks.binary_search(&self.block).ok().or_else(covering).expect("each use of an item is covered");
+        self.first_copy[item] as usize + index
     }
 
     fn demand(&mut self, demand: Demand) -> Value {
         let item = self.menu.root(demand);
         self.compute(item);
-        self.values[&(item, self.provider(item))].clone()
+        self.copies[self.copy(item)].clone().expect("it has just been computed")
     }
 
     fn compute(&mut self, item: Item) {
         let mut waiting: SmallVec<[Item; 16]> = smallvec::smallvec![item];
         while let Some(&item) = waiting.last() {
-            let value = |item| self.values.get(&(item, self.provider(item)));
+            let value = |item| self.copies[self.copy(item)].as_ref();
             if value(item).is_some() {
                 waiting.pop();
                 continue;
@@ -186,8 +191,8 @@ impl Lowering<'_> {
             }
             let operands: SmallVec<[Value; 4]> =
                 operands.iter().filter_map(|&operand| value(operand).cloned()).collect();
-            let value = self.cook(item, operands);
-            self.values.insert((item, self.block), value);
+            let copy = self.copy(item);
+            self.copies[copy] = Some(self.cook(item, operands));
             waiting.pop();
         }
     }

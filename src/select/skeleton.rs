@@ -267,7 +267,8 @@ impl Builder<'_, '_> {
     fn block(&mut self, block: Block) -> Result<()> {
         let prepared = self.prepared;
         let data = &prepared.function.blocks[block];
-        let mut built = SkeletonBlock::default();
+        let effects = Vec::with_capacity(prepared.effects[block].len());
+        let mut built = SkeletonBlock { effects, ..SkeletonBlock::default() };
         let first_line = data.insts.first().map(|inst| inst.line).unwrap_or_default();
         self.saturator.now = self.saturator.timeline.advance(block, first_line);
         for &parameter in &data.parameters {
