@@ -138,21 +138,25 @@ def mean(costs: list[Cost]) -> Cost:
     return Cost(*map(statistics.fmean, zip(*costs, strict=True)))
 
 
-def compile_in_turn(kernels: Sequence[Kernel], repeats: int) -> list[Cost]:
-    """The mean costs of an empty, a small and a large kernel.
+def compile_in_turn(empty: Kernel, small: Kernel, large: Kernel, repeats: int) -> list[Cost]:
+    """The mean cost of each kernel.
 
     A shared machine changes speed from one second to the next. So the sizes take turns, and the small kernel runs for
     about as long as the large one. The quickest run would be unfair, as only a short run fits in a quick spell.
     """
-    turn = [0, 1] * 5 + [2] + [0, 1] * 5
-    runs = [(index, kernels[index].compile()) for index in turn * repeats]
-    return [mean([cost for index, cost in runs if index == wanted]) for wanted in range(len(kernels))]
+    costs: dict[Kernel, list[Cost]] = {empty: [], small: [], large: []}
+    for kernel in ([empty, small] * 5 + [large] + [empty, small] * 5) * repeats:
+        if kernel is large:
+            # A virtual machine gives idle pages to its host, and is slow to get them back. A small run never waits so.
+            kernel.compile()
+        costs[kernel].append(kernel.compile())
+    return [mean(each) for each in costs.values()]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", metavar="REGEX", help="choose shapes by name")
-    parser.add_argument("--repeats", type=int, default=5, help="compile each large kernel so many times")
+    parser.add_argument("--repeats", type=int, default=5, help="time each large kernel so many times")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the kernels here")
     arguments = parser.parse_args()
     print("| What grows | From, to | Seconds | Growth | MB | Growth |\n|---|---|---|---|---|---|")
@@ -163,7 +167,7 @@ def main() -> int:
             if not re.search(arguments.only, shape.__name__):
                 continue
             kernels = Kernel(length, 0, folder), Kernel(shape, size, folder), Kernel(shape, 10 * size, folder)
-            empty, small, large = compile_in_turn(kernels, arguments.repeats)
+            empty, small, large = compile_in_turn(*kernels, arguments.repeats)
             time = (large.seconds - empty.seconds) / max(small.seconds - empty.seconds, LEAST_SECONDS)
             memory = (large.megabytes - empty.megabytes) / max(small.megabytes - empty.megabytes, LEAST_MEGABYTES)
             failed |= max(time, memory) > MOST_GROWTH or large.megabytes > MOST_MEGABYTES
