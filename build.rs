@@ -3,10 +3,12 @@
 //! It compiles the modules that the reader needs a second time, and uses only a part of each.
 #![allow(dead_code, unused_imports)]
 
-#[path = "src/collections.rs"]
-mod collections;
-#[path = "src/error.rs"]
-mod error;
+#[path = "src/base"]
+mod base {
+    pub mod collections;
+    pub mod error;
+    pub mod width;
+}
 #[path = "src/ir"]
 mod ir {
     mod eval;
@@ -20,7 +22,7 @@ mod rules;
 
 use std::path::Path;
 
-use error::{Error, Result};
+use base::error::{Error, Result};
 
 fn main() {
     // The rule files are compiled into this script, so cargo runs it again when one changes.

@@ -16,7 +16,8 @@ fn wavefold(command: &str, input: &Path, arguments: &[&Path]) -> Vec<u8> {
 
 fn main() {
     let folder = tempfile::tempdir().unwrap();
-    let (object, launch) = (folder.path().join("kernels.hsaco"), folder.path().join("launch.json"));
+    let object = folder.path().join("kernels.hsaco");
+    let launch = folder.path().join("launch.json");
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/kernels/emulator.cl");
     wavefold("compile", &source, &["-o".as_ref(), &object]);
     for kernel in KERNELS {

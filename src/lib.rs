@@ -18,45 +18,38 @@
 // It panics if standard error is full. `stderr::tell` does not.
 #![deny(clippy::print_stderr)]
 
-mod bench;
+// In the order of the pipeline. None imports a later one, which `tests/cli/layers.rs` checks.
+mod base;
+
+mod isa;
+
+mod ir;
+
+mod rules;
+
+mod frontend;
+
+mod optimiser;
+
+mod codegen;
+
+mod simulation;
+
+mod prover;
+
+mod driver;
+
+mod tools;
+
 #[doc(hidden)]
 pub mod cli;
-mod collections;
-mod compiler;
-mod egraph;
-mod emit;
-mod emulator;
-mod error;
-mod extract;
-mod files;
-mod finish;
-mod frontend;
-mod graph;
-mod html;
-mod inspect;
-mod interpreter;
-mod ir;
-mod isa;
-mod launch;
-mod load;
-mod machine;
-mod math;
-mod options;
-mod pipeline;
-mod place;
-pub mod plugin;
-mod prepare;
-mod prove;
-mod regalloc;
-mod rules;
-mod select;
-mod stats;
-mod stderr;
 
-pub use compiler::{Compiler, Emit, Output};
-pub use error::{Error, Result};
+pub use base::error::{Error, Result};
+pub use base::passes::Dump;
+pub use driver::compiler::{Compiler, Emit, Output};
+pub use driver::options::Options;
+pub use driver::plugin;
 pub use ir::Denormals;
-pub use options::Options;
 pub use rules::Rules;
 
 #[cfg(test)]

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Derives the polynomials and constants of the math library, and prints src/math/coefficients.rs.
+"""Derives the polynomials and constants of the math library, and prints src/frontend/math/coefficients.rs.
 
 Needs mpmath. Run `cargo fmt` afterwards.
 """

@@ -58,7 +58,7 @@ class Fault:
 
 # The compiler would refuse a wrong rule before the fuzzer met it.
 TRIAL = Fault(
-    "rules-untried", "src/compiler.rs", "check_added(&rules, options.proof_seconds.into(), progress)?", "Vec::new()"
+    "rules-untried", "src/driver/compiler.rs", "check_added(&rules, options.proof_seconds.into(), progress)?", "Vec::new()"
 )
 
 

@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::compile::RuleArgs;
 use super::output::{self, print, write};
-use crate::bench::{self, Builder, Comparison, Limit, Llvm, Meter, Metric, Preference, Results, Shard};
-use crate::stderr::tell;
-use crate::{Options, Result, emulator, files};
+use crate::base::files;
+use crate::base::stderr::tell;
+use crate::simulation::emulator;
+use crate::tools::bench::{self, Builder, Comparison, Limit, Llvm, Meter, Metric, Preference, Results, Shard};
+use crate::{Options, Result};
 
 pub(super) const EXAMPLES: &str = "\
 Examples:

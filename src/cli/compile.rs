@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use super::output;
 use super::progress::showing;
-use crate::error::refuse;
-use crate::stderr::tell;
-use crate::{Compiler, Emit, Options, Output, Result, Rules, files};
+use crate::base::error::refuse;
+use crate::base::files;
+use crate::base::stderr::tell;
+use crate::{Compiler, Emit, Options, Output, Result, Rules};
 
 const MOST_INPUT_BYTES: u64 = 256 << 20;
 
@@ -22,7 +23,7 @@ pub(super) struct RuleArgs {
     #[arg(long)]
     no_built_in_rules: bool,
     /// Let the first optional rule that simplifies a term replace it, as a compiler with no e-graph does
-    #[arg(long, help_heading = crate::options::TUNING)]
+    #[arg(long, help_heading = crate::driver::options::TUNING)]
     greedy: bool,
 }
 

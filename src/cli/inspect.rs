@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use super::compile::Input;
 use super::output::{print, write, write_all};
-use crate::error::refuse;
-use crate::inspect::explain::{self, Question};
-use crate::inspect::export::{View, export};
-use crate::inspect::{Subject, page};
+use crate::base::error::refuse;
+use crate::tools::inspect::explain::{self, Question};
+use crate::tools::inspect::export::{View, export};
+use crate::tools::inspect::{Subject, page};
 use crate::{Compiler, Options, Result, Rules};
 
 pub(super) const EXPLAIN_EXAMPLES: &str = "\

@@ -13,7 +13,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::Result;
-use crate::stderr::tell;
+use crate::base::stderr::tell;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -77,7 +77,7 @@ pub fn main() -> ExitCode {
             report(panic);
         }
     }));
-    crate::files::remember_inputs();
+    crate::base::files::remember_inputs();
     match execute(Command::parse()) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,

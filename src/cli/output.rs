@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
-use crate::collections::Map;
-use crate::error::refuse;
-use crate::{Error, Result, files};
+use crate::base::collections::Map;
+use crate::base::error::refuse;
+use crate::base::files;
+use crate::{Error, Result};
 
 /// As in Linux.
 const MOST_LINKS: usize = 40;

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::prove::Progress;
-use crate::stderr::tell;
+use crate::base::stderr::tell;
+use crate::prover::Progress;
 
 const TICK: Duration = Duration::from_millis(250);
 const FIRST_LINE: Duration = Duration::from_secs(3);
@@ -28,7 +28,9 @@ pub(super) fn showing<T>(work: impl FnOnce(&Progress) -> T) -> T {
                 bar.set_position(state.done as u64);
                 bar.set_message(oldest.clone());
                 if bar.is_hidden() && bar.elapsed() >= next_line {
-                    let (done, all, seconds) = (state.done, state.all, state.seconds);
+                    let done = state.done;
+                    let all = state.all;
+                    let seconds = state.seconds;
                     tell!("proving `{oldest}`, for at most {seconds} s; {done} of {all} rules are done\n");
                     next_line = bar.elapsed() + BETWEEN_LINES;
                 }

@@ -9,12 +9,13 @@ use serde::Serialize;
 use strum::VariantNames;
 
 use super::compile::Input;
-use crate::emulator::{CodeObject, Options};
+use crate::base::stderr::tell;
 use crate::frontend::Report;
 use crate::isa::meaning::Approximations;
-use crate::launch::{Executed, Launch, Outcome, read_launches};
-use crate::stderr::tell;
-use crate::{Emit, Error, Result, interpreter};
+use crate::simulation::emulator::{CodeObject, Options};
+use crate::simulation::interpreter;
+use crate::simulation::launch::{Executed, Launch, Outcome, read_launches};
+use crate::{Emit, Error, Result};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -58,13 +59,15 @@ enum Line<'a> {
 impl Args {
     /// Runs every launch, and says whether all ran to their end and met their expectations.
     pub fn run(&self, mut input: Input, interpret: bool) -> Result<bool> {
-        let (source, launches) = (input.read()?, read_launches(&self.launch)?);
+        let source = input.read()?;
+        let launches = read_launches(&self.launch)?;
         let &Self { max_instructions: most_instructions, approximations, .. } = self;
         if input.options.entries.is_empty() {
             input.options.entries.extend(launches.iter().map(|launch| launch.kernel.clone()));
         }
         if interpret {
-            let (compiler, arena) = (input.compiler()?, bumpalo::Bump::new());
+            let compiler = input.compiler()?;
+            let arena = bumpalo::Bump::new();
             let mut report = Report::default();
             let module = compiler.read(&source, &input.path, &arena, &mut report)?;
             report.warnings.iter().for_each(|warning| tell!("warning: {warning}\n"));
@@ -110,7 +113,8 @@ impl Args {
         let mut expects = false;
         for (position, bytes) in &outcome.buffers {
             let buffer = launch.args[*position].content.buffer().expect("only buffers and images have bytes");
-            let (element, numbers) = (buffer.element, buffer.element.numbers(bytes));
+            let element = buffer.element;
+            let numbers = buffer.element.numbers(bytes);
             let count = numbers.len();
             let mut shown: Vec<String> = numbers.take(self.elements).map(|number| element.show(number)).collect();
             if count > self.elements {

@@ -6,8 +6,8 @@ use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::{Options, Report};
-use crate::error::refuse;
-use crate::stats::timed;
+use crate::base::error::refuse;
+use crate::base::time::timed;
 use crate::{Error, Result};
 
 /// Names a clang in place of those on the `PATH`.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
 use super::{Options, Report};
-use crate::error::refuse;
+use crate::base::error::refuse;
 use crate::{Error, Result};
 
 /// Names a glslc in place of that on the `PATH`.

@@ -4,6 +4,7 @@ mod clang;
 mod glsl;
 mod llvm;
 mod lower;
+pub mod math;
 mod spirv;
 #[cfg(test)]
 mod tests;
@@ -15,7 +16,7 @@ use bumpalo::Bump;
 
 use self::llvm::Origin;
 pub use self::wgsl::NAGA_THREAD;
-use crate::error::refuse;
+use crate::base::error::refuse;
 use crate::ir::{self, Denormals, Kind, Module, Permissions};
 use crate::isa::Target;
 use crate::{Error, Result};
@@ -144,7 +145,7 @@ pub fn read_bytes<'a>(
             .and_then(|bytes| spirv::read(&bytes, arena, &Options { constants: Vec::new(), ..options.clone() })),
         Language::Ir => text().and_then(|text| read_ir(text, arena, options)),
     };
-    report.files_read.iter().for_each(|header| crate::files::note_input(header));
+    report.files_read.iter().for_each(|header| crate::base::files::note_input(header));
     module.map_err(|error| error.within(path.display()))
 }
 

@@ -22,8 +22,10 @@ impl Op {
 
     fn on_bits(self, [x, y, z]: [u64; 3]) -> Option<u64> {
         use OpName::*;
-        let (width, bits) = (self.width, self.width.bits());
-        let (sx, sy) = (i128::from(self.from.signed(x)), i128::from(width.signed(y)));
+        let width = self.width;
+        let bits = self.width.bits();
+        let sx = i128::from(self.from.signed(x));
+        let sy = i128::from(width.signed(y));
         let limit = i128::from(width.sign_bit());
         let count = |value: u64| (value % u64::from(bits)) as u32;
         let quotient = || sx.checked_div(sy).filter(|&quotient| quotient != limit);
@@ -94,7 +96,8 @@ impl Op {
         };
         let [x, y, z] = operands.map(|bits| self.from.to_f64(flush(self.from, bits)));
         let step = |function| {
-            let (from, width) = (self.width.bits() as u8, self.result().bits() as u8);
+            let from = self.width.bits() as u8;
+            let width = self.result().bits() as u8;
             let operands = operands.map(|bits| flush(self.from, bits));
             Operation { primitive: Primitive::Opaque(function), from, width }.on(operands)
         };

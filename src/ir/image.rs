@@ -6,7 +6,7 @@ use std::str::FromStr;
 use strum::{EnumString, IntoStaticStr};
 
 use super::AtomicOp;
-use crate::error::{Error, Result, refuse};
+use crate::base::error::{Error, Result, refuse};
 
 /// The words of a descriptor.
 pub const IMAGE_WORDS: usize = 8;

@@ -22,4 +22,4 @@ pub use module::*;
 pub use op::*;
 pub use validate::{MOST_ALIGNMENT, validate, validate_function};
 
-pub use crate::graph::Block;
+pub use crate::base::graph::Block;

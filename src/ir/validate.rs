@@ -4,8 +4,8 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use smallvec::{SmallVec, smallvec};
 
 use super::*;
-use crate::collections::Set;
-use crate::graph::Dominators;
+use crate::base::collections::Set;
+use crate::base::graph::Dominators;
 use crate::{Error, Result};
 
 /// The most values that a function may have.

@@ -174,7 +174,8 @@ fn operand(operand: Operand, kind: Kind, target: &Target) -> Verdict {
 }
 
 fn modifiers(inst: &Inst, target: &Target) -> Verdict {
-    let (info, it) = (inst.opcode.info(), &inst.modifiers);
+    let info = inst.opcode.info();
+    let it = &inst.modifiers;
     let only = |bits: u8, allowed: u8| bits & !allowed == 0;
     let two_halves = info.packed && !info.traits.contains(Traits::MIXED);
     require(only(it.neg, info.neg) && only(it.abs, info.abs), "cannot take that neg or abs")?;
@@ -226,7 +227,8 @@ fn modifiers(inst: &Inst, target: &Target) -> Verdict {
 }
 
 fn cache_policy(inst: &Inst, target: &Target) -> Verdict {
-    let (info, it) = (inst.opcode.info(), &inst.modifiers);
+    let info = inst.opcode.info();
+    let it = &inst.modifiers;
     let (layout, _) = inst.layout(target).expect("the operands were checked");
     let holds = |field, value: u8| layout.run(field).map_or(value == 0, |run| value >> run.width() == 0);
     let bits = [(Field::Glc, it.glc), (Field::Slc, it.slc), (Field::Dlc, it.dlc)];

@@ -15,7 +15,7 @@
 use std::sync::{LazyLock, OnceLock};
 
 use super::{Encoding, Format, Generation, Opcode, table};
-use crate::collections::Map;
+use crate::base::collections::Map;
 
 #[derive(Default)]
 pub(super) struct Column {
@@ -60,7 +60,8 @@ impl Column {
     }
 
     fn with(mut self, text: &'static str) -> Self {
-        let (mut heading, mut next) = ("", 0);
+        let mut heading = "";
+        let mut next = 0;
         for word in text.split_whitespace() {
             match (word.strip_suffix(':'), word.parse(), heading) {
                 (Some(new), ..) => heading = new,
@@ -69,7 +70,8 @@ impl Column {
                 (.., "whole") => self.whole.extend(listed(word).into_iter().map(|(opcode, _)| opcode)),
                 (.., "lacks") => listed(word).into_iter().for_each(|(opcode, _)| self.encodings[opcode.index()] = None),
                 _ => {
-                    let (format, first) = (heading.parse().expect("any other heading is a format"), next);
+                    let format = heading.parse().expect("any other heading is a format");
+                    let first = next;
                     for (opcode, distance) in listed(word) {
                         self.encodings[opcode.index()] = Some(Encoding { format, number: first + distance });
                         next = next.max(first + distance + 1);

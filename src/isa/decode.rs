@@ -18,7 +18,8 @@ pub fn decode(bytes: &[u8], target: &Target) -> Result<(Issue, usize)> {
         Ok(_) => "is cut short",
         Err(complaint) => complaint,
     };
-    let (low, high) = (reader.bits as u32, (reader.bits >> 32) as u32);
+    let low = reader.bits as u32;
+    let high = (reader.bits >> 32) as u32;
     Err(Error::new(format!("the instruction that starts with {low:08x} {high:08x} {complaint}")))
 }
 
@@ -39,7 +40,8 @@ impl Reader<'_> {
                 let row = layouts.dual_numbers.iter().find(|row| row.1 == number);
                 self.inst(row.ok_or(UNKNOWN)?.0, layout)
             });
-            let (first, mut second) = (first?, second?);
+            let first = first?;
+            let mut second = second?;
             // The second result is odd where the first is even.
             if let (Operand::Vgpr { first: other, .. }, Operand::Vgpr { first, .. }) =
                 (first.results[0], &mut second.results[0])
@@ -61,7 +63,8 @@ impl Reader<'_> {
     }
 
     fn opcode(&self, layout: &Layout) -> Option<Opcode> {
-        let (generation, number) = (self.target.generation, layout.get(self.bits, Field::Number));
+        let generation = self.target.generation;
+        let number = layout.get(self.bits, Field::Number);
         generation.column().opcode(layout.format, number).or_else(|| {
             let mut bases = generation.layouts().long_numbers.into_iter().filter(|_| layout.format == Format::Vop3);
             let (format, first) = bases.find(|&(_, first)| number >= first.into())?;
@@ -176,7 +179,8 @@ impl Reader<'_> {
         *(if info.traits.contains(Traits::MIXED) { &mut it.abs } else { &mut it.neg_hi }) = get(Field::NegHi);
         let offsets = self.target.offsets(opcode);
         if let Some(run) = layout.run(Field::Offset).filter(|_| *offsets.end() > 0) {
-            let (raw, spare) = (run.get(self.bits) as i32, 32 - run.width());
+            let raw = run.get(self.bits) as i32;
+            let spare = 32 - run.width();
             it.offset = if *offsets.start() < 0 { raw << spare >> spare } else { raw };
         }
         if info.access.is_some_and(|access| access.pair_stride.is_some()) {
@@ -194,7 +198,8 @@ impl Reader<'_> {
             Slot::Literal => return Ok(Operand::Constant(kind.literal_value(self.extension(layout)))),
         };
         let Some(run) = layout.run(field) else { return Ok(Operand::Null) };
-        let (mut code, mut count) = (run.get(self.bits), kind.dwords_on(self.target));
+        let mut code = run.get(self.bits);
+        let mut count = kind.dwords_on(self.target);
         if field == Field::Address && kind.files.contains(Files::ABSENT) && layout.run(Field::HasAddress).is_some() {
             count = (layout.get(self.bits, Field::HasAddress) + layout.get(self.bits, Field::HasIndex)) as u8;
             if count == 0 {
@@ -233,7 +238,8 @@ impl Reader<'_> {
     }
 
     fn scalar(&mut self, layout: &Layout, code: u32, kind: Kind) -> Outcome<Operand> {
-        let (layouts, count) = (self.target.generation.layouts(), kind.dwords_on(self.target));
+        let layouts = self.target.generation.layouts();
+        let count = kind.dwords_on(self.target);
         Ok(match layouts.specials.iter().find(|row| row.1 == code) {
             Some(row) => Operand::Special(row.0),
             None if code < self.target.sgprs => Operand::Sgpr { first: code as u16, count },

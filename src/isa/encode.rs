@@ -63,7 +63,8 @@ impl Writer<'_> {
     }
 
     fn modifiers(&mut self, inst: &Inst, layout: &Layout) {
-        let (info, it) = (inst.opcode.info(), &inst.modifiers);
+        let info = inst.opcode.info();
+        let it = &inst.modifiers;
         // The bits of `op_sel_hi` that mean nothing are ones.
         let op_sel_hi = it.op_sel_hi | !if info.packed { info.op_sel } else { 0 };
         let returns = inst.is_atomic() && inst.result().is_some();
@@ -107,11 +108,13 @@ impl Writer<'_> {
 
     /// Moves the first source from its field into the word of SDWA, and writes the rest of that word.
     fn sdwa(&mut self, inst: &Inst, sdwa: Sdwa, layout: &Layout) {
-        let (it, first) = (&inst.modifiers, layout.get(self.bits, Field::Source0));
+        let it = &inst.modifiers;
+        let first = layout.get(self.bits, Field::Source0);
         self.bits ^= layout.put(Field::Source0, first ^ code::SDWA);
         let source = |index: usize| {
             let Some(operand) = inst.sources.get(index) else { return 0 };
-            let (bit, scalar) = (|mask: u8| mask >> index & 1, !matches!(operand, Operand::Vgpr { .. }));
+            let bit = |mask: u8| mask >> index & 1;
+            let scalar = !matches!(operand, Operand::Vgpr { .. });
             sdwa.sources[index] as u8
                 | bit(sdwa.signed) << 3
                 | bit(it.neg) << 4

@@ -54,7 +54,8 @@ impl Target {
 
 /// Refuses the forms that one instruction shows by itself. It must be legal otherwise.
 pub(super) fn avoid(inst: &Inst, target: &Target) -> Verdict {
-    let (opcode, it) = (inst.opcode, &inst.modifiers);
+    let opcode = inst.opcode;
+    let it = &inst.modifiers;
     let info = opcode.info();
     if info.unit == Unit::Scratch {
         return scratch(inst, target);

@@ -107,7 +107,8 @@ impl Inst {
     }
 
     pub fn address_dwords(&self) -> u8 {
-        let (dimension, named) = (self.modifiers.image.dimension, |word| u8::from(self.named(word)));
+        let dimension = self.modifiers.image.dimension;
+        let named = |word| u8::from(self.named(word));
         let extras: u8 = ["o", "c", "l", "mip"].map(named).iter().sum();
         if self.named("resinfo") { 1 } else { extras + named("d") * dimension.gradients() + dimension.coordinates() }
     }

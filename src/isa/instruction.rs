@@ -190,7 +190,8 @@ impl Operand {
 /// The text of a DPP control, if the target has it.
 pub(super) fn dpp_control(control: u16, target: &Target) -> Option<String> {
     let across = target.features.contains(Features::ROW_BROADCAST);
-    let (count, lane) = (control & 15, |index: u16| control >> (2 * index) & 3);
+    let count = control & 15;
+    let lane = |index: u16| control >> (2 * index) & 3;
     Some(match control {
         0..=0xff => format!("quad_perm:[{},{},{},{}]", lane(0), lane(1), lane(2), lane(3)),
         0x101..=0x10f => format!("row_shl:{count}"),

@@ -96,7 +96,8 @@ impl Kind {
     /// Any operand of that type, which must be no tuple.
     pub const fn of(data: Data) -> Self {
         let wide = matches!(data, Data::I64 | Data::U64 | Data::F64 | Data::PackedI32 | Data::PackedF32);
-        let (dwords, files) = (if wide { 2 } else { 1 }, Files::all().difference(Files::ABSENT.union(Files::AGPR)));
+        let dwords = if wide { 2 } else { 1 };
+        let files = Files::all().difference(Files::ABSENT.union(Files::AGPR));
         Self { data, dwords, files, fixed: None, implicit: false, matrix: None }
     }
 

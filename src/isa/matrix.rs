@@ -6,8 +6,8 @@ use strum::IntoStaticStr;
 
 use super::{Opcode, Target};
 use crate::Result;
-use crate::error::refuse;
-use crate::ir::Width;
+use crate::base::error::refuse;
+use crate::base::width::Width;
 
 /// A design of matrix unit, which decides the layouts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr)]
@@ -86,7 +86,8 @@ impl Fragment {
 
     /// The bits of an item, from a lane's dwords.
     pub fn item(&self, item: u32, dword: impl Fn(usize) -> u32) -> u64 {
-        let (byte, width) = ((item * self.pitch) as usize, self.element.width);
+        let byte = (item * self.pitch) as usize;
+        let width = self.element.width;
         let high = if width == Width::B64 { dword(byte / 4 + 1) } else { 0 };
         (u64::from(dword(byte / 4)) | u64::from(high) << 32) >> (8 * (byte % 4)) & width.mask()
     }
@@ -198,7 +199,10 @@ impl Product {
     /// depth, with 32 bits at least.
     pub fn multiply(&self, how: Arithmetic, read: impl Fn(Role, usize, usize) -> u32) -> Result<Vec<Vec<u32>>> {
         let [a, b, sums] = Role::ALL.map(|role| self.gather(role, |dword, lane| read(role, dword, lane)));
-        let (a, b, sums, fragment) = (a?, b?, sums?, self.fragment(Role::Sum));
+        let a = a?;
+        let b = b?;
+        let sums = sums?;
+        let fragment = self.fragment(Role::Sum);
         let element = |(column, row): (u32, u32)| {
             let (column, row) = (column as usize, row as usize);
             self.dot(how, a[row].iter().copied().zip(b[column].iter().copied()), sums[column][row])
@@ -212,7 +216,8 @@ impl Product {
         let fragment = self.fragment(role);
         let mut lines = vec![vec![None; fragment.depth as usize]; fragment.lines as usize];
         for (lane, item) in (0..self.lanes).flat_map(|lane| (0..fragment.length()).map(move |item| (lane, item))) {
-            let ((line, depth), bits) = (fragment.place(lane, item), fragment.item(item, |at| read(at, lane as usize)));
+            let (line, depth) = fragment.place(lane, item);
+            let bits = fragment.item(item, |at| read(at, lane as usize));
             if *lines[line as usize][depth as usize].get_or_insert(bits) != bits {
                 refuse!("needs lanes {line} and {lane} to hold the same part of matrix {role:?}, and they differ");
             }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use super::{Info, table};
-use crate::collections::Map;
+use crate::base::collections::Map;
 
 /// A row of the instruction table. It names an instruction on any target, whatever its encoding.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

@@ -37,7 +37,8 @@ struct Printer<'a> {
 impl Display for Printer<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         self.mnemonic(f)?;
-        let (inst, info) = (self.inst, self.inst.opcode.info());
+        let inst = self.inst;
+        let info = self.inst.opcode.info();
         let mut separators = std::iter::once(" ").chain(std::iter::repeat(", "));
         let mut separate = |f: &mut Formatter<'_>| f.write_str(separators.next().expect("the list is endless"));
         let immediate = info.traits.intersects(Traits::IMMEDIATE | Traits::SIGNED);
@@ -80,11 +81,13 @@ impl Display for Printer<'_> {
 
 impl Printer<'_> {
     fn mnemonic(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (inst, name) = (self.inst, self.target.mnemonic(self.inst.opcode));
+        let inst = self.inst;
+        let name = self.target.mnemonic(self.inst.opcode);
         if self.dual {
             return write!(f, "v_dual_{}", &name["v_".len()..]);
         }
-        let (has_short, traits) = (self.target.has_short_form(inst.opcode), inst.opcode.info().traits);
+        let has_short = self.target.has_short_form(inst.opcode);
+        let traits = inst.opcode.info().traits;
         let suffix = match (inst.is_short(self.target), inst.modifiers.dpp) {
             _ if inst.modifiers.sdwa.is_some() => "_sdwa",
             (true, Some(_)) => "_dpp",
@@ -97,7 +100,8 @@ impl Printer<'_> {
     }
 
     fn source(&self, f: &mut Formatter<'_>, index: usize) -> fmt::Result {
-        let (source, it) = (self.inst.sources[index], &self.inst.modifiers);
+        let source = self.inst.sources[index];
+        let it = &self.inst.modifiers;
         if self.inst.opcode.info().unit == Unit::Smem && index == 1 && source == Operand::Null {
             return write!(f, "{}", hex(it.offset));
         }
@@ -168,7 +172,8 @@ impl Printer<'_> {
     }
 
     fn immediate(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (opcode, value) = (self.inst.opcode, self.inst.modifiers.offset);
+        let opcode = self.inst.opcode;
+        let value = self.inst.modifiers.offset;
         let (vector, local) = self.target.waitcnt_fields(value);
         match opcode {
             Opcode::S_WAITCNT if self.target.waitcnt(vector, local) == value && vector.or(local).is_some() => {
@@ -190,7 +195,9 @@ impl Printer<'_> {
     }
 
     fn memory_modifiers(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (inst, info, it) = (self.inst, self.inst.opcode.info(), &self.inst.modifiers);
+        let inst = self.inst;
+        let info = self.inst.opcode.info();
+        let it = &self.inst.modifiers;
         let address = inst.sources.iter().zip(&info.sources).find(|(_, kind)| kind.files.contains(Files::ABSENT));
         flag(f, info.traits.contains(Traits::TYPED), format_args!("format:{}", it.format))?;
         if info.unit == Unit::Image {
@@ -212,7 +219,8 @@ impl Printer<'_> {
     }
 
     fn cache_policy(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (info, it) = (self.inst.opcode.info(), &self.inst.modifiers);
+        let info = self.inst.opcode.info();
+        let it = &self.inst.modifiers;
         let returns = info.unit.is_vmem() && self.inst.is_atomic() && self.inst.result().is_some();
         if !self.target.features.contains(Features::SCOPES) {
             let [glc, slc, dlc] = self.target.generation.layouts().cache_bits;
@@ -233,7 +241,9 @@ impl Printer<'_> {
     }
 
     fn vector_modifiers(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (inst, info, it) = (self.inst, self.inst.opcode.info(), &self.inst.modifiers);
+        let inst = self.inst;
+        let info = self.inst.opcode.info();
+        let it = &self.inst.modifiers;
         let list = |bits: u8, length: usize| numbers((0..length).map(move |index| u32::from(bits) >> index & 1));
         let count = info.sources.len();
         if self.is_vop3p() {

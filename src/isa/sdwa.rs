@@ -90,7 +90,8 @@ impl Inst {
     }
 
     pub(super) fn judge_sdwa(&self, sdwa: Sdwa, target: &Target) -> Verdict {
-        let (info, it) = (self.opcode.info(), &self.modifiers);
+        let info = self.opcode.info();
+        let it = &self.modifiers;
         require(target.takes_sdwa(self.opcode) && it.dpp.is_none() && self.is_short(target), "cannot take SDWA")?;
         require((0..self.sources.len()).all(|index| self.literal_of(index).is_none()), "has a literal beside SDWA")?;
         let present = if info.sources.len() == 1 { 0b1 } else { 0b11 };

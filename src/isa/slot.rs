@@ -98,7 +98,8 @@ impl Inst {
 
     /// Whether a vector instruction fits VOP1, VOP2 or VOPC as it stands.
     pub fn is_short(&self, target: &Target) -> bool {
-        let (info, modifiers) = (self.opcode.info(), &self.modifiers);
+        let info = self.opcode.info();
+        let modifiers = &self.modifiers;
         if modifiers.sdwa.is_some() {
             let masks = self.results.iter().zip(&info.results).skip(1).chain(self.sources.iter().zip(&info.sources));
             return masks
@@ -133,12 +134,14 @@ impl Inst {
     }
 
     fn fits(&self, layout: &Layout, target: &Target) -> bool {
-        let (info, has) = (self.opcode.info(), |field| layout.run(field).is_some());
+        let info = self.opcode.info();
+        let has = |field| layout.run(field).is_some();
         let [results, sources] = slots(self.opcode, layout, target);
         let results = self.results.iter().zip(&info.results).zip(results);
         let no_null = !target.features.contains(Features::NULL_REGISTER);
         // The bits that choose AGPRs, as some operands need them set and others clear.
-        let (mut set, mut clear) = (0, 0);
+        let mut set = 0;
+        let mut clear = 0;
         for ((operand, kind), slot) in results.chain(self.sources.iter().zip(&info.sources).zip(sources)) {
             let Slot::Field(field) = slot else { continue };
             match (operand, layout.run(field)) {

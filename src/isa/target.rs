@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::targets::TARGETS;
 use super::{Caches, Descriptors, Encoding, Files, Format, Generation, MatrixUnit, Opcode, Rate, Traits, Unit};
 use crate::Result;
-use crate::error::refuse;
+use crate::base::error::refuse;
 
 bitflags! {
     /// What a target can do, beyond which instructions it has. Rules test these by their names in lower case.
@@ -362,7 +362,8 @@ impl Target {
     }
 
     pub fn timing(&self, opcode: Opcode) -> Timing {
-        let (info, timings) = (opcode.info(), &self.timings);
+        let info = opcode.info();
+        let timings = &self.timings;
         match (info.unit, info.rate) {
             (Unit::Salu, _) if info.results.iter().chain(&info.sources).any(|kind| kind.data.is_float()) => {
                 timings.scalar_float

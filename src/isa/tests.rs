@@ -64,19 +64,23 @@ impl Generator {
     }
 
     fn modifiers(&mut self, opcode: Opcode) -> Modifiers {
-        let (info, offsets) = (opcode.info(), self.1.offsets(opcode));
+        let info = opcode.info();
+        let offsets = self.1.offsets(opcode);
         let mut it = Modifiers::plain(opcode);
         let inside = offsets.start() + self.below((offsets.end() - offsets.start() + 1) as u32) as i32;
         it.offset = self.pick(&[0, *offsets.start(), *offsets.end(), inside, inside]);
         if info.unit == Unit::Image {
             let dimension = Dimension::from_repr(self.below(8) as u8).unwrap();
-            let (channels, unnormalized, halves) = (1 + self.below(15) as u8, self.one_in(2), self.one_in(4));
+            let channels = 1 + self.below(15) as u8;
+            let unnormalized = self.one_in(2);
+            let halves = self.one_in(4);
             it.image = ImageModifiers { dimension, channels, unnormalized, halves };
         }
         if self.one_in(3) {
             return it;
         }
-        let (op_sel, scopes) = (self.1.op_sel(opcode), self.1.features.contains(Features::SCOPES));
+        let op_sel = self.1.op_sel(opcode);
+        let scopes = self.1.features.contains(Features::SCOPES);
         let mut some = |allowed: u8| if self.one_in(2) { self.below(256) as u8 & allowed } else { 0 };
         let when = |condition: bool| if condition { u8::MAX } else { 0 };
         (it.neg, it.abs, it.op_sel) = (some(info.neg), some(info.abs), some(op_sel));
@@ -92,8 +96,11 @@ impl Generator {
         }
         it.format = some(0x7f & when(info.traits.contains(Traits::TYPED)));
         it.indexed = some(1 & when(info.unit == Unit::Buffer)) != 0;
-        let (fetch_inactive, bound_control) = (self.one_in(2), self.one_in(2));
-        let (control, row_mask, bank_mask) = (self.below(0x170) as u16, self.below(16) as u8, self.below(16) as u8);
+        let fetch_inactive = self.one_in(2);
+        let bound_control = self.one_in(2);
+        let control = self.below(0x170) as u16;
+        let row_mask = self.below(16) as u8;
+        let bank_mask = self.below(16) as u8;
         it.dpp = match self.below(6) {
             0 if info.dpp => Some(Dpp::Eights { lanes: self.below(1 << 24), fetch_inactive }),
             1 | 2 if info.dpp => Some(Dpp::Rows { control, row_mask, bank_mask, bound_control, fetch_inactive }),
@@ -101,7 +108,8 @@ impl Generator {
         };
         if it.dpp.is_none() && self.1.takes_sdwa(opcode) && self.one_in(2) {
             let [first, second, result] = [(); 3].map(|()| Part::from_repr(self.below(9).min(6) as u8).unwrap());
-            let (signed, rest) = (self.below(4) as u8 & !info.neg, Rest::from_repr(self.below(3) as u8).unwrap());
+            let signed = self.below(4) as u8 & !info.neg;
+            let rest = Rest::from_repr(self.below(3) as u8).unwrap();
             it.sdwa = Some(match (info.sources.len(), info.results.first().map(|kind| kind.data)) {
                 (1, _) => Sdwa { sources: [first, Part::Dword], signed: signed & 1, result, rest },
                 (_, None | Some(Data::Mask)) => Sdwa { sources: [first, second], signed, ..Sdwa::default() },
@@ -270,7 +278,8 @@ fn any_bytes_decode_or_are_refused() {
 fn illegal_instructions_are_refused_with_the_reason() {
     let v = |first| Operand::Vgpr { first, count: 1 };
     let s = |first| Operand::Sgpr { first, count: 1 };
-    let (wide, k) = (Operand::Vgpr { first: 0, count: 2 }, Operand::Constant);
+    let wide = Operand::Vgpr { first: 0, count: 2 };
+    let k = Operand::Constant;
     let clamped = |mut inst: Inst| {
         inst.modifiers.clamp = true;
         inst

@@ -6,7 +6,7 @@ use super::instance::Test;
 use super::names::{Name, Operator};
 use super::syntax::{Mistake, Parsed, Sexp, Span, mistake};
 use super::widths::{Choices, Unknown, Widths};
-use crate::collections::Map;
+use crate::base::collections::Map;
 use crate::ir::Width;
 use crate::isa::Features;
 
@@ -86,7 +86,9 @@ pub struct Draft<'s> {
 
 impl<'s> Draft<'s> {
     pub fn new(definitions: &'s Definitions<'s>) -> Self {
-        let (terms, variables, usual) = (Vec::new(), Vec::new(), Vec::new());
+        let terms = Vec::new();
+        let variables = Vec::new();
+        let usual = Vec::new();
         Self { definitions, terms, widths: Widths::default(), variables, usual, nesting: 0 }
     }
 
@@ -210,7 +212,8 @@ impl<'s> Draft<'s> {
         let span = sexp.head_span();
         let mut parts = head.split('.');
         let word = parts.next().unwrap_or_default();
-        let (mut widths, mut marks) = (SmallVec::<[Unknown; 2]>::new(), SmallVec::<[&str; 2]>::new());
+        let mut widths = SmallVec::<[Unknown; 2]>::new();
+        let mut marks = SmallVec::<[&str; 2]>::new();
         for part in parts {
             match self.width(part, span, scope)? {
                 Some(width) => widths.push(width),

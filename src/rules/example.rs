@@ -31,7 +31,8 @@ impl Rules {
     pub(crate) fn examples(&self, file: usize) -> Result<Vec<Example>> {
         let source = &self.files[file];
         let read = || {
-            let (forms, mut definitions) = (file::expand(syntax::read(&source.text)?)?, Definitions::default());
+            let forms = file::expand(syntax::read(&source.text)?)?;
+            let mut definitions = Definitions::default();
             file::define(&PRELUDE, &mut definitions, true)?;
             file::define(&forms, &mut definitions, false)?;
             let mut examples = Vec::new();
@@ -50,7 +51,8 @@ impl Rules {
 
 fn example<'a>(rule: RuleId, clause: &'a Sexp<'a>, definitions: &'a Definitions<'a>) -> Parsed<Option<Example>> {
     let Some((word @ ("fires" | "skips"), [term, settings @ ..])) = clause.call() else { return Ok(None) };
-    let (mut draft, mut scope) = (Draft::new(definitions), Scope::default());
+    let mut draft = Draft::new(definitions);
+    let mut scope = Scope::default();
     for setting in settings.iter().filter(|setting| matches!(setting.call(), Some(("let", _)))) {
         scope.declare(setting)?;
     }

@@ -16,7 +16,9 @@ const MOST_WRITTEN: usize = 2_000_000;
 
 /// Writes out every `for`.
 pub fn expand<'a>(forms: Vec<Sexp<'a>>) -> Parsed<Vec<Sexp<'a>>> {
-    let (mut done, mut waiting, mut written) = (Vec::new(), forms, 0);
+    let mut done = Vec::new();
+    let mut waiting = forms;
+    let mut written = 0;
     waiting.reverse();
     while let Some(form) = waiting.pop() {
         let Some(("for", items)) = form.call() else {
@@ -138,7 +140,9 @@ pub fn rule<'a>(
         variables: Vec::new(),
         conditions: Vec::new(),
     };
-    let (mut draft, mut scope, mut conditions) = (Draft::new(definitions), Scope::default(), Vec::new());
+    let mut draft = Draft::new(definitions);
+    let mut scope = Scope::default();
+    let mut conditions = Vec::new();
     for clause in clauses {
         match clause.call() {
             Some(("let", _)) => scope.declare(clause)?,

@@ -11,7 +11,7 @@ use super::instance::*;
 use super::names::{Name, Operator};
 use super::syntax::{Mistake, Parsed, Span, mistake};
 use super::widths::Unknown;
-use crate::collections::Map;
+use crate::base::collections::Map;
 use crate::ir::{Denormals, Op, OpName, Width};
 
 const MOST_INSTANCES: usize = 256;
@@ -66,7 +66,8 @@ fn at_each_width<T>(
     if count > MOST_INSTANCES {
         mistake!(span, "the rule has more than {MOST_INSTANCES} choices of widths: write some of them out");
     }
-    let (mut instances, mut objection) = (Vec::new(), None);
+    let mut instances = Vec::new();
+    let mut objection = None;
     for mut number in 0..count {
         for (set, choices) in &open {
             chosen[*set] = choices[number % choices.len()];
@@ -234,9 +235,11 @@ impl Builder<'_> {
                 "a left side starts with an operation of the IR that has a variable in it, or with an address"
             );
         }
-        let (mut steps, mut places) = (Vec::new(), vec![None; self.terms.len()]);
+        let mut steps = Vec::new();
+        let mut places = vec![None; self.terms.len()];
         places[left.index()] = Some(0);
-        let (mut waiting, mut next) = (std::collections::VecDeque::from([(left, 0)]), 1);
+        let mut waiting = std::collections::VecDeque::from([(left, 0)]);
+        let mut next = 1;
         while let Some((term, place)) = waiting.pop_front() {
             match self.head(term) {
                 _ if term == left => {}

@@ -27,8 +27,8 @@ pub(crate) use instance::*;
 pub(crate) use names::is_selectable;
 pub(crate) use stored::*;
 
-use crate::collections::Map;
-use crate::error::refuse;
+use crate::base::collections::Map;
+use crate::base::error::refuse;
 use crate::{Error, Result};
 use draft::Definitions;
 use syntax::{Mistake, Parsed, Sexp, Span};
@@ -141,7 +141,8 @@ impl Rules {
         let mut definitions = Definitions::default();
         file::define(&PRELUDE, &mut definitions, true)?;
         file::define(&forms, &mut definitions, false)?;
-        let (mut read, mut names) = (Vec::new(), crate::collections::Set::default());
+        let mut read = Vec::new();
+        let mut names = crate::base::collections::Set::default();
         for form in &forms {
             let count = self.rules.len() + read.len();
             let id = RuleId::from_u32(count as u32);
@@ -167,7 +168,8 @@ impl Rules {
 
     /// `FILE:LINE`.
     pub(crate) fn place(&self, id: RuleId) -> String {
-        let (file, start) = (&self.files[self.rules[id].file], self.rules[id].span.start);
+        let file = &self.files[self.rules[id].file];
+        let start = self.rules[id].span.start;
         format!("{}:{}", file.name, 1 + file.text[..start].matches('\n').count())
     }
 

@@ -64,8 +64,8 @@ fn a_mistake_in_an_example_has_its_place() {
 
 #[test]
 fn a_rule_file_reads_the_same_with_any_line_ends() {
-    let (folder, text) =
-        (Folder::new(), "; Note.\n(rule r (ctz (brev ?x))\n\t(clz ?x)\n\t(fires (ctz.32 (brev ?a))))\n");
+    let folder = Folder::new();
+    let text = "; Note.\n(rule r (ctz (brev ?x))\n\t(clz ?x)\n\t(fires (ctz.32 (brev ?a))))\n";
     for end in ["\r\n", "\r"] {
         folder.write("MINE.RULES", format!("\u{feff}{}", text.replace('\n', end)));
         assert_eq!(wavefold(["rules", "test", &folder.path("")]).succeeded(), "1 example(s), 0 failed\n");
@@ -147,8 +147,8 @@ fn explain_refuses_what_the_kernel_lacks() {
 fn the_tools_see_the_code_that_compile_gives() {
     let inputs = ["examples/saxpy.wgsl", "examples/average.wgsl"].into_iter();
     for input in inputs.chain(tool("clang").map(|_| "examples/add128.cl")) {
-        let (assembly, listing) =
-            (wavefold(["compile", input, "--emit", "asm", "-o", "-"]), wavefold(["explain", input]));
+        let assembly = wavefold(["compile", input, "--emit", "asm", "-o", "-"]);
+        let listing = wavefold(["explain", input]);
         let code = |text: String| {
             let lines =
                 text.lines().map(|line| line.trim_start_matches([' ', '\t']).trim_start_matches(char::is_numeric));
@@ -249,7 +249,8 @@ fn the_page_links_source_code_rules_and_egraph() {
 #[test]
 fn a_page_takes_in_no_file_that_is_no_source() {
     let folder = Folder::new();
-    let (path, notes) = (kernel(&folder, CARRY), folder.write("notes.txt", "private words"));
+    let path = kernel(&folder, CARRY);
+    let notes = folder.write("notes.txt", "private words");
     let text = std::fs::read_to_string(&path).unwrap();
     folder.write("k.cl", "public words");
     assert!(wavefold(["page", &path, "-o", "-"]).succeeded().contains("public words"));

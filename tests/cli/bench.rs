@@ -36,13 +36,15 @@ fn kernels(path: &str) -> Vec<Value> {
 
 #[test]
 fn figures_are_those_of_compile_and_run() {
-    let (corpus, out) = (corpus(), Folder::new());
+    let corpus = corpus();
+    let out = Folder::new();
     wavefold(["bench", &corpus.path(""), "-o", &out.path("all.json")]).succeeded();
     let kernels = kernels(&out.path("all.json"));
     let names: Vec<_> =
         kernels.iter().map(|it| format!("{} {}", it["program"], it["kernel"]).replace('"', "")).collect();
     assert_eq!(names, ["deep/average average", "divide by3", "divide by7", "divide by8", "saxpy saxpy"]);
-    let (source, figures) = (corpus.path("saxpy.wgsl"), &kernels[4]["figures"]);
+    let source = corpus.path("saxpy.wgsl");
+    let figures = &kernels[4]["figures"];
     wavefold(["compile", &source, "-o", &out.path("saxpy.hsaco"), "--stats", &out.path("stats.json")]).succeeded();
     for figure in ["instructions", "valu", "vmem", "hints", "code_bytes", "vgprs", "sgprs", "occupancy"] {
         assert_eq!(figures[figure], read(&out.path("stats.json"))["kernels"][0][figure], "{figure}");
@@ -56,7 +58,8 @@ fn figures_are_those_of_compile_and_run() {
 
 #[test]
 fn a_failure_is_recorded_and_stops_nothing() {
-    let (corpus, out) = (corpus(), Folder::new());
+    let corpus = corpus();
+    let out = Folder::new();
     corpus.write("=cut,\"x\".spv", [3, 2, 0x23, 7]);
     corpus.write("saxpy.json", include_str!("../../examples/saxpy.json").replace("7, 9", "7, 10"));
     corpus.write("divide.options.json", r#"{"entries": ["by7"]}"#);
@@ -74,7 +77,8 @@ fn a_failure_is_recorded_and_stops_nothing() {
 
 #[test]
 fn shards_merge_into_the_whole() {
-    let (corpus, out) = (corpus(), Folder::new());
+    let corpus = corpus();
+    let out = Folder::new();
     let [all, one, two, merged] = ["all.json", "1.json", "2.json", "merged.json"].map(|name| out.path(name));
     for (shard, path) in [("1/1", &all), ("1/2", &one), ("2/2", &two)] {
         wavefold(["bench", &corpus.path(""), "--shard", shard, "-o", path]).succeeded();
@@ -126,7 +130,8 @@ fn a_comparison_counts_what_was_helped_hurt_and_lost() {
 #[test]
 fn the_report_sorts_filters_plots_and_shows_both_listings() {
     let Some(chromium) = tool("chromium") else { return };
-    let (folder, odd) = (Folder::new(), "</script><b>");
+    let folder = Folder::new();
+    let odd = "</script><b>";
     let before = results(&folder, "before", &[("a", 100, 16), ("b", 100, 16), (odd, 200, 8)]);
     let after = results(&folder, "after", &[("a", 25, 16), ("b", 200, 12), (odd, 200, 8)]);
     let page = folder.path("report.html");
@@ -154,7 +159,8 @@ fn the_report_sorts_filters_plots_and_shows_both_listings() {
 #[test]
 fn llvms_code_is_built_and_measured_beside_ours() {
     let (Some(clang), Some(_)) = (tool("clang"), tool("ld.lld")) else { return };
-    let (folder, out) = (Folder::new(), Folder::new());
+    let folder = Folder::new();
+    let out = Folder::new();
     folder.write("sum.cl", "kernel void sum(global int *p) { p[0] = p[1] + N; }");
     folder.write("sum.options.json", r#"{"defines": ["N=40"]}"#);
     let argument = json!({"type": "i32", "buffer": [0, 2], "expect": [42, 2]});

@@ -25,7 +25,8 @@ pub fn visit(chromium: &str, page: &str, script: &str) -> Value {
         }});
         </script></body>"
     );
-    let (folder, text) = (Folder::new(), std::fs::read_to_string(page).unwrap());
+    let folder = Folder::new();
+    let text = std::fs::read_to_string(page).unwrap();
     assert!(!text.contains(" src=") && !text.contains("<link"), "the page needs another file");
     let page = folder.write("page.html", text.replace("<body>", &format!("<body>{BEFORE}")).replace("</body>", &after));
     let mut command = Command::new(chromium);

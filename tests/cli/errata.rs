@@ -22,7 +22,8 @@ fn starting<'c>(code: &'c [String], start: &str) -> Vec<&'c String> {
 
 fn meets_expectations(name: &str, source: &str, launch: &str, options: &[&str]) {
     let folder = Folder::new();
-    let (path, launch) = (folder.write(name, source), folder.write("launch.json", launch));
+    let path = folder.write(name, source);
+    let launch = folder.write("launch.json", launch);
     let printed = wavefold(["run", &path, "--validate", "--launch", &launch].iter().chain(options)).succeeded();
     assert!(printed.contains("as expected"), "{options:?}: {printed}");
 }

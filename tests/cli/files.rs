@@ -1,13 +1,16 @@
-//! File tests. Each file in `tests/files` is a module in the text IR, followed by checks in comments:
+//! File tests. Each file under `tests/files` is a module in the text IR, followed by checks in comments:
 //!
 //! - `;; run LAUNCH` runs a launch, whose expectations must hold at `-O0`, at `-O2` and on every target.
+//! - `;; dump NAME OPTIONS` is followed by the whole dump of a stage or a pass, as `--dump NAME` prints it.
 //! - `;; compile OPTIONS` is followed by the ALU instructions that it must give, each with its rule, or by its error.
 //!
-//! With `WAVEFOLD_BLESS` set, the test rewrites what `compile` must give.
+//! With `WAVEFOLD_BLESS` set, the test rewrites what follows the checks. `WAVEFOLD_FILES` keeps to paths that contain it.
 
 use std::fmt::Write;
 use std::fs;
 use std::path::Path;
+
+use walkdir::WalkDir;
 
 use crate::{Folder, TARGETS, wavefold};
 
@@ -32,32 +35,58 @@ fn summary(path: &str, options: &str) -> Vec<String> {
     lines
 }
 
-#[test]
-fn files_compile_and_run_as_they_say() {
-    let (root, folder) = (Path::new(env!("CARGO_MANIFEST_DIR")), Folder::new());
-    let mut outdated = String::new();
-    for entry in fs::read_dir(root.join("tests/files")).unwrap() {
-        let path = format!("tests/files/{}", entry.unwrap().file_name().display());
-        let text = fs::read_to_string(root.join(&path)).unwrap().replace("\r\n", "\n");
-        let (module, checks) = text.split_at(text.find("\n;; ").unwrap_or_else(|| panic!("{path} checks nothing")) + 1);
-        let mut actual = module.to_string();
-        for line in checks.lines().filter(|line| line.starts_with(";; ")) {
-            writeln!(actual, "{line}").unwrap();
-            if let Some(launch) = line.strip_prefix(";; run ") {
+fn dump(path: &str, options: &str) -> Vec<String> {
+    let arguments = ["compile", path, "--validate", "--emit", "asm", "-o", "-", "--dump"];
+    let finished = wavefold(arguments.into_iter().chain(options.split_whitespace()));
+    assert!(finished.status == 0 && !finished.stderr.is_empty(), "{path}: dump {options}: {}", finished.stderr);
+    finished.stderr.lines().map(|line| line.strip_prefix("; ").unwrap_or(line).to_string()).collect()
+}
+
+/// Each file's path from the root, and its text.
+fn files() -> impl Iterator<Item = (String, String)> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let entries = WalkDir::new(root.join("tests/files")).sort_by_file_name().into_iter().map(Result::unwrap);
+    entries.filter(|entry| entry.file_type().is_file()).map(move |entry| {
+        let path = entry.path().strip_prefix(root).unwrap().display().to_string();
+        (path, fs::read_to_string(entry.path()).unwrap().replace("\r\n", "\n"))
+    })
+}
+
+/// The file with what its checks give now.
+fn checked(path: &str, text: &str) -> String {
+    let folder = Folder::new();
+    let (module, checks) = text.split_at(text.find("\n;; ").unwrap_or_else(|| panic!("{path} checks nothing")) + 1);
+    let mut actual = module.to_string();
+    for line in checks.lines().filter_map(|line| line.strip_prefix(";; ")) {
+        writeln!(actual, ";; {line}").unwrap();
+        let given = match line.split_once(' ').unwrap_or((line, "")) {
+            ("run", launch) => {
                 let launch = folder.write("launch.json", launch);
                 for option in TARGETS.into_iter().chain(["-O0"]) {
-                    let printed = wavefold(["run", &path, "--validate", "--launch", &launch, option]).succeeded();
+                    let printed = wavefold(["run", path, "--validate", "--launch", &launch, option]).succeeded();
                     assert!(printed.contains("as expected"), "{path} with {option}: {printed}");
                 }
-            } else {
-                let options = line.strip_prefix(";; compile").unwrap_or_else(|| panic!("{path}: {line}"));
-                summary(&path, options).iter().for_each(|line| writeln!(actual, "; {}", line.trim_end()).unwrap());
+                continue;
             }
-        }
+            ("dump", options) => dump(path, options),
+            ("compile", options) => summary(path, options),
+            _ => panic!("{path}: {line}"),
+        };
+        given.iter().for_each(|line| writeln!(actual, "{}", format!("; {line}").trim_end()).unwrap());
+    }
+    actual
+}
+
+#[test]
+fn files_compile_and_run_as_they_say() {
+    let wanted = std::env::var("WAVEFOLD_FILES").unwrap_or_default();
+    let mut outdated = String::new();
+    for (path, text) in files().filter(|(path, _)| path.contains(&wanted)) {
+        let actual = checked(&path, &text);
         if actual != text && std::env::var_os("WAVEFOLD_BLESS").is_some() {
-            fs::write(root.join(&path), actual).unwrap();
+            fs::write(Path::new(env!("CARGO_MANIFEST_DIR")).join(&path), actual).unwrap();
         } else if actual != text {
-            write!(outdated, "\n{path} now gives:\n{}", &actual[module.len()..]).unwrap();
+            write!(outdated, "\n{path} now gives:{}", &actual[actual.find("\n;; ").unwrap()..]).unwrap();
         }
     }
     assert!(outdated.is_empty(), "{outdated}\nIf that is right, run the test with WAVEFOLD_BLESS=1.");

@@ -58,13 +58,15 @@ fn a_kernel_shrinks_and_its_wrong_rule_is_named() {
     let x = (0..5).fold(77773u32, |inverse, _| inverse.wrapping_mul(2u32.wrapping_sub(inverse.wrapping_mul(77773))));
     let launch = serde_json::json!({"kernel": "k", "global_size": [2], "args": [
         {"type": "u32", "buffer": [0, 0]}, {"type": "u32", "value": [x.wrapping_mul(0x5bd1e995)]}]});
-    let (kernel, launch) = (folder.write("k.wfir", kernel), folder.write("k.json", launch.to_string()));
+    let kernel = folder.write("k.wfir", kernel);
+    let launch = folder.write("k.json", launch.to_string());
     let Some(finished) =
         script("reduce", &[&kernel, &launch, &folder.path("small"), "--", "--rules", &rules, "--proof-seconds=0"])
     else {
         return;
     };
-    let (printed, small) = (finished.succeeded(), std::fs::read_to_string(folder.path("small.wfir")).unwrap());
+    let printed = finished.succeeded();
+    let small = std::fs::read_to_string(folder.path("small.wfir")).unwrap();
     assert!(printed.contains("it passes with --disable never-equal\n"), "{printed}");
     assert!(small.contains("imul") && !small.contains("popcount") && !small.contains("branch"), "{small}");
 }

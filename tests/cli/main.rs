@@ -9,6 +9,7 @@ mod files;
 mod finder;
 mod fuzz;
 mod glsl;
+mod layers;
 mod matrices;
 mod opencl;
 #[cfg(unix)]

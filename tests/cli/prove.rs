@@ -81,7 +81,8 @@ fn mute(z3: &str, folder: &Folder) {
 fn a_second_run_asks_the_solver_nothing_unless_the_rule_has_changed() {
     let Some(z3) = tool("z3") else { return };
     let folder = Folder::new();
-    let (rules, cache) = (folder.write("mine.rules", TRUE), folder.path("cache"));
+    let rules = folder.write("mine.rules", TRUE);
+    let cache = folder.path("cache");
     let arguments = ["rules", "prove", &rules, "--cache", &cache];
     wavefold(arguments).succeeded();
     mute(&z3, &folder);

@@ -87,7 +87,8 @@ fn a_plugged_in_extractor_is_checked() {
 
 /// The cheapest tree for each class, from the JSON alone.
 fn tree_costs(graph: &Value) -> BTreeMap<&str, f64> {
-    let (nodes, mut costs) = (graph["nodes"].as_object().unwrap(), BTreeMap::new());
+    let nodes = graph["nodes"].as_object().unwrap();
+    let mut costs = BTreeMap::new();
     for node in nodes.values().cycle().take(nodes.len() * 20) {
         let classes =
             node["children"].as_array().unwrap().iter().map(|child| &nodes[child.as_str().unwrap()]["eclass"]);

@@ -51,7 +51,8 @@ fn a_hundred_thousand_instructions_compile_in_a_gigabyte() {
     }
     let folder = Folder::new();
     let module = format!("kernel @k(%out: global) {{\n{body}store.global.32 %out, %v100001\nreturn\n}}");
-    let (module, object) = (folder.write("k.wfir", module), folder.path("k.hsaco"));
+    let module = folder.write("k.wfir", module);
+    let object = folder.path("k.hsaco");
     limited("ulimit -d 1000000", &["compile", &module, "-o", &object]).succeeded();
     assert!(fs::metadata(object).unwrap().len() > 400_000, "it was optimised away");
 }
@@ -180,10 +181,13 @@ const WRITERS: [&str; 10] = [
 
 #[test]
 fn a_failure_before_or_in_the_middle_of_a_write_leaves_the_old_file() {
-    let (inputs, folder) = (Folder::new(), Folder::new());
+    let inputs = Folder::new();
+    let folder = Folder::new();
     // With so long a name, every output has more than one block.
     let module = inputs.write("k.wfir", format!("kernel @{}{STORE}", "k".repeat(2000)));
-    let (results, bad, output) = (inputs.path("results.json"), inputs.write("bad.wfir", "kernel"), folder.path("out"));
+    let results = inputs.path("results.json");
+    let bad = inputs.write("bad.wfir", "kernel");
+    let output = folder.path("out");
     wavefold(["bench", &module, "-o", &results]).succeeded();
     for writer in WRITERS {
         let with = |module, results| {
@@ -214,7 +218,8 @@ fn a_failure_before_or_in_the_middle_of_a_write_leaves_the_old_file() {
 #[test]
 fn a_replaced_file_keeps_its_permissions() {
     let folder = Folder::new();
-    let (module, output) = (folder.write("k.wfir", format!("kernel @k{STORE}")), folder.write("k.hsaco", "old"));
+    let module = folder.write("k.wfir", format!("kernel @k{STORE}"));
+    let output = folder.write("k.hsaco", "old");
     fs::set_permissions(&output, fs::Permissions::from_mode(0o600)).unwrap();
     wavefold(["compile", &module, "-o", &output]).succeeded();
     assert!(fs::read(&output).unwrap().starts_with(b"\x7fELF"));

@@ -32,7 +32,8 @@ fn module(path: &Path, folder: &Folder) -> Option<String> {
 }
 
 fn check(file: &str) {
-    let (path, folder) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/shaders").join(file), Folder::new());
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/shaders").join(file);
+    let folder = Folder::new();
     let Some(module) = module(&path, &folder) else { return };
     let text = fs::read_to_string(&path).unwrap();
     let comments: Vec<&str> =

@@ -19,7 +19,8 @@ fn without_numbers(line: &str) -> String {
 #[test]
 fn the_tutorials_commands_print_what_it_shows() {
     let Some(_) = tool("z3") else { return };
-    let (folder, blocks) = (Folder::new(), blocks(include_str!("../../docs/tutorial.md")));
+    let folder = Folder::new();
+    let blocks = blocks(include_str!("../../docs/tutorial.md"));
     let source = include_str!("../../examples/average.wgsl");
     folder.write("average.wgsl", source);
     folder.write("average.json", include_str!("../../examples/average.json"));

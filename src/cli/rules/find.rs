@@ -10,8 +10,8 @@ use rayon::prelude::*;
 use super::stats::inspect_all;
 use crate::cli::compile::RuleArgs;
 use crate::cli::output::print;
-use crate::inspect::idioms::Idiom;
-use crate::inspect::shorter::shorter;
+use crate::tools::inspect::idioms::Idiom;
+use crate::tools::inspect::shorter::shorter;
 use crate::{Options, Result};
 
 #[derive(clap::Args)]
@@ -42,7 +42,8 @@ impl Args {
             |(idiom, count)| shorter(&compiler, &idiom).map(|it| (it.gain * count as f32, count, idiom, it.text));
         let mut found: Vec<_> = frequent.into_par_iter().filter_map(search).collect();
         found.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let (mut text, mut seen) = (String::new(), BTreeSet::new());
+        let mut text = String::new();
+        let mut seen = BTreeSet::new();
         for (_, count, Idiom { expression, instructions, .. }, right) in found {
             if seen.insert((expression.clone(), right.clone())) {
                 let names: Vec<&str> = instructions.iter().rev().map(|opcode| opcode.name()).collect();

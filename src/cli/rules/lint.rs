@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::stats::gather;
 use crate::cli::compile::RuleArgs;
 use crate::cli::output::print;
-use crate::inspect::lint::lint;
+use crate::tools::inspect::lint::lint;
 use crate::{Options, Result};
 
 #[derive(clap::Args)]

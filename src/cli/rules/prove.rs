@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use crate::base::error::refuse;
+use crate::base::stderr::tell;
 use crate::cli::output::print;
 use crate::cli::progress::showing;
-use crate::error::refuse;
-use crate::prove::{Counterexample, Limits, Proof, Prover, Verdict, usual_cache_folder};
+use crate::prover::{Counterexample, Limits, Proof, Prover, Verdict, usual_cache_folder};
 use crate::rules::Rule;
 use crate::rules::syntax::suggestion;
-use crate::stderr::tell;
 use crate::{Error, Result, Rules};
 
 /// At an effort of 1.
@@ -100,7 +100,8 @@ impl Args {
     }
 
     fn report(&self, rules: &Rules, proofs: &[Proof]) -> Result<bool> {
-        let (mut text, [mut proved, mut marked, mut unknown, mut refuted]) = (String::new(), [0; 4]);
+        let mut text = String::new();
+        let [mut proved, mut marked, mut unknown, mut refuted] = [0; 4];
         for Proof { rule, verdict, time } in proofs {
             let test = rule.unproved.as_ref().map(|unproved| &unproved.test[..]);
             let (count, result, counterexample, reason) = match verdict {

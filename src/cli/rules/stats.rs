@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use crate::bench::{self, Preference, Program};
+use crate::base::stderr::tell;
 use crate::cli::compile::RuleArgs;
 use crate::cli::output::print;
-use crate::inspect::Subject;
-use crate::inspect::usage::{Column, Usage};
-use crate::stderr::tell;
+use crate::tools::bench::{self, Preference, Program};
+use crate::tools::inspect::Subject;
+use crate::tools::inspect::usage::{Column, Usage};
 use crate::{Compiler, Options, Result};
 
 #[derive(clap::Args)]

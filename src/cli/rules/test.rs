@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
+use crate::base::stderr::tell;
 use crate::cli::compile::RuleArgs;
 use crate::cli::output::print;
-use crate::inspect::examples;
-use crate::stderr::tell;
+use crate::tools::inspect::examples;
 use crate::{Options, Result};
 
 #[derive(clap::Args)]

@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::cli::compile::Input;
 use crate::cli::output::print;
-use crate::inspect::why_not::answer;
+use crate::tools::inspect::why_not::answer;
 
 #[derive(clap::Args)]
 pub struct Args {

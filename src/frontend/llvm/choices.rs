@@ -4,7 +4,7 @@
 use cranelift_entity::SecondaryMap;
 
 use super::syntax::{Flags, Function, Instruction, Local, Opcode, Operand};
-use crate::collections::Map;
+use crate::base::collections::Map;
 
 /// Up to this many bytes are one load, which may be a scalar one though the choice differs among lanes.
 const SHORT: u64 = 16;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::Result;
-use crate::error::refuse;
+use crate::base::error::refuse;
 use crate::ir::MOST_ALIGNMENT;
 
 pub const FLAT: u32 = 0;

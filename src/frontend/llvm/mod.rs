@@ -21,7 +21,7 @@ use super::Options;
 use super::lower::kernel::Output;
 use super::lower::limits::Expansion;
 use crate::Result;
-use crate::error::refuse;
+use crate::base::error::refuse;
 use crate::ir::Module;
 
 /// Where the text comes from.

@@ -10,7 +10,7 @@ use super::layout::PRIVATE;
 use super::parse::Parser;
 use super::syntax::{Flags, Function, Instruction, Local, Metadata, Opcode, Term};
 use crate::Result;
-use crate::collections::{Map, Set};
+use crate::base::collections::{Map, Set};
 use crate::ir::Promises;
 
 /// How many alias scopes get a bit. One more stands for all other memory.

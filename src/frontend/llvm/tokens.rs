@@ -59,7 +59,8 @@ impl<'a> Cursor<'a> {
     /// Gives the present token, and moves to the next.
     pub fn take(&mut self) -> Token<'a> {
         let is_closed = self.skip_blanks();
-        let (start, line) = (self.end as u32, self.line);
+        let start = self.end as u32;
+        let line = self.line;
         let (class, text) = if is_closed { self.scan() } else { (Class::Unclosed, "/*") };
         std::mem::replace(&mut self.token, Token { class, text, line, start })
     }
@@ -188,7 +189,8 @@ impl<'a> Cursor<'a> {
 
     /// Moves past one token, or past an opening bracket and all up to its partner.
     pub fn skip(&mut self) -> Result<()> {
-        let (first, mut depth) = (*self, 0);
+        let first = *self;
+        let mut depth = 0;
         loop {
             depth += self.nesting();
             match self.token.class {
@@ -227,7 +229,8 @@ pub fn at_line(error: Error, line: u32) -> Error {
 
 /// The bytes that a string stands for.
 pub fn unescape(text: &str) -> Vec<u8> {
-    let (mut bytes, mut rest) = (Vec::with_capacity(text.len()), text.as_bytes());
+    let mut bytes = Vec::with_capacity(text.len());
+    let mut rest = text.as_bytes();
     while let Some(&first) = rest.split_off_first() {
         let mut byte = [first];
         if first == b'\\' && rest.get(..2).is_some_and(|digits| hex::decode_to_slice(digits, &mut byte).is_ok()) {

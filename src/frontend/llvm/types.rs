@@ -10,8 +10,8 @@ use strum::{EnumString, IntoStaticStr};
 
 use super::layout::{Layout, pointer_bits};
 use crate::Result;
-use crate::collections::Map;
-use crate::error::refuse;
+use crate::base::collections::Map;
+use crate::base::error::refuse;
 use crate::frontend::lower::limits;
 use crate::ir::Width;
 

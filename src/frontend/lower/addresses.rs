@@ -49,7 +49,8 @@ impl<'a> Lowering<'_, 'a> {
         if let Some(bits) = self.known[index] {
             return walk.skip((self.b.width(index).signed(bits) as u64).wrapping_mul(stride.into()));
         }
-        let (width, last) = (walk.pointer.memory.width(), walk.parts.len() - 1);
+        let width = walk.pointer.memory.width();
+        let last = walk.parts.len() - 1;
         let mut offset = self.resize(index, width, true);
         if stride != 1 {
             let stride = self.constant(width, stride.into());
@@ -100,7 +101,8 @@ impl<'a> Lowering<'_, 'a> {
                 let to = ty.as_pointer()?;
                 let null = if let Memory::Space(space) = to.memory { self.kernel.signature.null(space) } else { 0 };
                 let cast = self.cast(op, object, to)?.scalar()?;
-                let (inside, null) = (self.leads_into(object.scalar()?, to.memory), self.like(cast, null));
+                let inside = self.leads_into(object.scalar()?, to.memory);
+                let null = self.like(cast, null);
                 self.select(inside, cast, null)
             }
             (Op::GenericPtrMemSemantics, &[object]) => {

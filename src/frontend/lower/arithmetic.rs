@@ -3,8 +3,8 @@
 use spirv::FPRoundingMode;
 
 use super::*;
+use crate::frontend::math::{Function, Number, Rounding};
 use crate::ir::OpName::*;
-use crate::math::{Function, Number, Rounding};
 
 /// What the source asks of an operation, beyond float permissions.
 #[derive(Clone, Copy, Default)]
@@ -190,7 +190,8 @@ impl<'a> Lowering<'_, 'a> {
         let remainder = self.op(Srem, &[x, y]);
         let signs = self.op(Xor, &[remainder, y]);
         let tests = [self.op_with(Slt, signs, 0), self.op_with(Ine, remainder, 0)];
-        let (wrong_side, moved) = (self.op(And, &tests), self.op(Iadd, &[remainder, y]));
+        let wrong_side = self.op(And, &tests);
+        let moved = self.op(Iadd, &[remainder, y]);
         self.select(wrong_side, moved, remainder)
     }
 
@@ -200,7 +201,8 @@ impl<'a> Lowering<'_, 'a> {
         if let Some(count) = self.known[count] {
             return self.constant(width, if count >= 64 { u64::MAX } else { (1 << count) - 1 });
         }
-        let (ones, whole) = (self.constant(width, u64::MAX), self.op_with(Ieq, count, width.bits().into()));
+        let ones = self.constant(width, u64::MAX);
+        let whole = self.op_with(Ieq, count, width.bits().into());
         let high = self.shift(Shl, Permissions::empty(), ones, count);
         let low = self.op(Not, &[high]);
         self.select(whole, ones, low)
@@ -223,14 +225,17 @@ impl<'a> Lowering<'_, 'a> {
         let width = self.b.width(base);
         let [at, count] = [at, count].map(|value| self.resize(value, width, false));
         if !signed {
-            let (moved, mask) = (self.op(Lshr, &[base, at]), self.low_bits(base, count));
+            let moved = self.op(Lshr, &[base, at]);
+            let mask = self.low_bits(base, count);
             return self.op(And, &[moved, mask]);
         }
-        let (bits, zero) = (self.constant(width, width.bits().into()), self.constant(width, 0));
+        let bits = self.constant(width, width.bits().into());
+        let zero = self.constant(width, 0);
         let spare = self.op(Isub, &[bits, count]);
         let above = self.op(Isub, &[spare, at]);
         let top = self.op(Shl, &[base, above]);
-        let (field, empty) = (self.op(Ashr, &[top, spare]), self.op(Ieq, &[count, zero]));
+        let field = self.op(Ashr, &[top, spare]);
+        let empty = self.op(Ieq, &[count, zero]);
         self.select(empty, zero, field)
     }
 
@@ -261,7 +266,8 @@ impl<'a> Lowering<'_, 'a> {
     /// What would be a denormal of 16 bits becomes zero.
     fn quantize(&mut self, x: Value) -> Value {
         let half = self.float_to(x, Width::B16);
-        let (rounded, size) = (self.float_to(half, self.b.width(x)), self.op(Fabs, &[x]));
+        let rounded = self.float_to(half, self.b.width(x));
+        let size = self.op(Fabs, &[x]);
         let tiny = self.op_with_float(Flt, size, half::f16::MIN_POSITIVE.into());
         let zero = self.op_with(And, x, self.b.width(x).sign_bit());
         self.select(tiny, zero, rounded)

@@ -60,7 +60,8 @@ impl<'a> Lowering<'_, 'a> {
                 self.fence(fence);
             }
             (Op::ControlBarrier, &[execution, memory, semantics]) => {
-                let (execution, fence) = (scope(self.number(execution)), self.ordering(memory, semantics));
+                let execution = scope(self.number(execution));
+                let fence = self.ordering(memory, semantics);
                 let scope = if fence.global { fence.scope.max(execution) } else { execution.min(Scope::Group) };
                 let fence = Fence { scope, acquire: true, release: true, local: true, ..fence };
                 if execution == Scope::Wave { self.fence(fence) } else { self.barrier_with(fence) }
@@ -110,7 +111,8 @@ impl<'a> Lowering<'_, 'a> {
 
     fn atomic(&mut self, op: Op, ty: &'a Type<'a>, operands: &[Object<'a>]) -> Result<Parts> {
         let &[pointer, scope, semantics, ref rest @ ..] = operands else { return Err(misfit()) };
-        let (mut fence, kind) = (self.ordering(scope, semantics), integer(op));
+        let mut fence = self.ordering(scope, semantics);
+        let kind = integer(op);
         let values: Parts = match (op, rest) {
             (Op::AtomicIIncrement | Op::AtomicIDecrement, []) => smallvec![self.constant(ty.width()?, 1)],
             (Op::AtomicFlagTestAndSet, []) => smallvec![self.word(1)],
@@ -147,8 +149,8 @@ impl<'a> Lowering<'_, 'a> {
             _ => fence.scope.max(Scope::Device),
         };
         let place = match pointer.ty.shape {
-            Shape::Handle(_) => Place::Texel(Bound::new(pointer)?),
-            _ => Place::Memory(pointer.parts, Access::new(space, width.bytes()), reach),
+            Shape::Handle(_) => AtomicTarget::Texel(Bound::new(pointer)?),
+            _ => AtomicTarget::Memory(pointer.parts, Access::new(space, width.bytes()), reach),
         };
         // A load releases only if it is sequentially consistent, and then it must not overtake an earlier store.
         self.fence(Fence { acquire: false, ..fence });
@@ -170,13 +172,13 @@ impl<'a> Lowering<'_, 'a> {
     /// PCIe has only addition, exchange and compare-exchange.
     pub fn reaching(
         &mut self,
-        place: Place,
+        place: AtomicTarget,
         width: Width,
         op: AtomicOp,
         values: &[Value],
         may_be_remote: bool,
     ) -> Parts {
-        let crosses_bus = matches!(place, Place::Memory(_, access, scope) if may_be_remote
+        let crosses_bus = matches!(place, AtomicTarget::Memory(_, access, scope) if may_be_remote
             && !matches!(access.space, Space::Local | Space::Private)
             && (scope == Scope::System || !self.kernel.modes.remote_device_atomics));
         let name = match op {
@@ -197,12 +199,12 @@ impl<'a> Lowering<'_, 'a> {
         smallvec![self.update(place, width, |t, old| t.op(name, &[old, values[0]]))]
     }
 
-    pub fn relaxed(&mut self, place: Place, width: Width, op: AtomicOp, values: &[Value]) -> &'a [Value] {
+    pub fn relaxed(&mut self, place: AtomicTarget, width: Width, op: AtomicOp, values: &[Value]) -> &'a [Value] {
         match (place, op) {
-            (Place::Texel(texel), AtomicOp::Load) => self.at_texel(texel, ImageAction::Load, values),
-            (Place::Texel(texel), AtomicOp::Store) => self.at_texel(texel, ImageAction::Store, values),
-            (Place::Texel(texel), _) => self.at_texel(texel, ImageAction::Atomic(op), values),
-            (Place::Memory(address, access, scope), _) => {
+            (AtomicTarget::Texel(texel), AtomicOp::Load) => self.at_texel(texel, ImageAction::Load, values),
+            (AtomicTarget::Texel(texel), AtomicOp::Store) => self.at_texel(texel, ImageAction::Store, values),
+            (AtomicTarget::Texel(texel), _) => self.at_texel(texel, ImageAction::Atomic(op), values),
+            (AtomicTarget::Memory(address, access, scope), _) => {
                 let results = if op == AtomicOp::Store { &[][..] } else { &[width] };
                 self.b.inst(Kind::Atomic(op, access, scope), &[address, values].concat(), results)
             }
@@ -210,13 +212,18 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     /// Replaces a value by a function of it, and tries until no other work-item has come between. Gives the old value.
-    pub fn update(&mut self, place: Place, width: Width, change: impl FnOnce(&mut Self, Value) -> Value) -> Value {
+    pub fn update(
+        &mut self,
+        place: AtomicTarget,
+        width: Width,
+        change: impl FnOnce(&mut Self, Value) -> Value,
+    ) -> Value {
         let attempt = self.begin_update(place, width);
         let new = change(self, attempt.expected);
         self.end_update(place, attempt, new)
     }
 
-    pub fn begin_update(&mut self, place: Place, width: Width) -> Attempt {
+    pub fn begin_update(&mut self, place: AtomicTarget, width: Width) -> Attempt {
         let first = self.relaxed(place, width, AtomicOp::Load, &[]);
         let (again, expected) = self.b.new_block(&[width]);
         self.b.jump(again, first);
@@ -224,7 +231,7 @@ impl<'a> Lowering<'_, 'a> {
         Attempt { again, expected: expected[0] }
     }
 
-    pub fn end_update(&mut self, place: Place, Attempt { again, expected }: Attempt, new: Value) -> Value {
+    pub fn end_update(&mut self, place: AtomicTarget, Attempt { again, expected }: Attempt, new: Value) -> Value {
         let (after, _) = self.b.new_block(&[]);
         let old = self.relaxed(place, self.b.width(new), AtomicOp::CompareExchange, &[new, expected]);
         let done = self.op(Ieq, &[old[0], expected]);
@@ -244,7 +251,7 @@ pub struct Attempt {
 
 /// What an atomic acts on.
 #[derive(Clone, Copy)]
-pub enum Place<'p> {
+pub enum AtomicTarget<'p> {
     Memory(&'p [Value], Access, Scope),
     Texel(Bound<'p>),
 }

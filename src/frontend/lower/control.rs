@@ -94,7 +94,8 @@ impl<'a> Lowering<'_, 'a> {
         let first: Parts = carried.into_iter().chain([start]).collect();
         let widths: SmallVec<[Width; 4]> = first.iter().map(|&value| self.b.width(value)).collect();
         let (header, parameters) = self.b.new_block(&widths);
-        let (index, carried) = (parameters[N], exactly(&parameters[..N])?);
+        let index = parameters[N];
+        let carried = exactly(&parameters[..N])?;
         self.b.jump(header, &first);
         self.b.block = header;
         let more = self.op(Ult, &[index, end]);

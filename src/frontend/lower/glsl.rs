@@ -5,8 +5,8 @@ use spirv::GlslStd450Op as Std;
 
 use super::composites::columns;
 use super::*;
+use crate::frontend::math::Function;
 use crate::ir::OpName::*;
-use crate::math::Function;
 
 fn direct(op: Std) -> Option<OpName> {
     Some(match op {
@@ -145,7 +145,9 @@ impl<'a> Lowering<'_, 'a> {
             x = self.op(Xor, &[x, sign]);
         }
         let position = if op == Std::FindILsb {
-            let (zeros, none, is_zero) = (self.op(Ctz, &[x]), self.like(x, u64::MAX), self.op_with(Ieq, x, 0));
+            let zeros = self.op(Ctz, &[x]);
+            let none = self.like(x, u64::MAX);
+            let is_zero = self.op_with(Ieq, x, 0);
             self.select(is_zero, none, zeros)
         } else {
             let terms = [self.like(x, last), self.op(Clz, &[x])];
@@ -195,14 +197,17 @@ impl<'a> Lowering<'_, 'a> {
 
     fn refract(&mut self, incident: Object, normal: Object, ratio: Value) -> Result<Parts> {
         let dot = self.dot(normal.parts, incident.parts)?;
-        let (ratio, one) = (self.float_to(ratio, self.b.width(dot)), self.float_like(dot, 1.0));
+        let ratio = self.float_to(ratio, self.b.width(dot));
+        let one = self.float_like(dot, 1.0);
         let sine_squared = self.difference_of_products([one, one, dot, dot]);
         let ratio_squared = self.op(Fmul, &[ratio, ratio]);
         let k = self.difference_of_products([one, one, ratio_squared, sine_squared]);
         let terms = [self.op(Fmul, &[ratio, dot]), self.op(Fsqrt, &[k])];
-        let (along, reflected) = (self.op(Fadd, &terms), self.op_with_float(Flt, k, 0.0));
+        let along = self.op(Fadd, &terms);
+        let reflected = self.op_with_float(Flt, k, 0.0);
         self.map(&[incident, normal], |t, [incident, normal]| {
-            let (bent, zero) = (t.difference_of_products([ratio, incident, along, normal]), t.like(dot, 0));
+            let bent = t.difference_of_products([ratio, incident, along, normal]);
+            let zero = t.like(dot, 0);
             t.select(reflected, zero, bent)
         })
     }

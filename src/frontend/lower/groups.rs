@@ -112,7 +112,8 @@ impl<'a> Lowering<'_, 'a> {
                 return self.map(operands, |t, [x]| t.first_lane(x)).map(Some);
             }
             (GroupNonUniformBallot | SubgroupBallotKHR, &[condition]) => {
-                let (mask, zero) = (self.ballot(condition.scalar()?), self.word(0));
+                let mask = self.ballot(condition.scalar()?);
+                let zero = self.word(0);
                 return Ok(Some(smallvec![self.op(Lo, &[mask]), self.op(Hi, &[mask]), zero, zero]));
             }
             (GroupNonUniformInverseBallot | GroupNonUniformBallotBitExtract, &[mask, ref lane @ ..]) => {
@@ -122,7 +123,8 @@ impl<'a> Lowering<'_, 'a> {
                 self.resize(moved, Width::B1, false)
             }
             (GroupNonUniformBallotBitCount, &[operation, mask]) => {
-                let (mask, (scan, _)) = (self.mask_of(mask)?, self.scan(operation, &[])?);
+                let mask = self.mask_of(mask)?;
+                let (scan, _) = self.scan(operation, &[])?;
                 let counted = self.within(mask, scan, 0);
                 let count = self.op(Popcount, &[counted]);
                 self.resize(count, ty.width()?, false)
@@ -137,7 +139,8 @@ impl<'a> Lowering<'_, 'a> {
                 return self.shuffle_pair(low, high, delta.scalar()?, op == SubgroupShuffleUpINTEL).map(Some);
             }
             (SubgroupBlockReadINTEL, &[pointer]) => {
-                let (width, mut parts) = (ty.width()?, Parts::new());
+                let width = ty.width()?;
+                let mut parts = Parts::new();
                 for place in self.block_places(pointer, width, ty.scalars)? {
                     parts.append(&mut self.load(place, &adjacent(width, 1))?);
                 }
@@ -163,7 +166,8 @@ impl<'a> Lowering<'_, 'a> {
     pub(super) fn source_lane(&mut self, op: Op, operand: Object, cluster: &[Object]) -> Result<Option<Value>> {
         use Op::*;
         let Some(&operand) = operand.parts.first() else { return Ok(None) };
-        let (operand, lane) = (self.resize(operand, Width::B32, false), self.b.input(Input::Lane));
+        let operand = self.resize(operand, Width::B32, false);
+        let lane = self.b.input(Input::Lane);
         Ok(Some(match op {
             GroupBroadcast | GroupNonUniformBroadcast | SubgroupReadInvocationKHR => self.first_lane(operand),
             GroupNonUniformShuffle | SubgroupShuffleINTEL => operand,
@@ -181,7 +185,8 @@ impl<'a> Lowering<'_, 'a> {
             GroupNonUniformRotateKHR => {
                 let size = if let [size] = cluster { size.scalar()? } else { self.b.input(Input::WaveSize) };
                 let size = self.resize(size, Width::B32, false);
-                let (inside, moved) = (self.op_with(Isub, size, 1), self.op(Iadd, &[lane, operand]));
+                let inside = self.op_with(Isub, size, 1);
+                let moved = self.op(Iadd, &[lane, operand]);
                 self.blend(inside, moved, lane)
             }
             _ => return Ok(None),
@@ -256,8 +261,10 @@ impl<'a> Lowering<'_, 'a> {
     fn shuffle_pair(&mut self, low: Object, high: Object, delta: Value, up: bool) -> Result<Parts> {
         let (lane, size) = (self.b.input(Input::Lane), self.b.input(Input::WaveSize));
         let delta = if up { self.op(Isub, &[size, delta]) } else { delta };
-        let (index, last) = (self.op(Iadd, &[lane, delta]), self.op_with(Isub, size, 1));
-        let (in_low, source) = (self.op(Ult, &[index, size]), self.op(And, &[index, last]));
+        let index = self.op(Iadd, &[lane, delta]);
+        let last = self.op_with(Isub, size, 1);
+        let in_low = self.op(Ult, &[index, size]);
+        let source = self.op(And, &[index, last]);
         self.map(&[low, high], |t, pair| {
             let [low, high] = pair.map(|value| t.shuffle(value, source));
             t.select(in_low, low, high)
@@ -310,7 +317,8 @@ impl<'a> Lowering<'_, 'a> {
     fn combine_in_group(&mut self, name: OpName, scan: Scan, x: Value) -> Result<Value> {
         let width = self.b.width(x);
         let leaves = if width == Width::B1 { Type::BOOL } else { Type::int(width) }.leaves()?;
-        let (total, wave) = (self.combine(Scope::Wave, name, Scan::Reduce, 0, x), self.wave_index());
+        let total = self.combine(Scope::Wave, name, Scan::Reduce, 0, x);
+        let wave = self.wave_index();
         let own = self.exchange(wave)?;
         self.store(own, &leaves, &[total])?;
         self.barrier(false);
@@ -332,8 +340,10 @@ impl<'a> Lowering<'_, 'a> {
         let zero = self.word(0);
         let ids = [0, 1, 2].map(|axis| id.parts.get(axis).map_or(zero, |&id| self.resize(id, Width::B32, false)));
         let indices = [self.index_in_group(ids), self.local_index()];
-        let (is_source, place) = (self.op(Ieq, &indices), self.exchange(zero)?);
-        let (leaves, mut parts) = (value.ty.component().leaves()?, Parts::new());
+        let is_source = self.op(Ieq, &indices);
+        let place = self.exchange(zero)?;
+        let leaves = value.ty.component().leaves()?;
+        let mut parts = Parts::new();
         for &part in value.parts {
             self.when(is_source, |t| t.store(place, &leaves, &[part]))?;
             self.barrier(false);
@@ -346,7 +356,9 @@ impl<'a> Lowering<'_, 'a> {
     /// The work-items share the elements among them. The stride applies to the side that is in global memory.
     fn copy_together(&mut self, scope: Scope, operands: &[Object<'a>]) -> Result<Parts> {
         let [target, source, count, stride, _event] = exactly(operands)?;
-        let (pointer, count, stride) = (target.ty.as_pointer()?, count.scalar()?, stride.scalar()?);
+        let pointer = target.ty.as_pointer()?;
+        let count = count.scalar()?;
+        let stride = stride.scalar()?;
         let mut element = pointer.known_pointee()?;
         // LLVM 22 casts both pointers to the type of a whole array, if one of them leads to its start.
         while let Shape::Array(elements) = element.shape {
@@ -363,7 +375,8 @@ impl<'a> Lowering<'_, 'a> {
             let spread = t.op(Imul, &[index, stride]);
             let (to, from) =
                 if pointer.memory == Memory::Space(Space::Local) { (index, spread) } else { (spread, index) };
-            let (to, from) = (t.advance(target, to, element.size)?, t.advance(source, from, element.size)?);
+            let to = t.advance(target, to, element.size)?;
+            let from = t.advance(source, from, element.size)?;
             t.copy(to, from, size).map(|()| [])
         })?;
         Ok(Parts::new())

@@ -49,7 +49,8 @@ impl Handle {
     }
 
     pub fn ty(self) -> Type<'static> {
-        let (size, scalars) = (self.widths().map(Width::bytes).sum(), self.widths().count() as u32);
+        let size = self.widths().map(Width::bytes).sum();
+        let scalars = self.widths().count() as u32;
         Type { shape: Shape::Handle(self), size, align: 8, scalars, depth: 0 }
     }
 

@@ -60,7 +60,8 @@ impl<'a> Lowering<'_, 'a> {
                 self.gather(ty, Bound::new(image)?, coordinates, channel, &self.extras(extras)?)?
             }
             (Op::ImageQuerySize | Op::ImageQuerySizeLod | Op::ImageQueryLevels, &[image, ref level @ ..]) => {
-                let (bound, width) = (Bound::new(image)?, ty.width()?);
+                let bound = Bound::new(image)?;
+                let width = ty.width()?;
                 let level = if let [level] = level { level.scalar()? } else { self.word(0) };
                 let sizes = self.image_size(bound, level, op == Op::ImageQueryLevels)?;
                 sizes.into_iter().map(|size| self.resize(size, width, false)).collect()
@@ -192,7 +193,8 @@ impl<'a> Lowering<'_, 'a> {
         offset: Option<&[Value]>,
         level: Option<Value>,
     ) -> Result<Parts> {
-        let (dimension, mut address) = (bound.image.dimension, Parts::new());
+        let dimension = bound.image.dimension;
+        let mut address = Parts::new();
         if let Some(offset) = offset {
             let fields = offset.iter().zip(0..3).map(|(&field, index)| {
                 let field = self.resize(field, Width::B32, true);
@@ -223,8 +225,8 @@ impl<'a> Lowering<'_, 'a> {
             [first, _, third, _] if bound.image.indirect && self.known[first].is_none() => {
                 let fields = [self.op_with(And, first, UNNORMALISED.into()), self.op_with(And, third, LINEAR.into())];
                 let fields = self.op(Or, &fields);
-                let (is_whole, floor) =
-                    (self.op_with(Ieq, fields, UNNORMALISED.into()), self.op(Ffloor, &[coordinate]));
+                let is_whole = self.op_with(Ieq, fields, UNNORMALISED.into());
+                let floor = self.op(Ffloor, &[coordinate]);
                 self.select(is_whole, floor, coordinate)
             }
             _ => coordinate,

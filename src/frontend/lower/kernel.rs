@@ -6,8 +6,8 @@ use cranelift_entity::EntityRef;
 
 use super::limits::Expansion;
 use crate::Result;
-use crate::collections::Map;
-use crate::error::refuse;
+use crate::base::collections::Map;
+use crate::base::error::refuse;
 use crate::frontend::Options;
 use crate::ir::{Api, Denormals, FunctionId, Global, Module, Permissions, Signature};
 use crate::isa::Features;

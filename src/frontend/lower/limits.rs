@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use crate::Result;
-use crate::error::refuse;
+use crate::base::error::refuse;
 
 /// SPIR-V's own universal limit.
 pub const ID_BOUND: u32 = 1 << 22;

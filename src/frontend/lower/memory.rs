@@ -32,7 +32,8 @@ impl<'a> Lowering<'_, 'a> {
         let piece = align_after(variable.ty.as_pointer()?.align.min(16), size.into());
         let width = Width::from_bits(8 * piece.min(4)).ok_or_else(misfit)?;
         let leaves = adjacent(width, (piece / width.bytes()) as usize);
-        let (zeros, end) = (vec![self.constant(width, 0); leaves.len()], self.word(size / piece));
+        let zeros = vec![self.constant(width, 0); leaves.len()];
+        let end = self.word(size / piece);
         self.repeat([start, end, step], [], |t, index, []| {
             let place = t.advance(variable, index, piece)?;
             t.store(place, &leaves, &zeros).map(|()| [])
@@ -50,8 +51,10 @@ impl<'a> Lowering<'_, 'a> {
         let pointer = source.ty.as_pointer()?;
         let mut parts = Parts::new();
         for run in runs(leaves) {
-            let (offset, width) = (u64::from(run[0].offset), run[0].stored);
-            let (align, widths) = (align_after(pointer.align, offset), &[width; LONGEST_RUN][..run.len()]);
+            let offset = u64::from(run[0].offset);
+            let width = run[0].stored;
+            let align = align_after(pointer.align, offset);
+            let widths = &[width; LONGEST_RUN][..run.len()];
             let address = self.address_at(source, offset)?;
             match (pointer.memory, self.known[address[0]]) {
                 (Memory::Space(space), _) => {
@@ -104,7 +107,8 @@ impl<'a> Lowering<'_, 'a> {
         }
         self.output.expansion.add(parts.len())?;
         for run in runs(leaves) {
-            let (values, offset) = (parts.split_off(..run.len()).ok_or_else(misfit)?, run[0].offset.into());
+            let values = parts.split_off(..run.len()).ok_or_else(misfit)?;
+            let offset = run[0].offset.into();
             let mut operands = self.address_at(target, offset)?;
             operands.extend(values.iter().map(|&value| self.resize(value, run[0].stored, false)));
             self.b.inst(

@@ -31,10 +31,10 @@ use spirv::Op;
 use self::arithmetic::Marks;
 use self::kernel::{Kernel, Output};
 use self::types::{Shape, Type};
-use crate::collections::Map;
-use crate::error::refuse;
+use crate::base::collections::Map;
+use crate::base::error::refuse;
+use crate::frontend::math::{self, Conversion};
 use crate::ir::{self, Api, Block, Builder, Kind, Line, OpName, Permissions, Space, Value, Width};
-use crate::math::{self, Conversion};
 use crate::{Error, Result};
 
 /// A value of the source, as the scalars that it is made of.

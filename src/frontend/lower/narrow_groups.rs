@@ -71,7 +71,8 @@ impl<'a> Lowering<'_, 'a> {
                     _ => self.source_lane(op, operand, &[])?.filter(|_| op != SubgroupReadInvocationKHR),
                 };
                 let source = source.ok_or_else(|| too_narrow(size))?;
-                let (within, lane) = (self.word(size - 1), self.b.input(Input::Lane));
+                let within = self.word(size - 1);
+                let lane = self.b.input(Input::Lane);
                 let source = self.blend(within, source, lane);
                 self.map(&[value], |t, [x]| t.shuffle(x, source))
             }

@@ -6,8 +6,8 @@ use spirv::OpenclStd100Op as Std;
 
 use super::memory::adjacent;
 use super::*;
+use crate::frontend::math::{Function, Number};
 use crate::ir::OpName::*;
-use crate::math::{Function, Number};
 
 pub fn all() -> impl Iterator<Item = Std> {
     (0..=Std::u_mad_hi as u32).filter_map(Std::from_u32)
@@ -109,7 +109,8 @@ impl<'a> Lowering<'_, 'a> {
             if is_load { (None, operands) } else { (operands.first(), operands.get(1..).unwrap_or_default()) };
         let &[index, base, ref mode @ ..] = operands else { return Err(misfit()) };
         let ty = data.map_or(ty, |data| data.ty);
-        let (own, count) = (ty.width()?, ty.scalars);
+        let own = ty.width()?;
+        let count = ty.scalars;
         let width = if matches!(op, Std::vloadn | Std::vstoren) { own.max(Width::B8) } else { Width::B16 };
         let (stride, align) = match op {
             Std::vloada_halfn | Std::vstorea_halfn | Std::vstorea_halfn_r => (2 * count.next_power_of_two(), true),
@@ -155,8 +156,11 @@ impl<'a> Lowering<'_, 'a> {
                 t.op(Iadd, &[product, z])
             }),
             Std::u_mad_sat => self.map(operands, |t, [x, y, z]| {
-                let (low, high, most) = (t.op(Imul, &[x, y]), t.op(Umulhi, &[x, y]), t.like(x, u64::MAX));
-                let (sum, fits) = (t.op(UaddSat, &[low, z]), t.op_with(Ieq, high, 0));
+                let low = t.op(Imul, &[x, y]);
+                let high = t.op(Umulhi, &[x, y]);
+                let most = t.like(x, u64::MAX);
+                let sum = t.op(UaddSat, &[low, z]);
+                let fits = t.op_with(Ieq, high, 0);
                 t.select(fits, sum, most)
             }),
             Std::s_mad_sat => self.map(operands, |t, [x, y, z]| t.signed_mad_sat(x, y, z)),
@@ -205,7 +209,8 @@ impl<'a> Lowering<'_, 'a> {
         let terms = [self.op(Iadd, &terms), self.resize(carry, width, false)];
         let high = self.op(Iadd, &terms);
         let (low_sign, high_sign) = (sign(self, low), sign(self, high));
-        let (fits, bound) = (self.op(Ieq, &[high, low_sign]), self.op_with(Xor, high_sign, width.sign_bit() - 1));
+        let fits = self.op(Ieq, &[high, low_sign]);
+        let bound = self.op_with(Xor, high_sign, width.sign_bit() - 1);
         self.select(fits, low, bound)
     }
 }

@@ -5,7 +5,7 @@
 
 use smallvec::smallvec;
 
-use super::atomics::Place;
+use super::atomics::AtomicTarget;
 use super::types::{Memory, Pointer};
 use super::*;
 use crate::ir::OpName::*;
@@ -19,7 +19,8 @@ const CONVERSIONS: &[u8] = b"%diouxXfFeEgGaAcsp";
 /// The letter that ends each conversion which takes an argument. The metadata cannot spell a backslash, so each is
 /// printed as a character, and stands for itself here.
 fn conversions(format: &[u8]) -> Vec<u8> {
-    let (mut letters, mut bytes) = (Vec::new(), format.iter().copied());
+    let mut letters = Vec::new();
+    let mut bytes = format.iter().copied();
     while let Some(start) = bytes.find(|byte| b"%\\".contains(byte)) {
         let letter = if start == b'%' { bytes.find(|byte| CONVERSIONS.contains(byte)) } else { Some(start) };
         letters.extend(letter.filter(|&letter| letter != b'%'));
@@ -88,7 +89,7 @@ impl<'a> Lowering<'_, 'a> {
             let end = t.op(Iadd, &[used, bytes]);
             (t.op(Ule, &[end, room]), end)
         };
-        let counter = Place::Memory(buffer.parts, Access::new(Space::Global, 4), Scope::Device);
+        let counter = AtomicTarget::Memory(buffer.parts, Access::new(Space::Global, 4), Scope::Device);
         let used = self.update(counter, Width::B32, |t, used| {
             let (fits, end) = claim(t, used);
             t.select(fits, end, used)
@@ -104,7 +105,8 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     fn printed_number(&mut self, value: Object, letter: u8) -> Result<Parts> {
-        let (width, mut parts) = (value.ty.width()?, Parts::from_slice(value.parts));
+        let width = value.ty.width()?;
+        let mut parts = Parts::from_slice(value.parts);
         parts.resize(parts.len().next_power_of_two(), self.constant(width, 0));
         if !(parts.len() as u32 * width.bits()).is_multiple_of(32) {
             for part in &mut parts {

@@ -5,7 +5,7 @@ use spirv::BuiltIn;
 
 use super::handles::Handle;
 use super::limits;
-use crate::error::refuse;
+use crate::base::error::refuse;
 use crate::ir::{Api, Promises, Space, Width};
 use crate::isa::{Fragment, Role};
 use crate::{Error, Result};

@@ -3,8 +3,8 @@
 use smallvec::smallvec;
 
 use super::*;
+use crate::frontend::math::Function;
 use crate::ir::OpName::*;
-use crate::math::Function;
 
 impl Lowering<'_, '_> {
     /// A fourth component is zero.
@@ -34,7 +34,8 @@ impl Lowering<'_, '_> {
     fn rescale(&mut self, vector: &[Value]) -> Result<(Parts, Value)> {
         let sizes: Parts = vector.iter().map(|&x| self.op(Fabs, &[x])).collect();
         let largest = self.fold(Fmax, &sizes)?;
-        let (exponent, zero) = (self.op(FrexpExp, &[largest]), self.word(0));
+        let exponent = self.op(FrexpExp, &[largest]);
+        let zero = self.word(0);
         let down = self.op(Isub, &[zero, exponent]);
         Ok((vector.iter().map(|&x| self.op(Ldexp, &[x, down])).collect(), exponent))
     }
@@ -70,14 +71,16 @@ impl Lowering<'_, '_> {
             let any_infinite = self.fold(Or, &infinite)?;
             for (x, &is_infinite) in vector.iter_mut().zip(&infinite) {
                 let one = self.float_like(*x, 1.0);
-                let (unit, zero) = (self.math(Function::Copysign, &[one, *x])[0], self.op_with_float(Fmul, *x, 0.0));
+                let unit = self.math(Function::Copysign, &[one, *x])[0];
+                let zero = self.op_with_float(Fmul, *x, 0.0);
                 let limit = self.select(is_infinite, unit, zero);
                 *x = self.select(any_infinite, limit, *x);
             }
             vector = self.rescale(&vector)?.0;
         }
         let square = self.dot(&vector, &vector)?;
-        let (is_zero, one) = (self.op_with_float(Feq, square, 0.0), self.float_like(square, 1.0));
+        let is_zero = self.op_with_float(Feq, square, 0.0);
+        let one = self.float_like(square, 1.0);
         let square = self.select(is_zero, one, square);
         let factor = self.math(Function::Rsqrt, &[square])[0];
         Ok(self.scale(&vector, factor))

@@ -57,7 +57,9 @@ impl Lowering<'_, '_> {
                 self.op(Umin, &sizes)
             }
             SubgroupSize => {
-                let (wave, size, group) = (self.wave_index(), self.b.input(Input::WaveSize), self.group_size());
+                let wave = self.wave_index();
+                let size = self.b.input(Input::WaveSize);
+                let group = self.group_size();
                 let before = self.op(Imul, &[wave, size]);
                 let left = self.op(Isub, &[group, before]);
                 self.op(Umin, &[left, size])
@@ -98,12 +100,16 @@ impl Lowering<'_, '_> {
     }
 
     fn grid_id(&mut self, axis: u8) -> Value {
-        let (group, size, local) = (self.b.input(Input::GroupId(axis)), self.local_size(axis), self.local_id(axis));
+        let group = self.b.input(Input::GroupId(axis));
+        let size = self.local_size(axis);
+        let local = self.local_id(axis);
         self.scale_and_add(group, size, local)
     }
 
     fn global_size(&mut self, axis: u8) -> Value {
-        let (count, size, zero) = (self.b.input(Input::GroupCount(axis)), self.local_size(axis), self.word(0));
+        let count = self.b.input(Input::GroupCount(axis));
+        let size = self.local_size(axis);
+        let zero = self.word(0);
         self.scale_and_add(count, size, zero)
     }
 
@@ -126,7 +132,8 @@ impl Lowering<'_, '_> {
         if let Some(size) = self.kernel.modes.local_size {
             return self.word(size.iter().product());
         }
-        let ([x, y, z], zero) = ([0, 1, 2].map(|axis| self.local_size(axis)), self.word(0));
+        let [x, y, z] = [0, 1, 2].map(|axis| self.local_size(axis));
+        let zero = self.word(0);
         let plane = self.scale_and_add(x, y, zero);
         self.scale_and_add(plane, z, zero)
     }
@@ -139,7 +146,8 @@ impl Lowering<'_, '_> {
     }
 
     pub fn wave_count(&mut self) -> Value {
-        let (group, wave) = (self.group_size(), self.b.input(Input::WaveSize));
+        let group = self.group_size();
+        let wave = self.b.input(Input::WaveSize);
         let spare = self.op_with(Isub, wave, 1);
         let padded = self.op_permitting(Iadd, Permissions::NO_WRAP, &[group, spare]);
         self.op(Udiv, &[padded, wave])

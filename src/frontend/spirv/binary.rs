@@ -9,7 +9,7 @@ use bumpalo::Bump;
 use spirv::Op;
 
 use super::limits;
-use crate::error::refuse;
+use crate::base::error::refuse;
 use crate::{Error, Result};
 
 pub type Id = u32;
@@ -64,7 +64,9 @@ pub fn instructions<'a>(bytes: &[u8], arena: &'a Bump) -> Result<(Generator, Vec
     let mut instructions = Vec::with_capacity(words.len() / 4);
     let mut at = HEADER_WORDS;
     while let Some(&first) = words.get(at) {
-        let (length, opcode, offset) = (first as usize >> 16, first & 0xffff, 4 * at as u32);
+        let length = first as usize >> 16;
+        let opcode = first & 0xffff;
+        let offset = 4 * at as u32;
         let Some(op) = Op::from_u32(opcode) else { refuse!("unknown opcode {opcode} at byte {offset:#x}") };
         let operands = words.get(at + 1..at + length);
         let instruction = Instruction { op, operands: Operands(operands.unwrap_or_default()), offset };

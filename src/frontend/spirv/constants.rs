@@ -5,7 +5,7 @@ use spirv::{BuiltIn, Decoration, Op, SamplerAddressingMode, SamplerFilterMode};
 use super::binary::{Id, Instruction, Operands};
 use super::declarations::{Declarations, Definition};
 use super::variables::Variable;
-use crate::error::refuse;
+use crate::base::error::refuse;
 use crate::frontend::lower::handles::sampler_words;
 use crate::frontend::lower::types::{Leaf, Shape, Type};
 use crate::{Error, Result};

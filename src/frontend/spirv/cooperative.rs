@@ -6,7 +6,7 @@ use super::binary::{Id, Operands};
 use super::constants::{Constant, Scalar};
 use super::declarations::Declarations;
 use crate::Result;
-use crate::error::refuse;
+use crate::base::error::refuse;
 use crate::frontend::lower::types::{Cooperative, Shape, Type};
 use crate::ir::Width;
 use crate::isa::{Element, Role};
@@ -19,7 +19,9 @@ impl<'a> Declarations<'a> {
         if scope? != Scope::Subgroup as u64 {
             refuse!("only a sub-group can hold a cooperative matrix");
         }
-        let (component, rows, columns) = (self.ty(component)?, rows?, columns?);
+        let component = self.ty(component)?;
+        let rows = rows?;
+        let columns = columns?;
         let (Shape::Int { width, .. } | Shape::Float(width)) = component.shape else {
             refuse!("a cooperative matrix holds integers or floats")
         };
@@ -42,7 +44,8 @@ impl<'a> Declarations<'a> {
             let length = fragment.length();
             fragment.steps = [0, 1].map(|bit| if fragment.steps[bit] == 0 { 0 } else { length << bit });
         }
-        let (shape, scalars) = (self.arena.alloc(Cooperative { component, role, fragment }), fragment.dwords() as u32);
+        let shape = self.arena.alloc(Cooperative { component, role, fragment });
+        let scalars = fragment.dwords() as u32;
         let align = width.max(Width::B32).bytes();
         Ok(Type { shape: Shape::Cooperative(shape), size: 4 * scalars, align, scalars, depth: 1 })
     }

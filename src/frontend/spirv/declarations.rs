@@ -9,8 +9,8 @@ use super::constants::Constant;
 use super::decorations::Decorations;
 use super::modes::Widths;
 use super::variables::{Resource, Variable, VariableData};
-use crate::collections::{Map, Set};
-use crate::error::refuse;
+use crate::base::collections::{Map, Set};
+use crate::base::error::refuse;
 use crate::frontend::Options;
 use crate::frontend::lower::limits::Expansion;
 use crate::frontend::lower::types::Type;
@@ -169,15 +169,18 @@ impl<'a> Declarations<'a> {
                 self.api = if opencl { Api::OpenCl } else { Api::Vulkan };
             }
             Op::EntryPoint => {
-                let (model, function) = (operands.enumerant(ExecutionModel::from_u32)?, operands.word()?);
+                let model = operands.enumerant(ExecutionModel::from_u32)?;
+                let function = operands.word()?;
                 self.entries.push(Entry { name: operands.string(self.arena)?, model, function });
             }
             Op::ExecutionMode | Op::ExecutionModeId => {
-                let (function, mode) = (operands.word()?, operands.enumerant(ExecutionMode::from_u32)?);
+                let function = operands.word()?;
+                let mode = operands.enumerant(ExecutionMode::from_u32)?;
                 self.modes.entry(function).or_default().push((mode, operands));
             }
             Op::String => {
-                let (id, text) = (operands.word()?, operands.string(self.arena)?);
+                let id = operands.word()?;
+                let text = operands.string(self.arena)?;
                 self.define(id, instruction, Ok(Definition::String(text)))?;
             }
             Op::ExtInstImport => {

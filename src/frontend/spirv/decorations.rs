@@ -6,8 +6,8 @@ use spirv::{Decoration, FunctionParameterAttribute, Op};
 use super::binary::{Id, Instruction, Operands, too_few};
 use super::limits;
 use crate::Result;
-use crate::collections::Map;
-use crate::error::refuse;
+use crate::base::collections::Map;
+use crate::base::error::refuse;
 use crate::ir::MOST_ALIGNMENT;
 
 #[derive(Default)]

@@ -8,7 +8,7 @@ use spirv::Op;
 use super::binary::{Id, Instruction};
 use super::constants::Scalar;
 use super::declarations::Declarations;
-use crate::collections::{Map, Set};
+use crate::base::collections::{Map, Set};
 
 /// The conditions in a function's body that hold only when such a counter has run out.
 pub fn spent_counters(body: &[Instruction], declarations: &mut Declarations) -> Set<Id> {

@@ -9,24 +9,26 @@ use super::translate::Translator;
 use super::variables::{Globals, Resource, Variable, VariableData};
 use super::{limits, reconvergence, sizes};
 use crate::Result;
-use crate::collections::Set;
-use crate::error::refuse;
+use crate::base::collections::Set;
+use crate::base::error::refuse;
 use crate::frontend::Options;
 use crate::frontend::lower::Lowering;
 use crate::frontend::lower::kernel::{CallGraph, Kernel, Modes, Output};
-use crate::ir::{self, Argument, ArgumentKind, Binding, Block, Builder, Denormals, Descriptor, Function, FunctionId};
-use crate::ir::{Global, GlobalData, Kind, Module, Signature, Space, Width};
+use crate::ir::{
+    self, Argument, ArgumentKind, Binding, Block, Builder, Denormals, Descriptor, Function, FunctionId, Global,
+    GlobalData, Kind, Module, Signature, Space, Width,
+};
 
 /// Orders a Vulkan kernel's arguments: a binding, and what is bound there. A sampler comes after its image, and an
 /// array after a single descriptor.
-type Place = (Option<Binding>, Option<Descriptor>, bool, Option<u32>);
+type ArgumentOrder = (Option<Binding>, Option<Descriptor>, bool, Option<u32>);
 
 /// What a kernel that is being translated has reached so far.
 pub struct Reached {
     pub calls: CallGraph<Id>,
-    resources: BTreeMap<Place, Argument>,
+    resources: BTreeMap<ArgumentOrder, Argument>,
     /// The instructions in entry blocks whose offsets count from a descriptor that has no place yet.
-    descriptor_reads: Vec<(FunctionId, usize, Place)>,
+    descriptor_reads: Vec<(FunctionId, usize, ArgumentOrder)>,
     /// The local and private variables that the kernel must give their initial values.
     pub initialised: Vec<Variable>,
     is_initialised: Set<Variable>,

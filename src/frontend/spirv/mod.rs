@@ -24,8 +24,8 @@ use super::Options;
 use super::lower::kernel::Output;
 use super::lower::{limits, unsupported};
 use crate::Result;
-use crate::collections::Set;
-use crate::error::refuse;
+use crate::base::collections::Set;
+use crate::base::error::refuse;
 use crate::ir::Module;
 
 pub fn read<'a>(bytes: &[u8], arena: &'a Bump, options: &Options) -> Result<Module<'a>> {

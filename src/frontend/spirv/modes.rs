@@ -8,7 +8,7 @@ use super::constants::Scalar;
 use super::declarations::Declarations;
 use super::limits;
 use crate::Result;
-use crate::error::refuse;
+use crate::base::error::refuse;
 use crate::frontend::Options;
 use crate::frontend::lower::kernel::Modes;
 use crate::ir::{Api, Denormals, Permissions, Width};

@@ -7,8 +7,8 @@
 use bumpalo::Bump;
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use crate::collections::Map;
-use crate::graph::{Dominators, Loops};
+use crate::base::collections::Map;
+use crate::base::graph::{Dominators, Loops};
 use crate::ir::{Block, Builder, Function, FunctionId, Inst, Kind, Module, Terminator, Value, Width};
 
 /// What an `OpLoopMerge` says.

@@ -6,7 +6,7 @@
 use spirv::{Op, StorageClass};
 
 use super::binary::{Id, Instruction};
-use crate::collections::Map;
+use crate::base::collections::Map;
 
 /// Each variable of the class `Private` that only ever holds one value, with that value.
 pub fn private_tables(module: &[Instruction]) -> Map<Id, Id> {

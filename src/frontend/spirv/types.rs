@@ -6,7 +6,7 @@ use super::binary::{Id, Operands};
 use super::declarations::{Declarations, Definition};
 use super::translate::descriptors_of;
 use crate::Result;
-use crate::error::refuse;
+use crate::base::error::refuse;
 use crate::frontend::lower::handles::{Handle, Image};
 use crate::frontend::lower::types::{Elements, Member, Memory, Pointee, Pointer, Shape, Type};
 use crate::ir::{Api, Dimension, Space, Width};
@@ -39,7 +39,8 @@ impl<'a> Declarations<'a> {
             },
             Op::TypeVector => Type::vector(self.api, self.ty(operands.word()?)?, operands.word()?)?,
             Op::TypeMatrix => {
-                let (ty, count) = (self.ty(operands.word()?)?, operands.word()?);
+                let ty = self.ty(operands.word()?)?;
+                let count = operands.word()?;
                 if !matches!(ty.shape, Shape::Vector(_)) || !(2..=4).contains(&count) || ty.scalars > 4 {
                     refuse!("a matrix has 2 to 4 columns, which are vectors of at most 4 components");
                 }
@@ -82,7 +83,8 @@ impl<'a> Declarations<'a> {
                 let pointee =
                     if op == Op::TypePointer { Pointee::Declared(operands.word()?) } else { Pointee::Forward(id) };
                 let stride = self.decorations.of(id).number(Decoration::ArrayStride);
-                let (memory, decorations) = (self.memory(class)?, &self.decorations);
+                let memory = self.memory(class)?;
+                let decorations = &self.decorations;
                 // A pointer that has only its declared type, as it was chosen or passed, may lead to any variable.
                 let volatile = match memory {
                     Memory::Space(Space::Buffer) => decorations.any_volatile || decorations.any_coherent,
@@ -101,7 +103,10 @@ impl<'a> Declarations<'a> {
 
     fn structure(&self, id: Id, member_types: &[Id]) -> Result<Type<'a>> {
         let packed = self.decorations.of(id).has(Decoration::CPacked);
-        let (mut end, mut align, mut scalars, mut depth) = (0u64, 1, 0u32, 0);
+        let mut end = 0u64;
+        let mut align = 1;
+        let mut scalars = 0u32;
+        let mut depth = 0;
         let mut members = Vec::with_capacity(member_types.len());
         for (&member, index) in member_types.iter().zip(0..) {
             let decorated = self.decorations.of_member(id, index);
@@ -112,7 +117,8 @@ impl<'a> Declarations<'a> {
             let member_align = if packed { 1 } else { ty.align };
             let stated = decorated.number(Decoration::Offset);
             let offset = stated.map_or(end.next_multiple_of(member_align.into()), u64::from);
-            let (volatile, read_only) = (decorated.is_volatile(), decorated.has(Decoration::NonWritable));
+            let volatile = decorated.is_volatile();
+            let read_only = decorated.has(Decoration::NonWritable);
             members.push(Member { ty, offset: offset as u32, first: scalars, volatile, read_only });
             end = end.max(offset + u64::from(ty.size));
             // A stated layout has no padding at its end.
@@ -184,7 +190,8 @@ impl<'a> Declarations<'a> {
             let has_sampler = image.indirect || image.dimension != Dimension::Texels;
             return Ok(Handle { image: Some(image), has_sampler, coordinates: 0 });
         }
-        let (dim, [_depth, arrayed, multisampled, sampled]) = (operands.enumerant(Dim::from_u32)?, operands.words()?);
+        let dim = operands.enumerant(Dim::from_u32)?;
+        let [_depth, arrayed, multisampled, sampled] = operands.words()?;
         let dimension = match (dim, arrayed != 0) {
             _ if multisampled != 0 => refuse!("multisampled images are not supported"),
             _ if inner.size > 4 => refuse!("images with 64-bit texels are not supported"),

@@ -9,8 +9,8 @@ use super::declarations::{Declarations, Definition};
 use super::translate::descriptors_of;
 use super::types::{NESTED_ARRAYS, array_of_descriptors};
 use crate::Result;
-use crate::collections::Map;
-use crate::error::refuse;
+use crate::base::collections::Map;
+use crate::base::error::refuse;
 use crate::frontend::lower::types::{Memory, Pointee, Pointer, Shape, Type};
 use crate::ir::{self, Api, ArgumentKind, Binding, Descriptor, Global, GlobalData, Module, Space, Width};
 
@@ -48,8 +48,10 @@ const WIDEST_ACCESS: u32 = 16;
 
 impl<'a> Declarations<'a> {
     pub fn declare_variable(&mut self, ty: &'a Type<'a>, id: Id, mut operands: Operands<'a>) -> Result<Definition<'a>> {
-        let (class, initializer) = (operands.enumerant(StorageClass::from_u32)?, operands.optional());
-        let (decorated, name) = (self.decorations.of(id), self.name(id));
+        let class = operands.enumerant(StorageClass::from_u32)?;
+        let initializer = operands.optional();
+        let decorated = self.decorations.of(id);
+        let name = self.name(id);
         let (element, is_array) =
             if let Shape::Descriptors(element) = ty.shape { (element, true) } else { (ty, false) };
         if let Shape::Handle(mut handle) = element.shape {
@@ -108,7 +110,9 @@ impl<'a> Declarations<'a> {
     }
 
     fn resource(&self, id: Id, class: StorageClass, pointer: Pointer<'a>) -> Result<Resource<'a>> {
-        let (decorated, name, pointee) = (self.decorations.of(id), self.name(id), self.pointee(pointer)?);
+        let decorated = self.decorations.of(id);
+        let name = self.name(id);
+        let pointee = self.pointee(pointer)?;
         let (block, is_array) = match pointee.shape {
             Shape::Array(elements) if class != StorageClass::PushConstant => (elements.ty, true),
             _ => (pointee, false),
@@ -174,7 +178,8 @@ impl<'a> Declarations<'a> {
 
     /// A pointer to a copy of `constant` in constant memory.
     pub fn table(&mut self, name: &'a str, ty: &'a Type<'a>, constant: Id) -> (&'a Type<'a>, Scalar) {
-        let (space, align) = (Space::Constant, ty.align.max(WIDEST_ACCESS));
+        let space = Space::Constant;
+        let align = ty.align.max(WIDEST_ACCESS);
         let variable = *self.table_variables.entry(constant).or_insert_with(|| {
             self.variables.push(VariableData {
                 name,
@@ -231,10 +236,12 @@ impl Globals {
         module: &mut Module<'a>,
     ) -> Result<GlobalData<'a>> {
         let VariableData { name, space, ty, align, initializer, .. } = data;
-        let (mut bytes, mut pointers) = (Vec::new(), Vec::new());
+        let mut bytes = Vec::new();
+        let mut pointers = Vec::new();
         if let (Space::Global | Space::Constant, Some(initializer)) = (space, initializer) {
             for (leaf, scalar) in declarations.scalars(initializer, ty, true)? {
-                let (at, size) = (leaf.offset as usize, leaf.stored.bytes() as usize);
+                let at = leaf.offset as usize;
+                let size = leaf.stored.bytes() as usize;
                 match scalar {
                     _ if at + size > ty.size as usize => refuse!("its initial value does not fit it"),
                     Scalar::Undefined | Scalar::Bits(0) => {}

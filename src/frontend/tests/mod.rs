@@ -14,9 +14,10 @@ use bumpalo::Bump;
 use serde_json::{Value as Json, json};
 
 use super::{Language, Options, Report, read_bytes};
-use crate::emulator::CodeObject;
-use crate::launch::{Launch, parse_launches};
-use crate::{Compiler, Emit, Result, Rules, interpreter};
+use crate::simulation::emulator::CodeObject;
+use crate::simulation::interpreter;
+use crate::simulation::launch::{Launch, parse_launches};
+use crate::{Compiler, Emit, Result, Rules};
 
 fn has_clang() -> bool {
     crate::testing::tool("clang").is_some()
@@ -61,7 +62,8 @@ fn emulate(object: &CodeObject, launches: &[Launch], whose: &str) {
 }
 
 fn interpret(source: &[u8], name: &str, wave_size: u32, launches: &[Launch]) {
-    let (arena, language) = (Bump::new(), Language::of(Path::new(name)).unwrap());
+    let arena = Bump::new();
+    let language = Language::of(Path::new(name)).unwrap();
     let target = crate::isa::Target::named("gfx1100", Some(wave_size)).unwrap();
     let module = read_bytes(
         source,

@@ -304,7 +304,8 @@ fn code_from_llvm_follows_the_same_model() {
                 &format!("#define sub_group_non_uniform_{kind}_{operation}(x) SCAN({operation}, x, {first}, {end})\n");
         }
     }
-    let (folder, cases) = (tempfile::tempdir().unwrap(), primitives());
+    let folder = tempfile::tempdir().unwrap();
+    let cases = primitives();
     let (source, object) = (folder.path().join("waves.cl"), folder.path().join("waves.hsaco"));
     std::fs::write(&source, program(&prelude, &cases)).unwrap();
     let mut command = Command::new(clang);

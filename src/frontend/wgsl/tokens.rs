@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::collections::Map;
+use crate::base::collections::Map;
 
 #[derive(Clone, Copy)]
 pub struct Token<'s> {

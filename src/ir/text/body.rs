@@ -7,8 +7,8 @@ use smallvec::{SmallVec, smallvec};
 use super::INPUTS;
 use super::items::{Header, Parser, extent, parameters};
 use super::tokens::{Class, Cursor, Key, Token, integer};
-use crate::collections::Map;
-use crate::error::refuse;
+use crate::base::collections::Map;
+use crate::base::error::refuse;
 use crate::ir::validate::{Site, access_operands};
 use crate::ir::*;
 use crate::{Error, Result};
@@ -34,7 +34,9 @@ pub(super) fn parse<'t>(parser: &mut Parser<'t, '_>, header: &Header<'t>) -> Res
         arguments.entry(argument.name.clone()).and_modify(|first| *first = None).or_insert(Some(argument.clone()));
     }
     let (values, stored, blocks, slots) = Default::default();
-    let (cursor, id, block) = (header.body, header.id, Some(Block::ENTRY));
+    let cursor = header.body;
+    let id = header.id;
+    let block = Some(Block::ENTRY);
     let mut body = Body { parser, cursor, id, values, stored, blocks, slots, arguments, block };
     for (&token, value) in header.parameters.iter().zip(body.function().blocks[Block::ENTRY].parameters.clone()) {
         if body.values.insert(cursor.key(token)?, value).is_some() {
@@ -101,7 +103,8 @@ impl<'t, 'a> Body<'_, 't, 'a> {
     }
 
     fn label(&mut self, entry: bool) -> Result<()> {
-        let (name, parameters) = (self.cursor.take(), parameters(&mut self.cursor)?);
+        let name = self.cursor.take();
+        let parameters = parameters(&mut self.cursor)?;
         if entry && !parameters.is_empty() {
             return Err(self.cursor.error(name, "the entry block has no parameters of its own"));
         }
@@ -168,7 +171,8 @@ impl<'t, 'a> Body<'_, 't, 'a> {
             let mut edge = || self.cursor.expect(",").and_then(|()| self.edge());
             Terminator::Branch(condition, [edge()?, edge()?])
         } else if self.cursor.eat("return") {
-            let (tokens, widths) = (self.operand_tokens(), self.function().returns.clone());
+            let tokens = self.operand_tokens();
+            let widths = self.function().returns.clone();
             Terminator::Return(self.operands(&tokens, &widths)?)
         } else if self.cursor.eat("unreachable") {
             Terminator::Unreachable
@@ -395,7 +399,8 @@ fn decode(opcode: &str, results: usize) -> Result<(Kind, Widths, Widths)> {
             (Kind::Store(access), access_operands(access.space, width, 1), smallvec![])
         }
         ["atomic", op, name, bits, scope] => {
-            let (op, (access, width)) = (part::<AtomicOp>(op, "atomic operation")?, access(name, bits)?);
+            let op = part::<AtomicOp>(op, "atomic operation")?;
+            let (access, width) = access(name, bits)?;
             let operands = access_operands(access.space, width, op.operands());
             (
                 Kind::Atomic(op, access, part(scope, "scope")?),

@@ -5,8 +5,8 @@ use bumpalo::Bump;
 use super::tokens::{Class, Cursor, Key, Token, integer};
 use super::{DEFAULT_ALIGN, DEFAULT_MAX_LOCAL_SIZE, VERSION, body, natural_offset};
 use crate::Result;
-use crate::collections::Map;
-use crate::error::refuse;
+use crate::base::collections::Map;
+use crate::base::error::refuse;
 use crate::ir::validate::{Flaw, MOST_VALUES, Site, find_flaw};
 use crate::ir::*;
 
@@ -137,7 +137,8 @@ impl<'t, 'a> Parser<'t, 'a> {
     }
 
     fn variable(&mut self) -> Result<()> {
-        let (token, global) = (self.name()?, self.module.globals.next_key());
+        let token = self.name()?;
+        let global = self.module.globals.next_key();
         let name = self.declare(token, Symbol::Global(global))?;
         self.sites.insert(Site::Global(global), token);
         let space = self.cursor.word("`global`, `constant`, `local` or `private`")?;
@@ -149,7 +150,8 @@ impl<'t, 'a> Parser<'t, 'a> {
             bytes = self.arena.alloc_slice_copy(&decoded.map_err(|_| self.cursor.unexpected(token, "bytes in hex"))?);
         }
         while let Some(at) = self.cursor.option("pointer")? {
-            let (to, token) = (self.name()?, self.cursor.take());
+            let to = self.name()?;
+            let token = self.cursor.take();
             let addend = integer(token.text).and_then(|addend| addend.try_into().ok());
             self.pointers.push((global, at, to, addend.ok_or_else(|| self.cursor.unexpected(token, "an addend"))?));
         }
@@ -186,7 +188,8 @@ impl<'t, 'a> Parser<'t, 'a> {
         let parameters = parameters.iter().map(|&(name, _)| name).collect();
         self.headers.push(Header { id, parameters, kernel, body: self.cursor });
         // Values are counted here, as finding too many only once they have been read would take gigabytes.
-        let (mut values, mut in_results) = (0, true);
+        let mut values = 0;
+        let mut in_results = true;
         while !self.cursor.eat("}") {
             let skipped = self.cursor.take();
             match skipped.class {
@@ -204,7 +207,8 @@ impl<'t, 'a> Parser<'t, 'a> {
     }
 
     fn kernel(&mut self) -> Result<()> {
-        let (token, index) = (self.name()?, self.module.kernels.len());
+        let token = self.name()?;
+        let index = self.module.kernels.len();
         self.sites.insert(Site::Kernel(index), token);
         let signature = signature(&mut self.cursor, token)?;
         let function = if self.cursor.eat("=") {
@@ -287,7 +291,8 @@ fn argument(cursor: &mut Cursor, end: u32) -> Result<Argument> {
         let space: Space = cursor.word("a width, `size`, `global`, `constant`, `local` or `buffer`")?;
         (ArgumentKind::Pointer(space), space.pointer().bytes())
     };
-    let (name, offset) = (cursor.key(name)?.0.into(), natural_offset(end, size));
+    let name = cursor.key(name)?.0.into();
+    let offset = natural_offset(end, size);
     let mut argument = Argument { name, kind, offset, size, align: DEFAULT_ALIGN, restrict: false, read_only: false };
     loop {
         if let Some(offset) = cursor.option("offset")? {

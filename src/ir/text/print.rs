@@ -5,7 +5,7 @@ use std::fmt::Write;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::{DEFAULT_ALIGN, DEFAULT_MAX_LOCAL_SIZE, INPUTS, VERSION, is_plain, natural_offset};
-use crate::collections::Map;
+use crate::base::collections::Map;
 use crate::ir::*;
 
 /// Appends to a `String`, which cannot fail.
@@ -171,7 +171,8 @@ struct Printer<'p, 'a> {
 
 impl<'p, 'a> Printer<'p, 'a> {
     fn numbered(function: &'p Function<'a>, symbols: &'p Symbols) -> Self {
-        let (mut numbers, mut constants) = (SecondaryMap::new(), SecondaryMap::new());
+        let mut numbers = SecondaryMap::new();
+        let mut constants = SecondaryMap::new();
         let mut next = 0..;
         for data in function.blocks.values() {
             data.parameters.iter().for_each(|&value| numbers[value] = next.next());

@@ -154,7 +154,8 @@ impl<'t> Cursor<'t> {
     /// An error that shows the token's line, with a mark under the token.
     pub fn error(&self, token: Token, message: impl Display) -> Error {
         let (before, after) = self.source.split_at(token.start);
-        let (line, left) = (before.matches('\n').count() + 1, before.rsplit('\n').next().unwrap_or(""));
+        let line = before.matches('\n').count() + 1;
+        let left = before.rsplit('\n').next().unwrap_or("");
         let column = left.chars().count();
         let left = visible(left.chars().skip(column.saturating_sub(SHOWN)));
         let left = left.trim_start();

@@ -83,7 +83,8 @@ impl Approximations {
 
 /// The float of 16 or 32 bits on that side of the true value, if the hardware may give it.
 fn neighbour(function: Opaque, float: Float, operand: u64, exact: f64, is_above: bool) -> u64 {
-    let (nearest, below) = (float.nearest(exact), float.round(exact, Rounding::Zero));
+    let nearest = float.nearest(exact);
+    let below = float.round(exact, Rounding::Zero);
     let is_exact = float.value(below) == exact;
     let other = match (is_exact, is_above) {
         (true, _) if function != Opaque::Sqrt || operand & ones(float.fraction_bits()) == 0 => return nearest,

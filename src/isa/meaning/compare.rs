@@ -82,7 +82,8 @@ pub(super) fn compute<'d, D: Domain>(opcode: Opcode, a: Bits<'d, D>, b: Bits<'d,
 
 /// 0 for a signalling NaN, 1 for a quiet one, and 2 to 9 from -∞ over the normals, denormals and zeros to +∞.
 pub fn class<D: Domain>(x: Bits<D>) -> Bits<D> {
-    let (float, magnitude) = (Float(x.width), x & !x.sign_bit());
+    let float = Float(x.width);
+    let magnitude = x & !x.sign_bit();
     let below = |bound: u64| magnitude.less(bound, false).resize(32);
     let from_infinity = below(float.infinity()) + below(1 << float.fraction_bits()) + below(1);
     let number = x.negative().select(from_infinity + 2, x.constant(32, 9) - from_infinity);

@@ -89,7 +89,8 @@ impl Lane<'_> {
     }
 
     fn float_result<'d, D: Domain>(&self, width: u8, [a, b, c, d]: [Bits<'d, D>; 4]) -> Option<Bits<'d, D>> {
-        let (rounding, signalling) = (self.mode.rounding(width), self.mode.heeds_signalling_nans());
+        let rounding = self.mode.rounding(width);
+        let signalling = self.mode.heeds_signalling_nans();
         let add = |x: Bits<'d, D>, y: Bits<'d, D>| x.binary(Primitive::Fadd(rounding), y);
         let mul = |x: Bits<'d, D>, y: Bits<'d, D>| x.binary(Primitive::Fmul(rounding), y);
         let fma = |x: Bits<'d, D>, y, z| x.ternary(Primitive::Fma(rounding), x.width, y, z);
@@ -198,7 +199,8 @@ impl Lane<'_> {
         let whole = |x: Bits<'d, D>, rounding| x.unary(Primitive::Integral(rounding));
         // The product is exact in f64.
         let normalised = |x: Bits<'d, D>, signed: bool| {
-            let (wide, most) = (x.widened(64), if signed { 32767.0 } else { 65535.0 });
+            let wide = x.widened(64);
+            let most = if signed { 32767.0 } else { 65535.0 };
             let scaled = whole(wide.binary(Primitive::Fmul(Rounding::Nearest), wide.float(most)), Rounding::Nearest);
             let integer = scaled.truncated(16, signed);
             if signed { integer.max(0x8001, true) } else { integer }
@@ -222,7 +224,8 @@ impl Lane<'_> {
             O::V_CVT_PK_NORM_I16_F32 | O::V_CVT_PK_NORM_I16_F16 => normalised(a, true).join(normalised(b, true)),
             O::V_CVT_PK_NORM_U16_F32 | O::V_CVT_PK_NORM_U16_F16 => normalised(a, false).join(normalised(b, false)),
             O::V_CVT_PK_U8_F32 => {
-                let (byte, place) = (whole(a, Rounding::Nearest).truncated(8, false).resize(32), b << 3);
+                let byte = whole(a, Rounding::Nearest).truncated(8, false).resize(32);
+                let place = b << 3;
                 c & !(c.constant(32, 0xff) << place) | byte << place
             }
             _ => return None,

@@ -89,7 +89,8 @@ impl Float {
             Rounding::Down => value < 0.0,
             Rounding::Zero => false,
         };
-        let (found, wanted) = (self.value(nearest).abs(), value.abs());
+        let found = self.value(nearest).abs();
+        let wanted = value.abs();
         if away { nearest + u64::from(found < wanted) } else { nearest - u64::from(found > wanted) }
     }
 
@@ -195,7 +196,8 @@ fn power_of_two(exponent: i32) -> f64 {
 /// Like the next function it has no branch, so that a loop over lanes becomes vector code.
 #[inline(always)]
 fn widen_half(bits: u32) -> f32 {
-    let (sign, magnitude) = ((bits & 0x8000) << 16, bits & 0x7fff);
+    let sign = (bits & 0x8000) << 16;
+    let magnitude = bits & 0x7fff;
     let denormal = magnitude as i32 as f32 / (1 << 24) as f32;
     let rebiased = (magnitude << 13) + if magnitude < 0x7c00 { 112 << 23 } else { 224 << 23 };
     f32::from_bits(sign | if magnitude < 0x400 { denormal.to_bits() } else { rebiased })

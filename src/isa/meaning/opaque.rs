@@ -83,7 +83,9 @@ fn division_scale(float: Float) -> i32 {
 /// Scales a numerator or a denominator so that no step of the refinement meets a denormal. The flag says that the
 /// quotient is scaled as well. AMD's manual scales up where both 1/d and n/d are denormal, which cannot work.
 fn div_scale(float: Float, [x, denominator, numerator]: [u64; 3]) -> (u64, bool) {
-    let (d, n, up) = (float.value(denominator), float.value(numerator), division_scale(float));
+    let d = float.value(denominator);
+    let n = float.value(numerator);
+    let up = division_scale(float);
     let tiny = |value: f64| value.abs() < float.value(1 << float.fraction_bits());
     let only = |operand: u64, scale: i32| if x == operand { scale } else { 0 };
     let (near_overflow, near_underflow) = if float.0 == 64 { (768, 53) } else { (96, 23) };

@@ -135,7 +135,8 @@ fn a_signalling_nan_wins_a_minimum_only_in_ieee_mode() {
 
 #[test]
 fn op_sel_chooses_halves() {
-    let (one_two, four_eight) = (0x4000_3c00, 0x4800_4400);
+    let one_two = 0x4000_3c00;
+    let four_eight = 0x4800_4400;
     let crossed = Modifiers { op_sel: 0b01, op_sel_hi: 0b10, neg_hi: 0b01, ..Modifiers::default() };
     assert_eq!(with(O::V_PK_ADD_F16, crossed, KEEP, &[one_two, four_eight]).0, 0x4700_4600);
     let mixed = Modifiers { op_sel: 0b001, op_sel_hi: 0b011, ..Modifiers::default() };
@@ -145,7 +146,8 @@ fn op_sel_chooses_halves() {
 #[test]
 fn every_half_widens_and_narrows_exactly() {
     for bits in 0..=u16::MAX {
-        let (expected, found) = (half::f16::from_bits(bits).to_f64(), Float(16).value(bits.into()));
+        let expected = half::f16::from_bits(bits).to_f64();
+        let found = Float(16).value(bits.into());
         assert!(found.to_bits() == expected.to_bits() || found.is_nan() && expected.is_nan(), "{bits:#x}");
         assert!(found.is_nan() || Float(16).nearest(found) == u64::from(bits), "{bits:#x}");
     }
@@ -153,7 +155,8 @@ fn every_half_widens_and_narrows_exactly() {
 
 /// Floats with few bits set meet ties and cancellation, and these exponents meet overflow and denormals.
 fn floats(width: u8) -> impl Strategy<Value = u64> {
-    let (fraction, most) = (Float(width).fraction_bits(), Float(width).exponent(u64::MAX) as u64);
+    let fraction = Float(width).fraction_bits();
+    let most = Float(width).exponent(u64::MAX) as u64;
     let exponents = prop_oneof![0..=most, 0..3u64, most - 2..=most, most / 2 - 2..most / 2 + 3];
     (any::<bool>(), exponents, any::<u64>(), 0..=fraction).prop_map(move |(negative, exponent, bits, zeros)| {
         u64::from(negative) << (width - 1) | exponent << fraction | bits >> (64 - fraction) >> zeros << zeros
@@ -169,7 +172,8 @@ fn assert_same(width: u8, found: u64, expected: u128) {
 }
 
 fn agrees_with_apfloat<F: rustc_apfloat::Float>(operands: [u64; 3]) {
-    let (width, [x, y, z]) = (F::BITS as u8, operands.map(|bits| F::from_bits(bits.into())));
+    let width = F::BITS as u8;
+    let [x, y, z] = operands.map(|bits| F::from_bits(bits.into()));
     for (rounding, round) in DIRECTIONS {
         let expected = [x.add_r(y, round), x.mul_r(y, round), x.mul_add_r(y, z, round), x.round_to_integral(round)];
         let primitives = [Primitive::Fadd, Primitive::Fmul, Primitive::Fma, Primitive::Integral];
@@ -184,8 +188,10 @@ fn agrees_with_apfloat<F: rustc_apfloat::Float>(operands: [u64; 3]) {
 fn divide(width: u8, n: u64, d: u64) -> u64 {
     let of = |name: &str, sources: &[u64]| plain(O::by_name(&format!("v_{name}_f{width}")).unwrap(), sources);
     let fma = |x, y, z| of("fma", &[x, y, z]).0;
-    let (scaled_d, (scaled_n, flag)) = (of("div_scale", &[d, d, n]).0, of("div_scale", &[n, d, n]));
-    let (minus_d, mut inverse) = (scaled_d ^ Float(width).sign(), of("rcp", &[scaled_d]).0);
+    let scaled_d = of("div_scale", &[d, d, n]).0;
+    let (scaled_n, flag) = of("div_scale", &[n, d, n]);
+    let minus_d = scaled_d ^ Float(width).sign();
+    let mut inverse = of("rcp", &[scaled_d]).0;
     for _ in 0..width / 32 {
         inverse = fma(fma(minus_d, inverse, Float(width).nearest(1.0)), inverse, inverse);
     }
@@ -260,8 +266,8 @@ fn the_other_targets_instructions_have_the_manuals_corner_cases() {
 fn fixed_float_modes_always_scale_and_always_clamp_a_nan() {
     let ieee = Mode(0x2f0);
     let sum = |mode, modifiers, x| with(O::V_ADD_F32, modifiers, mode, &[x, x]).0;
-    let (doubled, clamped) =
-        (Modifiers { omod: 1, ..Modifiers::default() }, Modifiers { clamp: true, ..Modifiers::default() });
+    let doubled = Modifiers { omod: 1, ..Modifiers::default() };
+    let clamped = Modifiers { clamp: true, ..Modifiers::default() };
     let results = |mode| [sum(mode, doubled, f(1.0)), sum(mode, doubled, 1), sum(mode, clamped, NAN)];
     assert_eq!(results(ieee), [f(2.0), 2, NAN]);
     assert_eq!(results(ieee.on(Features::FIXED_FLOAT_MODES)), [f(4.0), 0, 0]);

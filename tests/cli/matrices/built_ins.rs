@@ -45,7 +45,8 @@ fn launch_type(name: &str) -> &'static str {
 
 fn check(target @ (name, wave): (&str, u32), built_ins: &[BuiltIn]) {
     let (Some(clang), Some(linker)) = (tool("clang"), tool("ld.lld")) else { return };
-    let (folder, mut source) = (Folder::new(), String::from("#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"));
+    let folder = Folder::new();
+    let mut source = String::from("#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n");
     for (index, BuiltIn { call, size, types: [factor, sum], places }) in built_ins.iter().enumerate() {
         let words = [
             ("NAME", format!("k{index}")),
@@ -64,7 +65,9 @@ fn check(target @ (name, wave): (&str, u32), built_ins: &[BuiltIn]) {
         writeln!(source, "{}", words.iter().fold(KERNEL.into(), |text: String, (from, to)| text.replace(from, to)))
             .unwrap();
     }
-    let (source, object, module) = (folder.write("k.cl", source), folder.path("k.o"), folder.path("k.hsaco"));
+    let source = folder.write("k.cl", source);
+    let object = folder.path("k.o");
+    let module = folder.path("k.hsaco");
     let mut compile = Command::new(clang);
     compile.args(["-target", "amdgcn-amd-amdhsa", &format!("-mcpu={name}"), "-nogpulib", "-cl-std=CL2.0", "-O2", "-c"]);
     compile.args(["-mcode-object-version=5", &source, "-o", &object]).args((wave == 64).then_some("-mwavefrontsize64"));
@@ -98,7 +101,8 @@ const fn wmma(
 #[test]
 #[rustfmt::skip]
 fn rdna3_repeats_its_factors_and_interleaves_the_rows_of_its_sums() {
-    let (halves, places) = (("half", 16, "half16"), ["i", "2 * i + l / 16"]);
+    let halves = ("half", 16, "half16");
+    let places = ["i", "2 * i + l / 16"];
     check(("gfx1100", 32), &[
         wmma("wmma_f32_16x16x16_f16_w32(a, b, c)", [halves, ("float", 8, "float8")], places),
         wmma("wmma_f16_16x16x16_f16_w32(a, b, c, false)", [halves, ("half", 8, "half16")], places),
@@ -117,14 +121,16 @@ fn rdna3_repeats_its_factors_and_interleaves_the_rows_of_its_sums() {
 #[rustfmt::skip]
 fn rdna4_shares_its_factors_among_the_lanes() {
     let rows = "8 * (l / 16) + i";
-    let (halves, places) = (("half", 8, "half8"), ["8 * (i / 4) + 4 * (l / 16) + i % 4", rows]);
+    let halves = ("half", 8, "half8");
+    let places = ["8 * (i / 4) + 4 * (l / 16) + i % 4", rows];
     check(("gfx1201", 32), &[
         wmma("wmma_f32_16x16x16_f16_w32_gfx12(a, b, c)", [halves, ("float", 8, "float8")], places),
         wmma("wmma_f16_16x16x16_f16_w32_gfx12(a, b, c)", [halves, halves], places),
         wmma("wmma_i32_16x16x16_iu8_w32_gfx12(true, a, true, b, c, false)", [("char", 8, "int2"), ("int", 8, "int8")], [rows; 2]),
     ]);
     let rows = "8 * (l / 16 % 2) + 4 * (l / 32) + i";
-    let (halves, places) = (("half", 4, "half4"), ["4 * (l / 16) + i", rows]);
+    let halves = ("half", 4, "half4");
+    let places = ["4 * (l / 16) + i", rows];
     check(("gfx1201", 64), &[
         wmma("wmma_f32_16x16x16_f16_w64_gfx12(a, b, c)", [halves, ("float", 4, "float4")], places),
         wmma("wmma_f16_16x16x16_f16_w64_gfx12(a, b, c)", [halves, halves], places),
@@ -135,9 +141,13 @@ fn rdna4_shares_its_factors_among_the_lanes() {
 #[test]
 #[rustfmt::skip]
 fn cdna3_keeps_its_sums_in_groups_of_four_rows() {
-    let (small, large) = ("4 * (l / 16) + i", "8 * (i / 4) + 4 * (l / 32) + i % 4");
-    let (halves, float, bytes) = (("half", 4, "half4"), ("float", 1, "float"), ("char", 8, "long"));
-    let (four, sixteen) = (("float", 4, "float4"), ("float", 16, "float16"));
+    let small = "4 * (l / 16) + i";
+    let large = "8 * (i / 4) + 4 * (l / 32) + i % 4";
+    let halves = ("half", 4, "half4");
+    let float = ("float", 1, "float");
+    let bytes = ("char", 8, "long");
+    let four = ("float", 4, "float4");
+    let sixteen = ("float", 16, "float16");
     let mfma = |call, size, types, places| BuiltIn { call, size, types, places };
     check(("gfx942", 64), &[
         mfma("mfma_f32_16x16x16f16(a, b, c, 0, 0, 0)", [16, 16], [halves, four], ["4 * (l / 16) + i", small]),

@@ -20,7 +20,8 @@ fn numbers(seed: u64, count: usize, (least, most): (i64, i64)) -> Vec<i64> {
 /// Runs a launch whose expectations must hold.
 #[track_caller]
 fn run(module: &str, (target, wave): (&str, u32), launch: &Value, options: &[&str]) -> Value {
-    let (folder, wave) = (Folder::new(), wave.to_string());
+    let folder = Folder::new();
+    let wave = wave.to_string();
     let launch = folder.write("launch.json", launch.to_string());
     let common = ["run", module, "--launch", &launch, "--json", "--validate", "--target", target, "--wave", &wave];
     let finished = wavefold(common.iter().chain(options));
@@ -54,7 +55,10 @@ fn the_example_has_the_answer_of_its_launch_file() {
 
 #[test]
 fn the_example_multiplies_matrices_of_many_tiles() {
-    let (height, width, depth, alpha) = (64, 96, 48, -3);
+    let height = 64;
+    let width = 96;
+    let depth = 48;
+    let alpha = -3;
     let [a, b, c] = [(1, height * depth), (2, depth * width), (3, height * width)]
         .map(|(seed, count)| numbers(seed, count, (-9, 9)));
     let product = |at: usize| (0..depth).map(|k| a[at / width * depth + k] * b[k * width + at % width]).sum::<i64>();
@@ -104,7 +108,8 @@ fn accumulation_registers_count_in_the_descriptor_the_metadata_and_the_occupancy
     let each = |line: &str| (0..24).map(|index| line.replace('#', &index.to_string())).collect::<String>();
     let source = source.replace("PRODUCTS", &each("sums[#] = coopMultiplyAdd(a, b, sums[#]);"));
     let module = folder.write("sums.wgsl", source.replace("STORES", &each("coopStore(sums[#], &results[256 * #]);")));
-    let (text, stats) = (assembly(&module, "gfx942"), folder.path("stats.json"));
+    let text = assembly(&module, "gfx942");
+    let stats = folder.path("stats.json");
     let field = |name: &str| {
         let found = text.lines().find_map(|line| line.split_once(name)).unwrap_or_else(|| panic!("{name} in {text}"));
         found.1.trim_matches([' ', ':']).parse::<u64>().unwrap()
@@ -124,7 +129,8 @@ fn accumulation_registers_count_in_the_descriptor_the_metadata_and_the_occupancy
 
 #[test]
 fn what_a_target_lacks_is_refused_with_what_it_has() {
-    let (folder, source) = (Folder::new(), std::fs::read_to_string("examples/gemm.wgsl").unwrap());
+    let folder = Folder::new();
+    let source = std::fs::read_to_string("examples/gemm.wgsl").unwrap();
     let others = "has no matrix instructions, and gfx942, gfx1100, gfx1201 do";
     for (target, from, to, wanted) in [
         ("gfx900", "", "", others),

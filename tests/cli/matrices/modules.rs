@@ -102,7 +102,8 @@ fn multiply(
     saturate: bool,
 ) {
     let signs = [left, right, sum, sum].into_iter().zip([1, 2, 4, 8]).filter(|(ty, _)| ty.starts_with('i'));
-    let (flags, mut body) = (signs.map(|(_, flag)| flag).sum::<u32>() + 16 * u32::from(saturate), String::new());
+    let flags = signs.map(|(_, flag)| flag).sum::<u32>() + 16 * u32::from(saturate);
+    let mut body = String::new();
     for layout in 0..2 {
         for (index, name) in ["a", "b", "c"].into_iter().enumerate() {
             writeln!(body, "%{name}{layout} = OpCooperativeMatrixLoadKHR %{name} %p{index} %n{layout} %n{STRIDE}")
@@ -116,7 +117,9 @@ fn multiply(
     let folder = Folder::new();
     let Some(module) = module(&folder, lanes, &[left, right, sum, sum, sum], &matrices, ["", &body]) else { return };
 
-    let (a, b, zeros) = (filled(1, left), filled(2, right), corner(0, |_, _| 0));
+    let a = filled(1, left);
+    let b = filled(2, right);
+    let zeros = corner(0, |_, _| 0);
     let c: Vec<i64> = filled(3, sum).iter().map(|it| it + if saturate { i64::from(i32::MAX) - 9 } else { 0 }).collect();
     let product = |x: &[i64], y: &[i64]| {
         let exact = |i: usize, j: usize| {
@@ -125,7 +128,8 @@ fn multiply(
         corner(side, |i, j| exact(i, j).min(i32::MAX.into()))
     };
     // The transpose of a product is that of the transposes, in the other order.
-    let (by_rows, by_columns) = (product(&a, &b), product(&b, &a));
+    let by_rows = product(&a, &b);
+    let by_columns = product(&b, &a);
     let buffers =
         [(left, &a[..], &a[..]), (right, &b, &b), (sum, &c, &c), (sum, &zeros, &by_rows), (sum, &zeros, &by_columns)];
     for way in ["--interpret", "-O2"] {
@@ -144,7 +148,8 @@ fn rdna_multiplies_each_of_its_types_in_either_layout() {
 
 #[test]
 fn cdna_multiplies_each_of_its_shapes_in_either_layout() {
-    let (halves, bytes) = (["f16", "f16", "f32"], ["i8", "i8", "i32"]);
+    let halves = ["f16", "f16", "f32"];
+    let bytes = ["i8", "i8", "i32"];
     let floats =
         [([16, 16], halves), ([32, 8], halves), ([16, 4], ["f32"; 3]), ([32, 2], ["f32"; 3]), ([16, 4], ["f64"; 3])];
     for (size, types) in floats.into_iter().chain([([16, 32], bytes), ([32, 16], bytes)]) {
@@ -196,11 +201,13 @@ fn elements_are_converted_combined_and_visited() {
         OpCooperativeMatrixStoreKHR %p4 %sparse %n1 %n48";
     let types =
         [("floats", "f32"), ("doubles", "f64"), ("halves", "f16"), ("ints", "i32"), ("words", "u32"), ("bytes", "i8")];
-    let (x, zeros) = (filled(1, "f32"), corner(0, |_, _| 0));
+    let x = filled(1, "f32");
+    let zeros = corner(0, |_, _| 0);
     let bytes = corner(16, |i, j| -9 * x[j * STRIDE + i] - 1);
     let [squares, visited] = [1, -2].map(|factor| corner(16, |i, j| factor * x[i * STRIDE + j].pow(2)));
     for (target @ (name, lanes), role) in TARGETS.into_iter().flat_map(|target| [(target, 0), (target, 2)]) {
-        let (folder, matrices) = (Folder::new(), types.map(|(name, ty)| (name, ty, [16, 16, role])));
+        let folder = Folder::new();
+        let matrices = types.map(|(name, ty)| (name, ty, [16, 16, role]));
         let Some(module) = module(&folder, lanes, &["f32", "i8", "f64", "f16", "i8"], &matrices, [constants, body])
         else {
             return;
@@ -232,10 +239,11 @@ fn a_constant_sum_is_an_operand_if_it_is_inline() {
         let body =
             "%left = OpCooperativeMatrixLoadKHR %a %p0 %n0 %n48\n%right = OpCooperativeMatrixLoadKHR %b %p0 %n1 %n48
             %sum = OpCooperativeMatrixMulAddKHR %c %left %right %splat\nOpCooperativeMatrixStoreKHR %p1 %sum %n1 %n48";
-        let (folder, matrices) =
-            (Folder::new(), [("a", "f16", [16, 16, 0]), ("b", "f16", [16, 16, 1]), ("c", ty, [16, 16, 2])]);
+        let folder = Folder::new();
+        let matrices = [("a", "f16", [16, 16, 0]), ("b", "f16", [16, 16, 1]), ("c", ty, [16, 16, 2])];
         let Some(module) = module(&folder, 64, &["f16", ty], &matrices, [&constants, body]) else { return };
-        let (x, start) = (filled(1, "f16"), number.parse::<f64>().unwrap() as i64);
+        let x = filled(1, "f16");
+        let start = number.parse::<f64>().unwrap() as i64;
         let sums = corner(16, |i, j| (0..16).map(|k| x[i * STRIDE + k] * x[j * STRIDE + k]).sum::<i64>() + start);
         run(&module, target, &launch(64, &[("f16", &x, &x), (ty, &corner(0, |_, _| 0), &sums)]), &[]);
         if lanes == 32 || name == "gfx942" {

@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use super::*;
-use crate::collections::Set;
-use crate::error::refuse;
+use crate::base::collections::Set;
+use crate::base::error::refuse;
 use crate::ir::MOST_ALIGNMENT;
 
 /// The words that cannot change what a kernel computes, as every call is inlined and nothing is linked: promises that

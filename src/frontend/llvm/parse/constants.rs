@@ -6,7 +6,7 @@ use super::super::syntax::{Operand, Term};
 use super::super::tokens::unescape;
 use super::super::types::{Format, Shape};
 use super::*;
-use crate::error::refuse;
+use crate::base::error::refuse;
 use crate::ir::Width;
 
 /// Reading a decimal number takes time in the square of its length.

@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 use super::super::syntax::{Access, Attachments, Flags, Instruction, Opcode, Operand, Ordering, Term};
 use super::super::types::Shape;
 use super::*;
-use crate::error::refuse;
+use crate::base::error::refuse;
 use crate::ir::{self, OpName};
 
 type Operands<'a> = SmallVec<[Operand<'a>; 4]>;
@@ -321,7 +321,9 @@ impl<'a> Parser<'a> {
 
     fn alloca(&mut self) -> Result<Parsed<'a>> {
         let ty = self.ty()?;
-        let (mut align, mut space, mut count) = (ty.align, 0, Operands::new());
+        let mut align = ty.align;
+        let mut space = 0;
+        let mut count = Operands::new();
         while self.more() {
             match self.cursor.token.text {
                 "align" => align = self.alignment()?,

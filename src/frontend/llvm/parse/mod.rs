@@ -15,7 +15,7 @@ use super::syntax::{Attributes, Local, Metadata, Symbol};
 use super::tokens::{Class, Cursor, at_line};
 use super::types::{Type, Types};
 use crate::Result;
-use crate::collections::Map;
+use crate::base::collections::Map;
 use crate::frontend::lower::limits::{self, Expansion};
 
 /// The text of an item, after its name where that comes first, up to the offset `end`.
@@ -151,7 +151,7 @@ impl<'a> Parser<'a> {
     /// Parses another item, which must end where `parse` stops, and comes back.
     fn item<T>(&mut self, sigil: u8, name: &'a str, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let Some(&item) = self.items.get(&(sigil, name)) else {
-            crate::error::refuse!("`{}{}` is not defined", char::from(sigil), name.escape_debug())
+            crate::base::error::refuse!("`{}{}` is not defined", char::from(sigil), name.escape_debug())
         };
         let outer = std::mem::replace(&mut self.cursor, item.cursor);
         let parsed = parse(self).map_err(|error| at_line(error, self.cursor.token.line))?;
@@ -229,7 +229,7 @@ fn target(cursor: &mut Cursor, layout: &mut Layout) -> Result<()> {
     match fields[..] {
         _ if !is_triple => *layout = Layout::new(Some(text))?,
         [""] | ["amdgcn", _, "amdhsa", ..] => {}
-        _ => crate::error::refuse!("the module is for `{text}`, and only amdgcn-amd-amdhsa is supported"),
+        _ => crate::base::error::refuse!("the module is for `{text}`, and only amdgcn-amd-amdhsa is supported"),
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use super::super::syntax::{Function, Instruction, Operand, Parameter, Term, Variable};
 use super::super::types::Shape;
 use super::*;
-use crate::error::refuse;
+use crate::base::error::refuse;
 
 impl<'a> Parser<'a> {
     pub fn symbol(&mut self, name: &'a str) -> Result<Symbol<'a>> {

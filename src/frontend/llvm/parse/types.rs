@@ -2,7 +2,7 @@
 
 use super::super::types::Shape;
 use super::*;
-use crate::error::refuse;
+use crate::base::error::refuse;
 
 impl<'a> Parser<'a> {
     pub(super) fn ty(&mut self) -> Result<Type<'a>> {

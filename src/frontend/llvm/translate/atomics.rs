@@ -7,7 +7,7 @@ use super::super::syntax::{Metadata, Ordering, Update};
 use super::integers::Integer;
 use super::*;
 use crate::frontend::lower::Object;
-use crate::frontend::lower::atomics::Place;
+use crate::frontend::lower::atomics::AtomicTarget;
 use crate::frontend::lower::memory::writable;
 use crate::frontend::lower::types::Memory;
 use crate::ir::{Access, AtomicOp, Fence, Scope};
@@ -86,11 +86,15 @@ impl<'a> Translator<'_, '_, 'a> {
         Ok(width)
     }
 
-    fn atomic_place(&self, place: Object<'a>, width: Width, scope: Scope) -> Result<Place<'a>> {
+    fn atomic_place(&self, place: Object<'a>, width: Width, scope: Scope) -> Result<AtomicTarget<'a>> {
         let pointer = place.ty.as_pointer()?;
         let Memory::Space(space) = pointer.memory else { return Err(misfit()) };
         let access = Access { volatile: pointer.volatile, ..Access::new(space, width.bytes()) };
-        Ok(Place::Memory(place.parts, access, if space == Space::Local { scope.min(Scope::Group) } else { scope }))
+        Ok(AtomicTarget::Memory(
+            place.parts,
+            access,
+            if space == Space::Local { scope.min(Scope::Group) } else { scope },
+        ))
     }
 
     fn as_one(&mut self, value: Typed<'a>, width: Width) -> Result<Value> {
@@ -122,7 +126,8 @@ impl<'a> Translator<'_, '_, 'a> {
             if width < Width::B32 {
                 return t.store_typed(t.volatile_if(place, true)?, value).map(|()| smallvec![]);
             }
-            let (place, bits) = (t.atomic_place(place, width, ordering.scope)?, t.as_one(value, width)?);
+            let place = t.atomic_place(place, width, ordering.scope)?;
+            let bits = t.as_one(value, width)?;
             Ok(t.relaxed(place, width, AtomicOp::Store, &[bits]).into())
         };
         self.ordered(place, Ordering { acquire: false, ..ordering }, store).map(drop)

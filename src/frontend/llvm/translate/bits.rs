@@ -17,7 +17,8 @@ impl<'a> Translator<'_, '_, 'a> {
         if have == want {
             return parts.into();
         }
-        let (mut pieces, mut start) = (Vec::new(), 0);
+        let mut pieces = Vec::new();
+        let mut start = 0;
         for (&value, &(_, count)) in parts.iter().zip(have) {
             let words = self.split(value, Width::B32);
             let starts = (0..count).step_by(32);

@@ -132,7 +132,8 @@ impl<'a> Translator<'_, '_, 'a> {
             (None, Some(start)) => self.change_space(&[start], PRIVATE, FLAT)?,
             (None, None) => refuse!("the function is not variadic"),
         };
-        let (place, next) = (self.place(list, SLOT_ALIGNMENT)?, self.typed(pointer, &next)?);
+        let place = self.place(list, SLOT_ALIGNMENT)?;
+        let next = self.typed(pointer, &next)?;
         self.store_typed(place, next).map(|()| smallvec![])
     }
 

@@ -7,7 +7,7 @@ use super::super::syntax::Cast;
 use super::floats::width_of;
 use super::integers::Integer;
 use super::*;
-use crate::math::{Conversion, Number, Rounding};
+use crate::frontend::math::{Conversion, Number, Rounding};
 
 impl<'a> Translator<'_, '_, 'a> {
     pub(super) fn cast_value(&mut self, cast: Cast, value: Typed<'a>, ty: Type<'a>) -> Result<Parts> {
@@ -127,7 +127,8 @@ impl<'a> Translator<'_, '_, 'a> {
         if !signed {
             return Ok(float);
         }
-        let (is_negative, negated) = (self.is_negative(x), self.op(Fneg, &[float]));
+        let is_negative = self.is_negative(x);
+        let negated = self.op(Fneg, &[float]);
         Ok(self.select(is_negative, negated, float))
     }
 

@@ -3,7 +3,7 @@
 use smallvec::smallvec;
 
 use super::*;
-use crate::math::Function;
+use crate::frontend::math::Function;
 
 /// For the formats whose denormal operands must be taken for zero by code of ours: whether that zero keeps the sign.
 #[derive(Clone, Copy, Default)]

@@ -66,7 +66,7 @@ impl<'a> Translator<'_, '_, 'a> {
             (Opcode::Float(Fneg), _) if ty.format().is_some() => self.each_value(&operands, |t, [x]| t.op(Fneg, &[x])),
             (Opcode::Float(name), _) => self.each_float::<2>(&operands, |t, pair| t.op(name, &pair)),
             (Opcode::Frem, _) => {
-                self.each_float::<2>(&operands, |t, pair| t.math(crate::math::Function::Fmod, &pair)[0])
+                self.each_float::<2>(&operands, |t, pair| t.math(crate::frontend::math::Function::Fmod, &pair)[0])
             }
             (Opcode::Compare(predicate), _) => {
                 self.each(&operands, |t, [x, y]| Ok(smallvec![t.compare(predicate.into(), x, y)?]))

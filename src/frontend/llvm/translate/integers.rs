@@ -114,7 +114,8 @@ impl<'a> Translator<'_, '_, 'a> {
             // With no remainder, an odd divisor is a factor that can be undone.
             (Udiv | Sdiv, Some(divisor @ 1..)) if self.flags.contains(Flags::EXACT) => {
                 let divisor = if name == Sdiv { width.signed(divisor) as u64 } else { divisor };
-                let (shift, zeros) = (if name == Sdiv { Ashr } else { Lshr }, divisor.trailing_zeros());
+                let shift = if name == Sdiv { Ashr } else { Lshr };
+                let zeros = divisor.trailing_zeros();
                 let odd = if name == Sdiv { (divisor as i64 >> zeros) as u64 } else { divisor >> zeros };
                 let halved = self.op_with(shift, x, zeros.into());
                 self.op_with(Imul, halved, modular_inverse(odd))
@@ -125,7 +126,8 @@ impl<'a> Translator<'_, '_, 'a> {
 
     /// One of the IR's operations of two integers. A count of a shift must be below the width.
     pub(super) fn binary(&mut self, name: OpName, x: &Integer, y: &Integer) -> Result<Integer> {
-        let (bits, signed) = (x.bits, is_signed(name));
+        let bits = x.bits;
+        let signed = is_signed(name);
         if y.bits != bits {
             return Err(misfit());
         }

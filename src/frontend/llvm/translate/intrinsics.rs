@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use super::super::syntax::{Cast, Metadata};
 use super::integers::Integer;
 use super::*;
-use crate::math::{Function, Rounding};
+use crate::frontend::math::{Function, Rounding};
 
 /// One call of an intrinsic.
 #[derive(Clone, Copy)]
@@ -157,7 +157,8 @@ impl<'a> Translator<'_, '_, 'a> {
             "ushl.sat" | "sshl.sat" => self.on_integers(arguments, |t, [x, count]| {
                 let moved = t.binary(Shl, x, count)?;
                 let back = t.binary(if signed { Ashr } else { Lshr }, &moved, count)?;
-                let (is_lost, bound) = (t.compare_integers(Ine, &back, x), t.bound_beyond(x, signed)?);
+                let is_lost = t.compare_integers(Ine, &back, x);
+                let bound = t.bound_beyond(x, signed)?;
                 Ok(Integer { bits: x.bits, limbs: t.select_parts(is_lost, &bound.limbs, &moved.limbs) })
             }),
             "scmp" | "ucmp" if bits > 0 => self.on_integers(arguments, |t, [x, y]| {

@@ -177,7 +177,8 @@ impl<'a> Translator<'_, '_, 'a> {
     /// Each lane sends its value, and of two that reach one lane the higher wins.
     fn push_to_lanes(&mut self, address: Value, x: Value) -> Value {
         let all = self.constant(Width::B1, 1);
-        let (active, own) = (self.ballot(all), self.b.input(Input::Lane));
+        let active = self.ballot(all);
+        let own = self.b.input(Input::Lane);
         let destination = self.addressed_lane(address);
         let mut received = self.word(0);
         for sender in 0..self.reader.options.target.wave_size {
@@ -192,14 +193,16 @@ impl<'a> Translator<'_, '_, 'a> {
 
     /// Each lane of a run of `2^bits` reads the one of that run which its field of `table` names.
     fn lane_from_table(&mut self, table: u64, bits: u64) -> Value {
-        let (lane, last) = (self.b.input(Input::Lane), (1 << bits) - 1);
+        let lane = self.b.input(Input::Lane);
+        let last = (1 << bits) - 1;
         let entry = |index: u64| table >> (bits * index) & last;
         if (0..=last).all(|index| entry(index) == index ^ entry(0)) {
             return self.op_with(Xor, lane, entry(0));
         }
         let within = self.op_with(And, lane, last);
         let pair = [self.word(table as u32), self.op_with(Imul, within, bits)];
-        let (mask, chosen) = (self.word(last as u32), self.op(Lshr, &pair));
+        let mask = self.word(last as u32);
+        let chosen = self.op(Lshr, &pair);
         self.blend(mask, chosen, lane)
     }
 
@@ -234,7 +237,8 @@ impl<'a> Translator<'_, '_, 'a> {
             }
             _ => return Err(misfit()),
         };
-        let (mask, row) = (self.word(ROW as u32 - 1), self.op_with(Xor, lane, if crosses { ROW } else { 0 }));
+        let mask = self.word(ROW as u32 - 1);
+        let row = self.op_with(Xor, lane, if crosses { ROW } else { 0 });
         Ok(self.blend(mask, chosen, row))
     }
 
@@ -258,7 +262,8 @@ impl<'a> Translator<'_, '_, 'a> {
         // A lane some way off within a run. Past the run's end there is none, unless it wraps.
         let step = |t: &mut Self, distance: u64, run: u64, wraps: bool| {
             let within = t.op_with(And, lane, run - 1);
-            let (mask, moved) = (t.word(run as u32 - 1), t.op_with(Iadd, within, distance));
+            let mask = t.word(run as u32 - 1);
+            let moved = t.op_with(Iadd, within, distance);
             Source { lane: t.blend(mask, moved, lane), exists: (!wraps).then(|| t.op_with(Ult, moved, run)) }
         };
         Ok(match control {

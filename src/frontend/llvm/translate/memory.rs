@@ -47,7 +47,8 @@ fn fields<'a>(ty: Type<'a>, offset: u64, all: &mut Vec<(Type<'a>, u64)>) {
 
 /// A type's fields, and the pieces in which memory holds them all.
 fn layout<'a>(ty: Type<'a>) -> Result<(Vec<(Type<'a>, u64)>, Leaves)> {
-    let (mut all, mut leaves) = (Vec::new(), Leaves::new());
+    let mut all = Vec::new();
+    let mut leaves = Leaves::new();
     ty.limbs()?;
     fields(ty, 0, &mut all);
     for &(field, mut offset) in &all {
@@ -118,7 +119,8 @@ impl<'a> Translator<'_, '_, 'a> {
     pub(super) fn load_typed(&mut self, place: Object<'a>, ty: Type<'a>) -> Result<Parts> {
         let (fields, leaves) = layout(ty)?;
         let loaded = self.load(place, &leaves)?;
-        let (mut rest, mut parts) = (&loaded[..], Parts::new());
+        let mut rest = &loaded[..];
+        let mut parts = Parts::new();
         for (field, _) in fields {
             let stored = stored_limbs(field)?;
             let own = rest.split_off(..stored.len()).ok_or_else(misfit)?;
@@ -141,7 +143,8 @@ impl<'a> Translator<'_, '_, 'a> {
     /// The pieces in which memory holds a value.
     pub fn as_stored(&mut self, value: Typed<'a>) -> Result<(Leaves, Parts)> {
         let (fields, leaves) = layout(value.ty)?;
-        let (mut rest, mut parts) = (value.parts, Parts::new());
+        let mut rest = value.parts;
+        let mut parts = Parts::new();
         for (field, _) in fields {
             let own = rest.split_off(..field.parts as usize).ok_or_else(misfit)?;
             parts.append(&mut match self.as_loaded.get(own) {
@@ -211,7 +214,8 @@ impl<'a> Translator<'_, '_, 'a> {
         let scaling = unsigned | signed_if(self.flags.contains(Flags::NUSW));
         // Objects lie far below the sign bit. An offset into a buffer need not.
         let adding = unsigned | signed_if(self.flags.contains(Flags::INBOUNDS) && parts.len() == 1);
-        let (mut reached, mut constant) = (None, 0u64);
+        let mut reached = None;
+        let mut constant = 0u64;
         for &index in indices {
             let (next, stride) = match reached.map(|ty: Type<'a>| (ty, ty.shape)) {
                 None => (container, container.size),
@@ -291,7 +295,8 @@ impl<'a> Translator<'_, '_, 'a> {
         let mut positions = 0..;
         let access = |t: &mut Self, [pointer, is_on, value]: [Typed<'a>; 3]| {
             let position = positions.next().filter(|_| pointers.ty.count().is_none()).unwrap_or(0);
-            let (start, position) = (t.place(pointer, align)?, t.word(position));
+            let start = t.place(pointer, align)?;
+            let position = t.word(position);
             let place = t.advance(start, position, element.size as u32)?;
             let is_on = t.index(is_on, Width::B1, false)?;
             let work = |t: &mut Self| {

@@ -27,11 +27,11 @@ pub use self::floats::Flushing;
 use super::Reader;
 use super::syntax::{Flags, Instruction, Local, Opcode, Operand, Symbol, Term};
 use super::types::{Format, Shape, Type, limbs};
-use crate::collections::Map;
-use crate::error::refuse;
+use crate::base::collections::Map;
+use crate::base::error::refuse;
 use crate::frontend::lower::{Lowering, Parts, exactly, limits, misfit};
-use crate::ir::OpName::*;
-use crate::ir::{self, Global, Kind, OpName, Permissions, Space, Value, Width};
+use crate::ir::OpName::{self, *};
+use crate::ir::{self, Global, Kind, Permissions, Space, Value, Width};
 use crate::{Error, Result};
 
 /// One of LLVM's values.

@@ -5,7 +5,7 @@ use smallvec::smallvec;
 
 use super::intrinsics::Call;
 use super::*;
-use crate::math::{Conversion, Number, Rounding};
+use crate::frontend::math::{Conversion, Number, Rounding};
 
 impl<'a> Translator<'_, '_, 'a> {
     pub(super) fn on_packed(&mut self, call: &Call<'_, 'a>) -> Result<Option<Parts>> {
@@ -144,7 +144,8 @@ impl<'a> Translator<'_, '_, 'a> {
     ) -> Result<Parts> {
         let [x, y] =
             [exactly(&self.words_of(factors[0].0)?)?, exactly(&self.words_of(factors[1].0)?)?].map(|[word]| word);
-        let (signs, clamps) = (factors.map(|factor| factor.1), self.immediate(clamp)? != 0);
+        let signs = factors.map(|factor| factor.1);
+        let clamps = self.immediate(clamp)? != 0;
         let signed = name.starts_with('s');
         let bits = 32 / u64::from(name.as_bytes()[name.len() - 1] - b'0');
         // Two products of 16 bits may pass 32, which matters only to saturation.

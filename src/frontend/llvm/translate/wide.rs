@@ -84,7 +84,9 @@ impl Translator<'_, '_, '_> {
 
     /// Restoring division, a bit in each iteration. Gives the quotient and the remainder.
     fn divide_words(&mut self, x: &[Value], y: &[Value]) -> (Parts, Parts) {
-        let (length, zero, one) = (x.len(), self.word(0), self.word(1));
+        let length = x.len();
+        let zero = self.word(0);
+        let one = self.word(1);
         let mut first: Parts = x.iter().copied().chain(std::iter::repeat_n(zero, length + 1)).collect();
         first.push(self.word(32 * length as u32));
         let (header, state) = self.b.new_block(&vec![Width::B32; first.len()]);

@@ -86,7 +86,8 @@ impl<'a> Lowering<'_, 'a> {
         if prefix == "async_work" && matches!(name, "copy" | "strided_copy") {
             operands.extend_from_slice(arguments);
             let target = arguments.first().ok_or_else(misfit)?;
-            let (pointer, align) = (target.ty.as_pointer()?, call.size);
+            let pointer = target.ty.as_pointer()?;
+            let align = call.size;
             let element = self.b.arena.alloc(Type { size: call.size, align, ..Type::VOID });
             operands[1] = self.pointer(Pointer::to(element, pointer.memory, align), target.parts);
             if let (&[_, _, count, _], "copy") = (arguments, name) {

@@ -1,6 +1,6 @@
 //! Reads as much of an Itanium-mangled name as SPIR-V's types leave unsaid: the name, signs and sizes.
 
-use crate::math::Number;
+use crate::frontend::math::Number;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Name<'n> {

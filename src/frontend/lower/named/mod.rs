@@ -13,7 +13,7 @@ use spirv::{BuiltIn, FPRoundingMode, Op, OpenclStd100Op as Std};
 use self::mangling::{Name, demangle};
 use super::arithmetic::rounding;
 use super::*;
-use crate::math::Number;
+use crate::frontend::math::Number;
 
 pub const UNDEFINED: &str = "the function is declared and not defined, and it is not a built-in one";
 
@@ -165,8 +165,10 @@ impl<'a> Lowering<'_, 'a> {
         if let Some(target) = name.strip_prefix("convert_") {
             let (target, mode) = without_rounding(target);
             let integer = if target.starts_with('u') { Number::Unsigned } else { Number::Signed };
-            let (from, to) = (call.numbers[0], if ty.is_float() { Number::Float } else { integer });
-            let (rounding, saturate) = (mode.map(rounding).transpose()?, target.ends_with("_sat"));
+            let from = call.numbers[0];
+            let to = if ty.is_float() { Number::Float } else { integer };
+            let rounding = mode.map(rounding).transpose()?;
+            let saturate = target.ends_with("_sat");
             let conversion = Conversion { from, to, width: ty.width()?, rounding, saturate };
             return self.map(arguments, |t, [x]| t.convert(x, conversion)).map(Some);
         }

@@ -28,7 +28,8 @@ impl<'a> Translator<'_, 'a> {
         if decorated.is_volatile() && self.api() == ir::Api::Vulkan {
             ty = self.volatile_type(ty);
         }
-        let (by_value, align) = (decorated.has_attribute(Attribute::ByVal), decorated.alignment());
+        let by_value = decorated.has_attribute(Attribute::ByVal);
+        let align = decorated.alignment();
         if is_entry {
             let object = self.argument(id, ty, by_value)?;
             self.define(id, object)?;
@@ -39,7 +40,8 @@ impl<'a> Translator<'_, 'a> {
         let is_unchanged = || tables::unchanged(body, [(id, None)].into_iter().collect()).get(&id) == Some(&None);
         if by_value && !(is_entry && is_unchanged()) {
             let pointee = self.declarations.pointee(ty.as_pointer()?)?;
-            let (copy, size) = (self.slot(pointee, align), self.word(pointee.size));
+            let copy = self.slot(pointee, align);
+            let size = self.word(pointee.size);
             let original = self.aligned(self.objects[&id], pointee.align.max(align))?;
             self.copy(copy, original, size)?;
             self.objects.insert(id, copy);
@@ -60,7 +62,8 @@ impl<'a> Translator<'_, 'a> {
             restrict: false,
             read_only: false,
         };
-        let (mut stored, mut ty) = (*ty, ty);
+        let mut stored = *ty;
+        let mut ty = ty;
         match ty.shape {
             Shape::Pointer(pointer) if by_value => {
                 stored = *self.declarations.pointee(pointer)?;
@@ -94,7 +97,8 @@ impl<'a> Translator<'_, 'a> {
         if argument.offset + argument.size > limits::ARGUMENT_SIZE {
             refuse!("the arguments take more than the limit of {} bytes", limits::ARGUMENT_SIZE);
         }
-        let (offset, align) = (self.word(argument.offset), align_after(RUNTIME_ALIGNMENT, argument.offset.into()));
+        let offset = self.word(argument.offset);
+        let align = align_after(RUNTIME_ALIGNMENT, argument.offset.into());
         let is_sampler = argument.kind == ArgumentKind::Sampler(None);
         self.kernel.signature.arguments.push(argument);
         let place = self.pointer(Pointer::to(self.b.arena.alloc(stored), Memory::Arguments, align), &[offset]);

@@ -20,7 +20,8 @@ impl<'a> Translator<'_, 'a> {
         }
         let second = self.get(operands.word()?)?;
         if op == Op::CompositeInsert {
-            let (mut parts, (span, ty, item)) = (Parts::from_slice(second.parts), span(second.ty, operands.0)?);
+            let mut parts = Parts::from_slice(second.parts);
+            let (span, ty, item) = span(second.ty, operands.0)?;
             let new = match item {
                 Some(item) => {
                     self.insert_item(Object { ty, parts: &second.parts[span.clone()] }, item, first.scalar()?)?

@@ -81,7 +81,8 @@ impl<'a> Translator<'_, 'a> {
     }
 
     fn locate(&self, error: Error, instruction: Instruction) -> Error {
-        let (error, Line { file, number }) = (error.within(instruction), self.b.line);
+        let error = error.within(instruction);
+        let Line { file, number } = self.b.line;
         match self.output.module.files.get(file as usize) {
             Some(file) if number != 0 => error.within(format_args!("{file}:{number}")),
             _ => error,
@@ -183,7 +184,8 @@ impl<'a> Translator<'_, 'a> {
         let width = self.b.width(selector);
         let mut cases = Vec::new();
         while !operands.0.is_empty() {
-            let (value, target) = (operands.number(width.bits())? & width.mask(), operands.word()?);
+            let value = operands.number(width.bits())? & width.mask();
+            let target = operands.word()?;
             cases.push((value, target));
         }
         for (block, jump) in self.lowering.switch(selector, cases, default)? {
@@ -200,7 +202,8 @@ impl<'a> Translator<'_, 'a> {
             refuse!("%{callee} is not a function")
         };
         let Some(start) = code.iter().position(|instruction| instruction.op == Op::Label) else {
-            let (name, arguments) = (self.declarations.name(callee), self.get_all(operands.0)?);
+            let name = self.declarations.name(callee);
+            let arguments = self.get_all(operands.0)?;
             let parts =
                 if named::is_printf(name) { self.print(&arguments) } else { self.call_by_name(name, ty, &arguments) };
             return parts

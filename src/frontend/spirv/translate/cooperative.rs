@@ -36,7 +36,8 @@ impl<'a> Translator<'_, 'a> {
                 Ok(smallvec![self.lowering.word(matrix(self.declarations.ty(first)?)?.fragment.length())])
             }
             Op::CooperativeMatrixLoadKHR => {
-                let (matrix, mut parts) = (matrix(ty)?, Parts::new());
+                let matrix = matrix(ty)?;
+                let mut parts = Parts::new();
                 let tile = self.tile(matrix, first, operands)?;
                 for (pointer, leaves) in tile.pointers {
                     parts.extend(self.load(pointer, &leaves)?);
@@ -70,20 +71,24 @@ impl<'a> Translator<'_, 'a> {
             CooperativeMatrixLayout::ColumnMajorKHR => false,
             other => refuse!("the layout {other:?} is not supported: a matrix lies by rows or by columns"),
         };
-        let (base, stride) = (self.get(pointer)?, self.get(operands.word()?)?.scalar()?);
+        let base = self.get(pointer)?;
+        let stride = self.get(operands.word()?)?.scalar()?;
         let base = self.accessed(base, matrix.component, &mut operands)?;
-        let (fragment @ Fragment { lines, depth, .. }, pointer) = (matrix.fragment, base.ty.as_pointer()?);
-        let (width, size) = (fragment.element.width, fragment.element.width.bytes());
+        let fragment @ Fragment { lines, depth, .. } = matrix.fragment;
+        let pointer = base.ty.as_pointer()?;
+        let width = fragment.element.width;
+        let size = fragment.element.width.bytes();
         // Whether the neighbours in a line are neighbours in memory.
         let along = row_major == (matrix.role == Role::A);
         let align = match self.declarations.api {
             ir::Api::Vulkan => MOST_ALIGNMENT.min(size * if along { depth } else { lines }),
             ir::Api::OpenCl => size,
         };
-        let (unit, stride) =
-            (self.declarations.pointee(pointer)?.size, self.resize(stride, pointer.memory.width(), false));
+        let unit = self.declarations.pointee(pointer)?.size;
+        let stride = self.resize(stride, pointer.memory.width(), false);
         let skip_rows = |t: &mut Self, from: Object<'a>, rows: Value, align: u32| {
-            let (rows, mut walk) = (t.resize(rows, pointer.memory.width(), false), Walk::new(from, true)?);
+            let rows = t.resize(rows, pointer.memory.width(), false);
+            let mut walk = Walk::new(from, true)?;
             let units = t.op_permitting(Imul, Permissions::NUW, &[rows, stride]);
             t.step(&mut walk, units, unit);
             let to = t.arrive(walk);
@@ -125,7 +130,8 @@ impl<'a> Translator<'_, 'a> {
             [0, _] => (self.word(0), fragment.depth),
             [low, high] if high == 0 || high == 2 * low => (group, low),
             steps @ [low, high] => {
-                let (run, bits) = (low.min(high), [self.op_with(And, group, 1), self.op_with(Lshr, group, 1)]);
+                let run = low.min(high);
+                let bits = [self.op_with(And, group, 1), self.op_with(Lshr, group, 1)];
                 let terms = [0, 1].map(|bit| self.op_with(Imul, bits[bit], (steps[bit] / run).into()));
                 (self.op(Or, &terms), run)
             }
@@ -151,7 +157,10 @@ impl<'a> Translator<'_, 'a> {
         });
         let Some(op) = found else {
             let name = |index: usize| factors[index].to_string().replace('i', if unsigned[index] { "u" } else { "i" });
-            let (a, b, from, to) = (name(0), name(1), sum.fragment.element, result.fragment.element);
+            let a = name(0);
+            let b = name(1);
+            let from = sum.fragment.element;
+            let to = result.fragment.element;
             refuse!(
                 "there is no {m}x{n}x{k} product of {a} and {b}, from {from} into {to}: {}",
                 target.matrix_choices()
@@ -181,7 +190,8 @@ impl<'a> Translator<'_, 'a> {
     }
 
     fn vector_of(&self, matrix: &Cooperative<'a>) -> &'a Type<'a> {
-        let (items, size) = (matrix.items(), 4 * matrix.fragment.dwords() as u32);
+        let items = matrix.items();
+        let size = 4 * matrix.fragment.dwords() as u32;
         self.b.arena.alloc(Type { shape: Shape::Vector(items), size, scalars: items.count, depth: 1, ..*items.ty })
     }
 
@@ -241,14 +251,18 @@ impl<'a> Translator<'_, 'a> {
 
     /// Moves items between lanes, from one layout of a matrix to another.
     fn redistribute(&mut self, items: &[Value], from: &Fragment, to: &Fragment) -> Parts {
-        let (lane, width) = (self.b.input(Input::Lane), from.element.width);
+        let lane = self.b.input(Input::Lane);
+        let width = from.element.width;
         let (first, run) = self.first_depth(to, lane);
-        let (first, line) = (self.op_with(Imul, first, run.into()), self.op_with(And, lane, (to.lines - 1).into()));
+        let first = self.op_with(Imul, first, run.into());
+        let line = self.op_with(And, lane, (to.lines - 1).into());
         let mut moved = Parts::new();
         for item in 0..to.length() {
-            let (depth, mut holder) = (self.op_with(Or, first, to.depth_of(item).into()), line);
+            let depth = self.op_with(Or, first, to.depth_of(item).into());
+            let mut holder = line;
             for (step, lanes) in from.steps.into_iter().zip([from.lines, 2 * from.lines]) {
-                let (bit, [lanes, none]) = (self.op_with(And, depth, step.into()), [lanes, 0].map(|it| self.word(it)));
+                let bit = self.op_with(And, depth, step.into());
+                let [lanes, none] = [lanes, 0].map(|it| self.word(it));
                 let is_set = self.op_with(Ine, bit, 0);
                 let further = self.select(is_set, lanes, none);
                 holder = self.op(Or, &[holder, further]);
@@ -260,8 +274,8 @@ impl<'a> Translator<'_, 'a> {
                 let words = self.split(wide, Width::B32);
                 let shuffle = |word| self.b.value(Kind::Wave(ir::WaveOp::Shuffle), &[word, holder], Width::B32);
                 let words: Parts = words.into_iter().map(shuffle).collect();
-                let (theirs, is_meant) =
-                    (self.recut(&words, width)[0], self.op_with(Ieq, within, from.depth_of(index).into()));
+                let theirs = self.recut(&words, width)[0];
+                let is_meant = self.op_with(Ieq, within, from.depth_of(index).into());
                 chosen = self.select(is_meant, theirs, chosen);
             }
             moved.push(chosen);

@@ -8,7 +8,7 @@ use super::super::modes::{self, REARRANGE};
 use super::*;
 use crate::frontend::lower::arithmetic::{Marks, rounding};
 use crate::frontend::lower::groups;
-use crate::math::Rounding;
+use crate::frontend::math::Rounding;
 
 impl<'a> Translator<'_, 'a> {
     pub(super) fn instruction(&mut self, op: Op, mut operands: Operands<'a>) -> Result<()> {
@@ -52,7 +52,8 @@ impl<'a> Translator<'_, 'a> {
     /// Reads the decorations of a result, and gives the builder its float permissions.
     fn marks(&mut self, op: Op, id: Id) -> Result<Marks> {
         self.declarations.decorations.check(id)?;
-        let (decorated, modes) = (self.declarations.decorations.of(id), self.kernel.modes);
+        let decorated = self.declarations.decorations.of(id);
+        let modes = self.kernel.modes;
         let mut permissions = match decorated.number(Decoration::FPFastMathMode).map(modes::permissions) {
             Some(stated) if self.declarations.float_controls => stated,
             stated => modes.permissions | stated.unwrap_or_default(),
@@ -107,7 +108,8 @@ impl<'a> Translator<'_, 'a> {
     }
 
     fn operands(&mut self, op: Op, operands: Operands) -> Result<Objects<'a>> {
-        let (literal, mut objects) = (literal_operand(op), Objects::new());
+        let literal = literal_operand(op);
+        let mut objects = Objects::new();
         for &word in operands.0 {
             objects.push(if literal == Some(objects.len()) { self.literal(word) } else { self.operand(op, word)? });
         }
@@ -151,7 +153,8 @@ impl<'a> Translator<'_, 'a> {
                 parts.map_err(|error| error.within(format_args!("{op:?}")))
             }
             InstructionSet::Glsl => {
-                let (op, objects) = (operands.enumerant(GlslStd450Op::from_u32)?, self.get_all(operands.0)?);
+                let op = operands.enumerant(GlslStd450Op::from_u32)?;
+                let objects = self.get_all(operands.0)?;
                 let objects = objects.into_iter().map(|it| self.with_known_pointee(it)).collect::<Result<Objects>>()?;
                 self.glsl(op, ty, &objects).map_err(|error| error.within(format_args!("{op:?}")))
             }

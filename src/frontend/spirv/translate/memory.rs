@@ -44,7 +44,8 @@ impl<'a> Translator<'_, 'a> {
         if self.tables.contains(&id) {
             return self.objects.remove(&id).ok_or_else(misfit);
         }
-        let (_class, initializer) = (operands.word()?, operands.optional());
+        let _class = operands.word()?;
+        let initializer = operands.optional();
         let pointee = self.declarations.pointee(ty.as_pointer()?)?;
         let variable = self.lowering.slot(pointee, self.declarations.decorations.of(id).alignment());
         if let Some(initializer) = initializer {
@@ -72,10 +73,12 @@ impl<'a> Translator<'_, 'a> {
         let (first, _) = self.b.new_block(&[]);
         self.b.jump(first, &[]);
         self.b.block = first;
-        let (mut done, mut any_shared) = (0, false);
+        let mut done = 0;
+        let mut any_shared = false;
         while let Some(&variable) = self.reached.initialised.get(done) {
             done += 1;
-            let (data, address) = (self.declarations.variables[variable], self.address_of(variable));
+            let data = self.declarations.variables[variable];
+            let address = self.address_of(variable);
             let pointer = self.pointer(Pointer::to(data.ty, Memory::Space(data.space), data.align), &[address]);
             let initializer = data.initializer.expect("only variables with an initial value are listed");
             match (data.space, self.declarations.constant(initializer)?.1) {
@@ -144,7 +147,8 @@ impl<'a> Translator<'_, 'a> {
             return Ok(());
         }
         let ty = self.get(value)?.ty;
-        let (parts, target) = (self.get_as(value, ty)?, self.accessed(target, ty, &mut operands)?);
+        let parts = self.get_as(value, ty)?;
+        let target = self.accessed(target, ty, &mut operands)?;
         let leaves = self.layout(target, ty)?;
         self.store(target, &leaves, parts)
     }
@@ -157,7 +161,8 @@ impl<'a> Translator<'_, 'a> {
         };
         let mut shared = operands;
         let target = self.accessed(target, ty, &mut operands)?;
-        let (own, is_shared) = (source.ty.as_pointer()?.align, operands.0.is_empty());
+        let own = source.ty.as_pointer()?.align;
+        let is_shared = operands.0.is_empty();
         let mut source = self.accessed(source, ty, if is_shared { &mut shared } else { &mut operands })?;
         // One alignment stands for both sides, but LLVM 22 writes the target's, whatever the source has.
         if is_shared && self.declarations.generator == Generator::LLVM {

@@ -84,9 +84,11 @@ impl<'a> Translator<'_, 'a> {
         if op == Op::PtrAccessChain || (op == Op::AccessChain && !is_vulkan) {
             walk.no_wrap = Permissions::empty();
         }
-        let (mut reached, declared) = (self.declarations.pointee(walk.pointer)?, ty.as_pointer()?);
+        let mut reached = self.declarations.pointee(walk.pointer)?;
+        let declared = ty.as_pointer()?;
         if has_element {
-            let (element, stride) = (indices.split_off_first().ok_or_else(misfit)?, self.stride(walk.pointer)?);
+            let element = indices.split_off_first().ok_or_else(misfit)?;
+            let stride = self.stride(walk.pointer)?;
             if walk.pointer.memory == Memory::Space(Space::Buffer)
                 && walk.pointer.stride.is_none()
                 && matches!(reached.shape, Shape::Struct(_))

@@ -1,0 +1,80 @@
+//! What the compiler writes: HSA code objects, assembly text, and counts.
+
+mod assembly;
+mod counts;
+mod data;
+mod descriptor;
+mod elf;
+mod metadata;
+#[cfg(test)]
+mod tests;
+
+use cranelift_entity::PrimaryMap;
+
+pub use assembly::assembly;
+pub use counts::Counts;
+pub use elf::code_object;
+
+use crate::Result;
+use crate::base::collections::Set;
+use crate::base::error::refuse;
+use crate::codegen::finish::Finished;
+use crate::ir::{Global, GlobalData, HIDDEN_BYTES, Signature};
+use crate::isa::{Features, Target};
+
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    pub signature: Signature,
+    pub code: Finished,
+}
+
+pub type Globals<'a> = PrimaryMap<Global, GlobalData<'a>>;
+
+/// Kernels start at multiples of this many bytes.
+const ENTRY_ALIGNMENT: usize = 256;
+
+impl Kernel {
+    /// The symbol of its descriptor.
+    fn descriptor_name(&self) -> String {
+        format!("{}.kd", self.signature.name)
+    }
+
+    /// The most work-items in one of its groups.
+    fn work_items(&self) -> u32 {
+        self.signature.local_size.map_or(self.signature.max_local_size, |size| size.iter().product())
+    }
+
+    fn argument_bytes(&self) -> u32 {
+        self.signature.hidden_offset() + if self.code.frame.hidden_words != 0 { HIDDEN_BYTES } else { 0 }
+    }
+
+    /// As the metadata counts them. VCC lies above the others; then, where a wave gets only the SGPRs that it asks for,
+    /// the mask for replays and the base of scratch memory.
+    fn sgprs(&self, target: &Target) -> u32 {
+        let has = |feature| target.features.contains(feature);
+        let has_base = has(Features::ARCHITECTED_SCRATCH) || self.code.frame.scratch_bytes > 0;
+        let pairs = [self.code.uses_vcc, has(Features::REPLAYS), target.sgpr_file.is_some() && has_base];
+        self.code.sgprs + pairs.iter().rposition(|&is_used| is_used).map_or(0, |last| 2 * last as u32 + 2)
+    }
+}
+
+/// Refuses kernels that no loader could tell apart, or that no dispatch could start.
+fn check(kernels: &[Kernel], target: &Target) -> Result<()> {
+    let mut symbols = Set::default();
+    for kernel in kernels {
+        let name = &kernel.signature.name;
+        let frame = &kernel.code.frame;
+        if name.is_empty() || name.contains('\0') {
+            refuse!("the kernel name {name:?} cannot be a symbol");
+        }
+        if !symbols.insert(name.clone()) || !symbols.insert(kernel.descriptor_name()) {
+            refuse!("the kernel name {name:?} clashes with another kernel's");
+        }
+        let needs =
+            [("local", frame.local_bytes, target.local_bytes), ("private", frame.scratch_bytes, target.scratch_bytes)];
+        if let Some((space, needed, limit)) = needs.into_iter().find(|(_, needed, limit)| needed > limit) {
+            refuse!("the kernel {name:?} needs {needed} bytes of {space} memory, and {} has {limit}", target.name);
+        }
+    }
+    Ok(())
+}

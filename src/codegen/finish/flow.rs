@@ -1,0 +1,84 @@
+//! Forward data flow along the paths that a wave follows, for passes that insert instructions.
+
+use std::collections::BTreeSet;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use smallvec::SmallVec;
+
+use super::{Blocks, Statement};
+use crate::base::graph::Block;
+use crate::isa::{Inst, Issue, Target};
+
+/// What becomes of one statement.
+#[derive(Default)]
+pub struct Edit {
+    pub before: SmallVec<[Inst; 1]>,
+    pub remove: bool,
+}
+
+/// What may still be going on at some point of a program. At its entry, nothing is.
+pub trait State: Clone + Default {
+    /// Takes in what may be going on in `other`, and tells whether that added anything.
+    fn join(&mut self, other: &Self) -> bool;
+
+    /// Goes past one statement, as edited.
+    fn step(&mut self, issue: &Issue, target: &Target) -> Edit;
+}
+
+pub fn rewrite<S: State>(blocks: &mut Blocks, target: &Target) {
+    let found = edits::<S>(blocks, target);
+    for (block, edits) in blocks.values_mut().zip(found) {
+        apply(block, edits);
+    }
+}
+
+/// Finds the state at the start of each block, and gives each block's edits with the indices of their statements.
+pub fn edits<S: State>(blocks: &Blocks, target: &Target) -> Vec<Vec<(usize, Edit)>> {
+    let mut entries: SecondaryMap<Block, S> = SecondaryMap::new();
+    let mut found: Vec<Vec<(usize, Edit)>> = Vec::new();
+    found.resize_with(blocks.len(), Vec::new);
+    // Lowest first, so that a loop settles before the code after it is looked at.
+    let mut stale: BTreeSet<Block> = blocks.keys().collect();
+    while let Some(block) = stale.pop_first() {
+        let mut state = entries[block].clone();
+        let mut reach = |to: Block, state: &S| {
+            if entries[to].join(state) {
+                stale.insert(to);
+            }
+        };
+        let edits = &mut found[block.index()];
+        edits.clear();
+        for (index, statement) in blocks[block].iter().enumerate() {
+            let edit = state.step(&statement.issue, target);
+            if edit.remove || !edit.before.is_empty() {
+                edits.push((index, edit));
+            }
+            if let Some(to) = statement.destination() {
+                reach(to, &state);
+            }
+        }
+        let next = Block::new(block.index() + 1);
+        if blocks.is_valid(next) && !blocks[block].last().is_some_and(Statement::leaves) {
+            reach(next, &state);
+        }
+    }
+    found
+}
+
+/// Makes edits that are sorted by the index of their statement, one to a statement.
+pub fn apply(block: &mut Vec<Statement>, edits: Vec<(usize, Edit)>) {
+    if edits.is_empty() {
+        return;
+    }
+    let old = std::mem::replace(block, Vec::with_capacity(block.len() + edits.len()));
+    let mut edits = edits.into_iter().peekable();
+    for (index, statement) in old.into_iter().enumerate() {
+        if let Some((_, edit)) = edits.next_if(|edit| edit.0 == index) {
+            block.extend(edit.before.into_iter().map(|inst| Statement::new(inst, Default::default())));
+            if edit.remove {
+                continue;
+            }
+        }
+        block.push(statement);
+    }
+}

@@ -1,0 +1,320 @@
+//! Each erratum, as its causes, its victim and a remedy.
+//!
+//! Nothing that is selected writes exec from the vector unit on gfx9, or sets M0 or the mode, so what can go wrong after
+//! those has no row.
+
+use super::{ACCUMULATOR, Cause, Hazard, Involves, Remedy, Seen, Spacer};
+use crate::codegen::finish::registers::Registers;
+use crate::isa::{Data, Direction, Features, Inst, Opcode, Part, Product, Traits, Unit};
+
+/// The fields of `s_waitcnt_depctr`, which count the writes that are on their way: those of the vector unit to VGPRs,
+/// to SGPRs and to VCC, and those of the scalar unit.
+const VECTOR_RESULTS: i32 = 0xf000;
+const SGPR_RESULTS: i32 = 0x0e00;
+const VCC_RESULTS: i32 = 0x0002;
+pub(super) const SCALAR_RESULTS: i32 = 0x0001;
+
+const fn hazard(erratum: Features, causes: &'static [Cause], victim: Involves, remedy: Remedy) -> Hazard {
+    Hazard { erratum, causes, victim, accumulates: false, distance: None, remedy }
+}
+
+const fn cause(involves: Involves, spacers: &'static [(Spacer, u8)]) -> Cause {
+    Cause { involves, spacers }
+}
+
+/// A row of AMD's tables of required wait states.
+macro_rules! apart {
+    ($erratum:ident, $cause:expr, $states:literal, $victim:expr) => {
+        hazard(Features::$erratum, &[cause($cause, &[(wait_states, $states)])], $victim, Remedy::Idle)
+    };
+}
+
+/// A scalar register that was read in some way is written, and a reader may still get its old value.
+macro_rules! rewritten {
+    ($erratum:expr, $read:expr, $write:expr, $field:ident, $victim:expr $(, $spacer:expr)?) => {
+        hazard(
+            $erratum,
+            &[cause($read, &[]), cause($write, &[(|inst| awaits(inst, $field).into(), 1) $(, ($spacer, 1))?])],
+            $victim,
+            Remedy::Await($field),
+        )
+    };
+}
+
+const WIDE_MASKS: Features = Features::MASK_HAZARD.union(Features::WAVE64);
+
+pub(super) const HAZARDS: &[Hazard] = &[
+    // A transcendental result is forwarded too early.
+    hazard(
+        Features::TRANSCENDENTAL_HAZARD,
+        &[cause(transcendental_result, &[(valu, 6), (|inst| is_transcendental(inst).into(), 2), (drains, 1)])],
+        valu_reads,
+        Remedy::Await(VECTOR_RESULTS),
+    ),
+    // A lane permute misses a vector comparison's write to exec. The hardware discards a `v_nop` too soon to help.
+    hazard(
+        Features::PERMLANE_HAZARD,
+        &[cause(valu_writes_exec, &[(|inst| valu(inst) & u8::from(inst.opcode != Opcode::V_NOP), 1)])],
+        |it| {
+            all_if(
+                it.inst.opcode.info().traits.contains(Traits::PERMUTES) || it.inst.opcode == Opcode::V_PERMLANE64_B32,
+            )
+        },
+        Remedy::Insert(|victim| Inst::new(Opcode::V_MOV_B32, [victim.sources[0]], [victim.sources[0]])),
+    ),
+    // Of two results from either side of a change of exec, only some lanes are forwarded.
+    hazard(
+        Features::PARTIAL_FORWARDING_HAZARD.union(Features::WAVE64),
+        &[
+            cause(|it| valu_writes(it).vgprs(), &[(valu, 3), (drains, 1)]),
+            cause(|it| all_if(unit(it) == Unit::Salu && it.writes.has_exec()), &[(valu, 3), (drains, 1)]),
+            cause(|it| all_if(is_valu(it.inst)), &[(valu, 5), (drains, 1)]),
+        ],
+        |it| only_if(it.reads.vgprs().iter().count() > 1, valu_reads(it)),
+        Remedy::Await(VECTOR_RESULTS),
+    ),
+    rewritten!(WIDE_MASKS, mask_read, salu_writes, SCALAR_RESULTS, |it| it.reads),
+    rewritten!(WIDE_MASKS, mask_read, |it| valu_writes(it).sgprs(), SGPR_RESULTS, |it| it.reads),
+    rewritten!(WIDE_MASKS, mask_read, valu_writes_vcc, VCC_RESULTS, |it| it.reads),
+    rewritten!(Features::SGPR_HAZARD, pairs_read, salu_writes, SCALAR_RESULTS, alu_reads, settles_scalars),
+    rewritten!(
+        Features::SGPR_HAZARD,
+        pairs_read,
+        |it| valu_writes(it).sgprs(),
+        SGPR_RESULTS,
+        valu_reads,
+        settles_scalars
+    ),
+    rewritten!(Features::SGPR_HAZARD, pairs_read, valu_writes_vcc, VCC_RESULTS, valu_reads, settles_scalars),
+    apart!(WAIT_STATES, scalars_from_valu, 5, |it| only_if(unit(it).is_vmem(), it.reads)),
+    apart!(WAIT_STATES, scalars_from_valu, 4, lane_select),
+    apart!(WAIT_STATES, scalars_from_valu, 4, scaling_mask),
+    apart!(WAIT_STATES, |it| it.writes.vgprs(), 2, |it| only_if(it.inst.modifiers.dpp.is_some(), named(it))),
+    apart!(WAIT_STATES, wide_data, 1, valu_writes),
+    apart!(FORWARDING_WAIT_STATES, wide_data, 2, valu_writes),
+    apart!(FORWARDING_WAIT_STATES, scalars_from_valu, 2, valu_reads),
+    apart!(FORWARDING_WAIT_STATES, transcendental_result, 1, |it| only_if(unit(it) == Unit::Valu, it.reads)),
+    apart!(FORWARDING_WAIT_STATES, partial_result, 1, |it| only_if(is_valu(it.inst), named(it))),
+    apart!(FORWARDING_WAIT_STATES, |it| valu_writes(it).vgprs(), 1, lane_read),
+    Hazard { accumulates: true, ..apart!(FORWARDING_WAIT_STATES, dot_result, 3, named) },
+    hazard(
+        Features::WMMA_HAZARD,
+        &[cause(matrix_result, &[(valu, 1)])],
+        |it| it.sources(|index| is_matrix(it) && index != ACCUMULATOR),
+        Remedy::Insert(|_| Inst::new(Opcode::V_NOP, [], [])),
+    ),
+    apart!(FORWARDING_WAIT_STATES, |it| only_if(!is_matrix(it), valu_writes(it)), 2, |it| only_if(
+        is_matrix(it),
+        it.reads
+    )),
+    Hazard {
+        accumulates: true,
+        distance: Some(|it| product(it).map_or(0, until_written)),
+        ..apart!(FORWARDING_WAIT_STATES, matrix_result, 18, |it| if is_matrix(it) { it.reads } else { named(it) })
+    },
+    Hazard {
+        distance: Some(|it| product(it).map_or(0, |product| product.passes() - 1)),
+        ..apart!(FORWARDING_WAIT_STATES, sum_read, 15, |it| only_if(!is_matrix(it), it.writes))
+    },
+    apart!(FORWARDING_WAIT_STATES, |it| all_if(product(it).is_some_and(|it| it.factor.width.bits() == 64)), 2, |it| {
+        all_if(matches!(it.inst.opcode, Opcode::V_FMA_F64 | Opcode::V_FMAC_F64))
+    }),
+    // The group's other waves go on from a barrier, and would read the lines that this one has yet to drop.
+    hazard(
+        Features::COUNTED_INVALIDATIONS,
+        &[cause(|it| all_if(invalidates_beyond_group(it.inst)), &[(|inst| awaits_loads(inst).into(), 1)])],
+        |it| all_if(it.inst.opcode == Opcode::S_BARRIER_SIGNAL),
+        Remedy::Insert(|_| Inst::immediate(Opcode::S_WAIT_LOADCNT, 0)),
+    ),
+    // After a page fault a whole run of accesses may start again, so none may change what one of them reads.
+    hazard(Features::REPLAYS, &[cause(|it| replayed(it, it.reads), RUN)], |it| replayed(it, it.writes), Remedy::Idle),
+    hazard(
+        Features::REPLAYS,
+        &[cause(|it| replayed(it, all_if(it.inst.result().is_some())), RUN)],
+        |it| replayed(it, all_if(stores(it.inst) || it.reads.meets(&it.writes))),
+        Remedy::Idle,
+    ),
+    hazard(
+        Features::REPLAYS,
+        &[cause(|it| replayed(it, all_if(it.reads.meets(&it.writes))), RUN)],
+        |it| replayed(it, Registers::ALL),
+        Remedy::Idle,
+    ),
+];
+
+/// Any other instruction ends a run of accesses.
+const RUN: &[(Spacer, u8)] = &[(|inst| u8::from(!can_be_replayed(inst)), 1)];
+
+fn only_if(condition: bool, registers: Registers) -> Registers {
+    if condition { registers } else { Registers::default() }
+}
+
+/// For a part that no particular register plays.
+fn all_if(condition: bool) -> Registers {
+    only_if(condition, Registers::ALL)
+}
+
+fn unit(it: &Seen) -> Unit {
+    it.inst.opcode.info().unit
+}
+
+fn is_valu(inst: &Inst) -> bool {
+    inst.opcode.info().unit.is_valu()
+}
+
+fn is_transcendental(inst: &Inst) -> bool {
+    inst.opcode.info().unit == Unit::Transcendental
+}
+
+fn stores(inst: &Inst) -> bool {
+    inst.opcode.info().access.is_some_and(|access| access.direction != Direction::Load)
+}
+
+fn can_be_replayed(inst: &Inst) -> bool {
+    inst.opcode.info().unit.is_vmem() || inst.opcode.info().unit == Unit::Smem
+}
+
+fn awaits(inst: &Inst, field: i32) -> bool {
+    inst.opcode == Opcode::S_WAITCNT_DEPCTR && inst.modifiers.offset & field == 0
+}
+
+fn invalidates_beyond_group(inst: &Inst) -> bool {
+    const DEVICE_SCOPE: u8 = 2;
+    inst.opcode == Opcode::GLOBAL_INV && inst.modifiers.scope >= DEVICE_SCOPE
+}
+
+fn awaits_loads(inst: &Inst) -> bool {
+    matches!((inst.opcode, inst.modifiers.offset), (Opcode::S_WAIT_LOADCNT, 0) | (Opcode::S_WAIT_LOADCNT_DSCNT, 0..256))
+}
+
+pub fn awaits_vector_results(inst: &Inst) -> bool {
+    let info = inst.opcode.info();
+    (info.unit.is_vmem() || info.unit == Unit::Lds) && !inst.sources.is_empty() || awaits(inst, VECTOR_RESULTS)
+}
+
+fn valu(inst: &Inst) -> u8 {
+    is_valu(inst).into()
+}
+
+fn drains(inst: &Inst) -> u8 {
+    awaits_vector_results(inst).into()
+}
+
+/// These issue only once every scalar register has been written.
+fn settles_scalars(inst: &Inst) -> u8 {
+    let info = inst.opcode.info();
+    (matches!(info.unit, Unit::Smem | Unit::Buffer | Unit::Image) && info.access.is_some()).into()
+}
+
+fn wait_states(inst: &Inst) -> u8 {
+    if inst.opcode == Opcode::S_NOP { inst.modifiers.offset as u8 + 1 } else { 1 }
+}
+
+fn named(it: &Seen) -> Registers {
+    let mut named = it.reads;
+    named |= it.writes;
+    named
+}
+
+fn valu_reads(it: &Seen) -> Registers {
+    only_if(is_valu(it.inst), it.reads)
+}
+
+fn alu_reads(it: &Seen) -> Registers {
+    only_if(!unit(it).is_memory(), it.reads)
+}
+
+fn valu_writes(it: &Seen) -> Registers {
+    only_if(is_valu(it.inst), it.writes)
+}
+
+fn valu_writes_exec(it: &Seen) -> Registers {
+    all_if(valu_writes(it).has_exec())
+}
+
+/// A write to one half of VCC endangers the readers of both, as LLVM has it.
+fn with_whole_vcc(mut written: Registers) -> Registers {
+    written |= only_if(written.meets(&Registers::ALL.vcc()), Registers::ALL.vcc());
+    written
+}
+
+fn salu_writes(it: &Seen) -> Registers {
+    with_whole_vcc(only_if(unit(it) == Unit::Salu, it.writes))
+}
+
+fn valu_writes_vcc(it: &Seen) -> Registers {
+    with_whole_vcc(valu_writes(it).vcc())
+}
+
+fn scalars_from_valu(it: &Seen) -> Registers {
+    valu_writes(it).scalars()
+}
+
+fn transcendental_result(it: &Seen) -> Registers {
+    only_if(is_transcendental(it.inst), it.writes)
+}
+
+fn dot_result(it: &Seen) -> Registers {
+    only_if(it.inst.opcode.is_dot(), it.writes)
+}
+
+/// A result that the hardware must move to its place in the register.
+fn partial_result(it: &Seen) -> Registers {
+    let is_high = it.inst.modifiers.op_sel >> 3 != 0 || it.inst.opcode.name().contains("_mixhi_");
+    only_if(is_high || it.inst.modifiers.sdwa.is_some_and(|sdwa| sdwa.result != Part::Dword), valu_writes(it))
+}
+
+fn is_matrix(it: &Seen) -> bool {
+    it.inst.opcode.info().is_matrix()
+}
+
+fn product(it: &Seen) -> Option<&'static Product> {
+    is_matrix(it).then(|| it.target.product(it.inst.opcode)).flatten()
+}
+
+fn matrix_result(it: &Seen) -> Registers {
+    only_if(is_matrix(it), it.writes)
+}
+
+fn sum_read(it: &Seen) -> Registers {
+    it.sources(|index| is_matrix(it) && index == ACCUMULATOR)
+}
+
+/// The wait states after which any instruction can use an MFMA result.
+fn until_written(product: &Product) -> u8 {
+    match product.factor.width.bits() {
+        64 => 18,
+        32 => product.passes() + 2,
+        _ => product.passes() + 3,
+    }
+}
+
+fn mask_read(it: &Seen) -> Registers {
+    it.sources(|index| is_valu(it.inst) && it.inst.opcode.info().sources[index].data == Data::Mask).scalars()
+}
+
+fn pairs_read(it: &Seen) -> Registers {
+    valu_reads(it).scalars().iter().flat_map(|register| [register, register ^ 1]).collect()
+}
+
+fn lane_select(it: &Seen) -> Registers {
+    it.sources(|index| index == 1 && matches!(it.inst.opcode, Opcode::V_READLANE_B32 | Opcode::V_WRITELANE_B32))
+}
+
+fn lane_read(it: &Seen) -> Registers {
+    only_if(matches!(it.inst.opcode, Opcode::V_READLANE_B32 | Opcode::V_READFIRSTLANE_B32), it.reads)
+}
+
+fn scaling_mask(it: &Seen) -> Registers {
+    only_if(matches!(it.inst.opcode, Opcode::V_DIV_FMAS_F32 | Opcode::V_DIV_FMAS_F64), it.reads.vcc())
+}
+
+/// The data of a store, if the hardware takes more than one turn to read them.
+fn wide_data(it: &Seen) -> Registers {
+    let is_store = unit(it).is_vmem() && stores(it.inst);
+    it.sources(|index| is_store && it.inst.source_kind(index).dwords > 2).vgprs()
+}
+
+fn replayed(it: &Seen, registers: Registers) -> Registers {
+    only_if(can_be_replayed(it.inst), registers)
+}

@@ -1,0 +1,164 @@
+//! Removes scalar instructions that the lowering of control flow and the allocator's copies have made needless.
+
+use super::Statement;
+use super::footprint::Footprint;
+use super::registers::Registers;
+use crate::codegen::machine::on_masks;
+use crate::isa::{self, Inst, Opcode, Operand, Special, Target, Unit};
+
+/// How far apart two instructions can be to become one.
+const WINDOW: usize = 12;
+
+/// They set SCC to whether their result is not zero.
+const TESTS_RESULT: [Opcode; 12] = [
+    Opcode::S_AND_B32,
+    Opcode::S_OR_B32,
+    Opcode::S_XOR_B32,
+    Opcode::S_AND_NOT1_B32,
+    Opcode::S_OR_NOT1_B32,
+    Opcode::S_NOT_B32,
+    Opcode::S_LSHL_B32,
+    Opcode::S_LSHR_B32,
+    Opcode::S_ASHR_I32,
+    Opcode::S_BFE_U32,
+    Opcode::S_BFE_I32,
+    Opcode::S_ABS_I32,
+];
+
+const SCC: Operand = Operand::Special(Special::Scc);
+
+/// SCC must not be live at the block's end.
+pub fn simplify(block: &mut Vec<Statement>, target: &Target) {
+    let mut needless = vec![false; block.len()];
+    for index in 0..block.len() {
+        let end = block.len().min(index + 1 + WINDOW);
+        needless[index] = match block[index].opcode() {
+            Opcode::S_MOV_B32 | Opcode::S_MOV_B64 | Opcode::S_MOVK_I32 => sink_move(&mut block[index..end], target),
+            Opcode::S_CMP_EQ_U32 | Opcode::S_CMP_EQ_I32 | Opcode::S_CMP_LG_U32 | Opcode::S_CMP_LG_I32 => {
+                let earlier = block[..index].iter().zip(&needless).rev().filter(|(_, gone)| !**gone).map(|it| it.0);
+                repeats_test(&block[index].issue.inst, earlier, target) && reuse_test(&mut block[index..])
+            }
+            opcode if opcode == on_masks(Opcode::S_AND_B32, target) => branch_on_vcc(block, index, target),
+            _ => false,
+        };
+    }
+    let mut needless = needless.into_iter();
+    block.retain(|_| needless.next() == Some(false));
+}
+
+/// The source of a move of one dword.
+fn moved(inst: &Inst) -> Option<Operand> {
+    match inst.opcode {
+        Opcode::S_MOV_B32 => Some(inst.sources[0]),
+        Opcode::S_MOVK_I32 => Some(Operand::Constant((inst.modifiers.offset as u32).into())),
+        _ => None,
+    }
+}
+
+/// Tries to let a later statement do the work of the move that comes first.
+fn sink_move(window: &mut [Statement], target: &Target) -> bool {
+    let (first, rest) = window.split_first_mut().expect("the window starts with the move");
+    let copy = &first.issue.inst;
+    let footprint = Footprint::of(first, target);
+    for statement in rest {
+        let inst = &mut statement.issue.inst;
+        let merged = match inst.opcode.info().unit {
+            Unit::Salu if statement.link.is_none() => {
+                overwriting(copy, inst).or_else(|| wide_move(copy, inst)).or_else(|| wide_move(inst, copy))
+            }
+            _ => None,
+        };
+        if let Some(merged) = merged.filter(|merged| isa::is_legal(merged, target)) {
+            *inst = merged;
+            return true;
+        }
+        if footprint.conflicts(&Footprint::of(statement, target)) {
+            break;
+        }
+    }
+    false
+}
+
+/// An instruction that overwrites a move's result, reading the move's source in the place of that result.
+fn overwriting(copy: &Inst, inst: &Inst) -> Option<Inst> {
+    let result = copy.results[0];
+    let info = inst.opcode.info();
+    // Aligned operands of one width are the same or apart.
+    let dwords = copy.opcode.info().results[0].dwords;
+    let agrees = |kind: &isa::Kind| kind.dwords == dwords || kind.data == isa::Data::Scc;
+    let plain = !info.writes_exec && info.sources.iter().chain(&info.results).all(agrees) && info.tied.is_none();
+    if !plain || inst.results.first() != Some(&result) || !info.traits.difference(isa::Traits::COMMUTES).is_empty() {
+        return None;
+    }
+    let source = moved(copy).unwrap_or_else(|| copy.sources[0]);
+    let sources = inst.sources.iter().map(|&it| if it == result { source } else { it }).collect();
+    Some(Inst { sources, ..inst.clone() })
+}
+
+/// One move for two that fill a pair. Aligned pairs are the same or apart, so neither can read what the other writes.
+fn wide_move(low: &Inst, high: &Inst) -> Option<Inst> {
+    let join = |low: Operand, high: Operand| match (low, high) {
+        (Operand::Sgpr { first, .. }, Operand::Sgpr { first: next, .. }) if next == first + 1 => {
+            Some(Operand::Sgpr { first, count: 2 })
+        }
+        (Operand::Constant(low), Operand::Constant(high)) => Some(Operand::Constant(high << 32 | low & 0xffff_ffff)),
+        _ => None,
+    };
+    let source = join(moved(low)?, moved(high)?)?;
+    Some(Inst::new(Opcode::S_MOV_B64, [join(low.results[0], high.results[0])?], [source]))
+}
+
+/// Whether it compares with zero a register of which SCC already tells that. `earlier` runs backwards.
+fn repeats_test<'a>(compare: &Inst, earlier: impl Iterator<Item = &'a Statement>, target: &Target) -> bool {
+    let ([tested, Operand::Constant(0)] | [Operand::Constant(0), tested]) = compare.sources[..] else { return false };
+    let mut involved = Registers::read_by(compare, target);
+    involved |= Registers::written_by(compare, target);
+    let mut earlier = earlier.take(WINDOW).map(|statement| &statement.issue.inst);
+    let writer = earlier.find(|inst| Registers::written_by(inst, target).meets(&involved));
+    writer.is_some_and(|inst| TESTS_RESULT.contains(&inst.opcode) && inst.results[0] == tested)
+}
+
+/// Makes the readers of a comparison with zero, which comes first, read "not zero" instead, if they all can.
+fn reuse_test(statements: &mut [Statement]) -> bool {
+    let (compare, rest) = statements.split_first_mut().expect("the comparison comes first");
+    if matches!(compare.opcode(), Opcode::S_CMP_LG_U32 | Opcode::S_CMP_LG_I32) {
+        return true;
+    }
+    let live = rest.iter().position(|it| it.issue.inst.results.contains(&SCC)).map_or(rest.len(), |last| last + 1);
+    let mut readers: Vec<_> =
+        rest[..live].iter_mut().map(|it| &mut it.issue.inst).filter(|inst| inst.sources.contains(&SCC)).collect();
+    let selects = |inst: &Inst| matches!(inst.opcode, Opcode::S_CSELECT_B32 | Opcode::S_CSELECT_B64);
+    let invertible = readers.iter().all(|inst| selects(inst) || inst.opcode.info().unit == Unit::Branch);
+    for inst in readers.iter_mut().filter(|_| invertible) {
+        match super::branches::opposite(inst.opcode) {
+            Some(opposite) => inst.opcode = opposite,
+            None => inst.sources.swap(0, 1),
+        }
+    }
+    invertible
+}
+
+/// Makes a branch read VCC itself, in place of an `and` with exec: a comparison leaves the bits of inactive lanes clear.
+fn branch_on_vcc(block: &mut [Statement], index: usize, target: &Target) -> bool {
+    const VCC: Operand = Operand::Special(Special::Vcc);
+    let test = &block[index].issue.inst;
+    if test.results[0] != Operand::Null || test.sources[..] != [VCC, Operand::Special(Special::Exec)] {
+        return false;
+    }
+    let (masks, scc) = (Registers::read_by(test, target), Registers::written_by(test, target));
+    let changes = |statement: &Statement| Registers::written_by(&statement.issue.inst, target).meets(&masks);
+    let writer = block[..index].iter().rev().take(4 * WINDOW).find(|statement| changes(statement));
+    let meets_scc = |statement: &Statement| {
+        let Footprint { reads, writes } = Footprint::of(statement, target);
+        reads.meets(&scc) || writes.meets(&scc)
+    };
+    let is_comparison = writer.is_some_and(|writer| writer.opcode().name().starts_with("v_cmp_"));
+    let next = block[index + 1..].iter_mut().take(WINDOW).find(|it| changes(it) || meets_scc(it));
+    let Some((branch, to)) = next.filter(|_| is_comparison).and_then(|it| it.destination().map(|to| (it, to))) else {
+        return false;
+    };
+    let opcode =
+        if branch.opcode() == Opcode::S_CBRANCH_SCC1 { Opcode::S_CBRANCH_VCCNZ } else { Opcode::S_CBRANCH_VCCZ };
+    *branch = Statement::branch(opcode, to, branch.origins[0]);
+    true
+}

@@ -1,0 +1,77 @@
+//! Small programs with physical registers, for the tests of finishing and emission.
+
+use cranelift_entity::EntityRef;
+
+use super::*;
+use crate::codegen::emit::{self, Kernel};
+use crate::codegen::machine::{Entry, Reg};
+use crate::ir::{Api, Argument, ArgumentKind, Module, Signature, Space};
+use crate::simulation::emulator::{self, CodeObject};
+use crate::simulation::launch::{Outcome, parse_launches};
+
+pub const TARGET: &Target = &Target::GFX1100;
+pub const SCC: Operand = Operand::Special(Special::Scc);
+pub const VCC: Operand = Operand::Special(Special::Vcc);
+
+pub fn v(first: u16) -> Operand {
+    Operand::Vgpr { first, count: 1 }
+}
+
+pub fn s(first: u16) -> Operand {
+    Operand::Sgpr { first, count: 1 }
+}
+
+pub fn pair(first: u16) -> Operand {
+    Operand::Sgpr { first, count: 2 }
+}
+
+pub fn k(bits: u32) -> Operand {
+    Operand::Constant(bits.into())
+}
+
+pub fn op(opcode: Opcode, results: &[Operand], sources: &[Operand]) -> Emitted {
+    Emitted::Inst(Inst::new(opcode, results.iter().copied(), sources.iter().copied()))
+}
+
+pub fn at(offset: i32, item: Emitted) -> Emitted {
+    let Emitted::Inst(inst) = item else { unreachable!() };
+    Emitted::Inst(inst.with_offset(offset))
+}
+
+pub fn branch(opcode: Opcode, to: usize) -> Emitted {
+    Emitted::Branch { opcode, to: Block::new(to) }
+}
+
+pub fn end() -> Emitted {
+    op(Opcode::S_ENDPGM, &[], &[])
+}
+
+/// It starts with the address of its arguments in s[0:1], and the lane's number in v0.
+pub fn allocated(blocks: Vec<Vec<Emitted>>) -> Allocated {
+    let entry =
+        Entry { arguments: Some([Reg::new(0); 2]), local_ids: [Some(Reg::new(0)), None, None], ..Entry::default() };
+    let block = |items: Vec<Emitted>| items.into_iter().map(|item| (item, Origin::default())).collect();
+    let frame = Frame { entry, local_bytes: 1024, ..Frame::default() };
+    Allocated { blocks: blocks.into_iter().map(block).collect(), frame, vgprs: 16, sgprs: 16, agprs: 0 }
+}
+
+/// With two buffers as its arguments.
+pub fn kernel(name: &str, code: Finished) -> Kernel {
+    let kind = ArgumentKind::Pointer(Space::Global);
+    let buffer =
+        |offset| Argument { name: name.into(), kind, offset, size: 8, align: 4, restrict: true, read_only: false };
+    let signature = Signature { arguments: vec![buffer(0), buffer(8)], ..Signature::new(name, Api::OpenCl) };
+    Kernel { signature, code }
+}
+
+/// Runs one wave of the kernel `k`. Each buffer holds 1024 floats.
+pub fn run(object: &[u8]) -> Result<Outcome> {
+    let floats: Vec<f32> = (0..1024).map(|index| (index * 7 % 23) as f32 / 8.0 + 0.25).collect();
+    let buffer = serde_json::json!({"type": "f32", "buffer": floats});
+    let launch = serde_json::json!({"kernel": "k", "global_size": [32], "local_size": [32], "args": [buffer, buffer]});
+    CodeObject::load(object)?.run(&parse_launches(&launch.to_string())?[0], &emulator::Options::default())
+}
+
+pub fn run_code(code: Finished, target: &Target) -> Result<Outcome> {
+    run(&emit::code_object(&[kernel("k", code)], &Module::default(), target)?)
+}

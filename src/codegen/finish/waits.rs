@@ -1,0 +1,167 @@
+//! Waits for memory, each as late and as weak as it can be.
+//!
+//! A counter says how many accesses are pending. Those of one queue end in order, so a result with `n` later accesses in
+//! its queue has arrived once the counter is down to `n`, whatever else shares the counter.
+
+use std::collections::BTreeMap;
+
+use super::Blocks;
+use super::flow::{self, Edit, State};
+use super::registers::{self, Registers};
+use crate::codegen::machine::{COUNTERS, Counter, Limits};
+use crate::isa::{Direction, Features, Inst, Issue, Opcode, Target, Traits, Unit};
+
+/// Adds the waits that registers need. An explicit wait stays only where something may be pending.
+pub fn insert(blocks: &mut Blocks, target: &Target) {
+    flow::rewrite::<Pending>(blocks, target);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Queue {
+    VectorLoads,
+    /// Where they share a counter with vector loads they are counted in order, but may write their registers before or after them.
+    Samples,
+    VectorStores,
+    Local,
+    /// These end in any order.
+    Scalar,
+    FlatLoads,
+    FlatLocal,
+    /// Flat ones, and write-backs of a cache.
+    OtherStores,
+    /// Those that are counted as loads.
+    Invalidations,
+}
+
+impl Queue {
+    fn of(inst: &Inst) -> &'static [Queue] {
+        let info = inst.opcode.info();
+        let loads = info.access.map(|access| access.direction == Direction::Load || inst.result().is_some());
+        match (info.unit, loads) {
+            (Unit::Smem, _) => &[Queue::Scalar],
+            _ if info.traits.contains(Traits::ANSWERED) => &[Queue::Scalar],
+            (Unit::Lds, _) => &[Queue::Local],
+            (Unit::Flat, Some(true)) => &[Queue::FlatLoads, Queue::FlatLocal],
+            (Unit::Flat, Some(false)) => &[Queue::OtherStores, Queue::FlatLocal],
+            (Unit::Image, _) if inst.takes_sampler() => &[Queue::Samples],
+            (_, Some(true)) => &[Queue::VectorLoads],
+            (_, Some(false)) => &[Queue::VectorStores],
+            _ if matches!(inst.opcode, Opcode::BUFFER_WBL2 | Opcode::GLOBAL_WB) => &[Queue::OtherStores],
+            _ if inst.opcode == Opcode::GLOBAL_INV => &[Queue::Invalidations],
+            (_, None) => &[],
+        }
+    }
+
+    fn counter(self, target: &Target) -> Counter {
+        let own = match self {
+            Queue::VectorLoads | Queue::FlatLoads | Queue::Invalidations => Counter::Loads,
+            Queue::Samples => Counter::Samples,
+            Queue::VectorStores | Queue::OtherStores => Counter::Stores,
+            Queue::Local | Queue::FlatLocal => Counter::Local,
+            Queue::Scalar => Counter::Scalar,
+        };
+        own.on(target)
+    }
+
+    fn in_order(self) -> bool {
+        matches!(self, Queue::VectorLoads | Queue::Samples | Queue::VectorStores | Queue::Local)
+    }
+}
+
+#[derive(Clone, Default)]
+struct Pending {
+    /// For each register that an access has yet to write: the fewest later accesses in the same queue.
+    results: BTreeMap<(u16, Queue), u8>,
+    /// The registers of `results`.
+    awaited: Registers,
+    /// Whether each counter may be above zero.
+    busy: [bool; COUNTERS],
+}
+
+impl State for Pending {
+    fn join(&mut self, other: &Self) -> bool {
+        let busy = std::array::from_fn(|index| self.busy[index] || other.busy[index]);
+        let mut grew = std::mem::replace(&mut self.busy, busy) != busy;
+        self.awaited |= other.awaited;
+        for (&key, &later) in &other.results {
+            if self.results.get(&key).is_none_or(|&known| later < known) {
+                self.results.insert(key, later);
+                grew = true;
+            }
+        }
+        grew
+    }
+
+    fn step(&mut self, issue: &Issue, target: &Target) -> Edit {
+        let inst = &issue.inst;
+        let demanded = Limits::of(inst, target);
+        let limits = demanded.unwrap_or_else(|| self.needs(issue, target));
+        let limits = Limits(std::array::from_fn(|index| limits.0[index].filter(|_| self.busy[index])));
+        let mut edit = Edit { remove: demanded.is_some(), ..Edit::default() };
+        if limits != Limits::default() {
+            edit.before.extend(limits.instructions(target));
+            self.wait(limits, target);
+        }
+        self.start(inst, target);
+        edit
+    }
+}
+
+impl Pending {
+    fn needs(&self, issue: &Issue, target: &Target) -> Limits {
+        let mut limits = Limits::default();
+        if issue.inst.opcode == Opcode::S_BARRIER && target.features.contains(Features::BARRIER_DRAINS) {
+            let counters = [Counter::Loads, Counter::Stores, Counter::Local, Counter::Scalar];
+            counters.into_iter().for_each(|counter| limits.tighten(counter, 0, target));
+        }
+        if self.results.is_empty() {
+            return limits;
+        }
+        // A store could overtake a scalar load of the bytes that it changes.
+        let info = issue.inst.opcode.info();
+        let stores = info.unit.is_vmem()
+            && info.unit != Unit::Scratch
+            && info.access.is_some_and(|it| it.direction != Direction::Load);
+        if stores && self.results.keys().any(|key| key.1 == Queue::Scalar) {
+            limits.tighten(Counter::Scalar, 0, target);
+        }
+        for inst in issue.insts() {
+            let (reads, writes) = (Registers::read_by(inst, target), Registers::written_by(inst, target));
+            if !reads.meets(&self.awaited) && !writes.meets(&self.awaited) {
+                continue;
+            }
+            for (&(register, queue), &later) in &self.results {
+                // An access may write where an earlier one of its own queue will, as it writes last.
+                let overtakes = queue != Queue::Local && target.features.contains(Features::UNORDERED_LOADS);
+                let follows = queue.in_order() && Queue::of(inst) == [queue] && !overtakes;
+                if reads.contains(register) || writes.contains(register) && !follows {
+                    limits.tighten(queue.counter(target), later, target);
+                }
+            }
+        }
+        limits
+    }
+
+    fn wait(&mut self, limits: Limits, target: &Target) {
+        self.results
+            .retain(|&(_, queue), &mut later| limits.get(queue.counter(target)).is_none_or(|left| later < left));
+        self.awaited = self.results.keys().map(|key| key.0).collect();
+        for (busy, limit) in self.busy.iter_mut().zip(limits.0) {
+            *busy &= limit != Some(0);
+        }
+    }
+
+    fn start(&mut self, inst: &Inst, target: &Target) {
+        for &queue in Queue::of(inst) {
+            let counter = queue.counter(target);
+            self.busy[counter as usize] = true;
+            if queue.in_order() {
+                let earlier =
+                    self.results.iter_mut().filter(|(key, _)| key.1.in_order() && key.1.counter(target) == counter);
+                earlier.for_each(|(_, later)| *later = later.saturating_add(1));
+            }
+            self.results.extend(registers::results(inst, target).map(|register| ((register, queue), 0)));
+            self.awaited.extend(registers::results(inst, target));
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Whole kernels in the emulator, against the interpreter.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use bumpalo::Bump;
+use proptest::prelude::*;
+
+use crate::ir::OpName::{self, *};
+use crate::ir::{self, Width};
+use crate::simulation::emulator::CodeObject;
+use crate::simulation::interpreter;
+use crate::simulation::launch::parse_launches;
+use crate::{Compiler, Emit, Options, Rules};
+
+/// Between them they have every way to cross lanes.
+const TARGETS: [(&str, u32); 5] = [("gfx1100", 32), ("gfx1100", 64), ("gfx1030", 64), ("gfx1201", 64), ("gfx942", 64)];
+
+/// For each target, without and with optimisation.
+static COMPILERS: LazyLock<[[Compiler; 2]; TARGETS.len()]> = LazyLock::new(|| {
+    TARGETS.map(|(target, wave)| {
+        let options =
+            |level| Options { target: target.into(), wave: Some(wave), level, validate: true, ..Options::default() };
+        [0, 2].map(|level| Compiler::new(options(level), Rules::built_in()).unwrap())
+    })
+});
+
+/// `body` has the local id `%i`, a hash of it `%h`, the uniform `%u`, and `%p`, the address of `bytes` of its own.
+fn assert_agrees(body: &str, bytes: usize, compiler: &Compiler) {
+    // A full wave and a partial one.
+    let (name, wave_size) = (compiler.target.name, compiler.target.wave_size);
+    let work_items = 2 * wave_size as usize - 8;
+    let source = format!(
+        "kernel @k(%out: global, %u: 32) {{\n%i = local_id.x\n%mixed = imul.32 %i, 0x9e3779b1\n%h = lshr.32 %mixed, 9
+        %offset = imul.32 %i, {bytes}\n%wide = zext.64.32 %offset\n%p = iadd.64 %out, %wide\n{body}\n}}"
+    );
+    let buffer = format!(r#"{{"type": "u8", "buffer": {:?}}}"#, vec![0; bytes * work_items]);
+    let sizes = format!(r#""global_size": [{work_items}], "local_size": [{work_items}]"#);
+    let launch = format!(r#"{{"kernel": "k", {sizes}, "args": [{buffer}, {{"type": "u32", "value": [1234567]}}]}}"#);
+    let launch = parse_launches(&launch).unwrap().remove(0);
+    let both = || -> crate::Result<_> {
+        let options = interpreter::Options { wave_size, ..Default::default() };
+        let expected = interpreter::run(&ir::text::parse(&source, &Bump::new())?, &launch, &options)?;
+        let object = compiler.compile(source.as_bytes(), Path::new("k.wfir"), Emit::Object)?.bytes;
+        Ok([expected, CodeObject::load(&object)?.run(&launch, &Default::default())?]
+            .map(|mut it| it.buffers.remove(0).1))
+    };
+    let [expected, found] = both().unwrap_or_else(|error| panic!("on {name}, {error}\n{source}"));
+    if let Some(at) = expected.iter().zip(&found).position(|(a, b)| a != b) {
+        panic!(
+            "on {name} with waves of {wave_size}, byte {} of work-item {} is wrong\n{source}",
+            at % bytes,
+            at / bytes
+        );
+    }
+}
+
+/// Runs each operation, which ends with a value of that width, in the lanes that `%h` picks.
+fn assert_all_agree(prologue: &str, operations: &[String], width: Width) {
+    let mut body =
+        format!("{prologue}\n%third = urem.32 %h, 3\n%on = ine.32 %third, 0\nbranch %on, some, done\nsome:\n");
+    for (n, operation) in operations.iter().enumerate() {
+        _ = writeln!(body, "%r{n} = {operation}\n%p{n} = iadd.64 %p, {}\nstore.global.{width} %p{n}, %r{n}", 8 * n);
+    }
+    // The lanes that sat out must still have their hash.
+    _ = write!(
+        body,
+        "jump done\ndone:\n%last = iadd.64 %p, {}\nstore.global.32 %last, %h\nreturn",
+        8 * operations.len()
+    );
+    COMPILERS.iter().for_each(|[_, optimising]| assert_agrees(&body, 8 * operations.len() + 8, optimising));
+}
+
+fn every_form(op: OpName, width: Width, values: &[&str]) -> Vec<String> {
+    let name: &str = op.into();
+    let clusters =
+        ["", " cluster 1", " cluster 2", " cluster 8", " cluster 16", " cluster 32"].map(|cluster| ("reduce", cluster));
+    let forms = clusters.into_iter().chain([("inclusive", ""), ("exclusive", "")]);
+    forms
+        .flat_map(|(form, end)| values.iter().map(move |value| format!("{form}.{name}.{width} {value}{end}")))
+        .collect()
+}
+
+#[test]
+fn integers_combine_across_the_active_lanes() {
+    for width in [Width::B8, Width::B16, Width::B32, Width::B64] {
+        let make = |name: &str, from: &str| {
+            let narrow = if width == Width::B64 { "or.64".into() } else { format!("trunc.{width}.64") };
+            let odd = format!(
+                "{name}z = zext.64.32 {from}\n{name}m = imul.64 {name}z, 0x1234567deadbeef\n{name}o = or.64 {name}m, 1"
+            );
+            format!("{odd}\n{name} = {narrow} {name}o{}\n", if width == Width::B64 { ", 1" } else { "" })
+        };
+        let ops = [Iadd, Imul, Umin, Umax, Smin, Smax, And, Or, Xor].into_iter();
+        let operations: Vec<_> = ops.flat_map(|op| every_form(op, width, &["%x", "%y", "1"])).collect();
+        assert_all_agree(&(make("%x", "%h") + &make("%y", "%u")), &operations, width);
+    }
+}
+
+#[test]
+fn floats_combine_across_the_active_lanes() {
+    for width in [Width::B16, Width::B32, Width::B64] {
+        // Their sums and products are exact in any order.
+        let prologue = format!(
+            "%a = and.32 %h, 16\n%b = ieq.32 %a, 0\n%c = and.32 %h, 96\n%d = ieq.32 %c, 0
+            %e = select.{width} %b, 2.0, 0.5\n%x = select.{width} %d, %e, -1.0"
+        );
+        let ops = [Fadd, Fmul, Fmin, Fmax].into_iter();
+        let operations: Vec<_> = ops.flat_map(|op| every_form(op, width, &["%x", "-1.0"])).collect();
+        assert_all_agree(&prologue, &operations, width);
+    }
+}
+
+#[test]
+fn values_cross_between_active_lanes() {
+    let reads = ["first %h", "first %u", "lane", "first %r2", "shuffle %h, %r3", "exclusive.umax.32 %r2"];
+    let below = ["umax.32 %r5, %r3", "shuffle %h, %r6", "shuffle %u, %r6"];
+    assert_all_agree("", &reads.into_iter().chain(below).map(String::from).collect::<Vec<_>>(), Width::B32);
+    let ballots = ["ballot %x", "ballot %y", "ballot true", "ballot false"].map(String::from);
+    assert_all_agree("%x = trunc.1.32 %h\n%y = ult.32 7, %u", &ballots, Width::B64);
+}
+
+#[test]
+fn shuffles_reach_every_lane() {
+    let mut body = String::from("%lane = lane\n%size = wave_size\n%last = isub.32 %size, 1\n%any = and.32 %h, %last\n");
+    let fixed = [1, 2, 3, 4, 7, 8, 15, 16, 32].map(|bits| format!("xor.32 %lane, {bits}"));
+    // The partial wave lacks its last eight lanes.
+    for (n, index) in fixed.iter().map(String::as_str).chain(["or.32 %any, 0", "and.32 %u, 39"]).enumerate() {
+        _ = writeln!(body, "%raw{n} = {index}\n%from{n} = and.32 %raw{n}, %last\n%v{n} = shuffle %h, %from{n}");
+        _ = writeln!(body, "%end{n} = isub.32 %size, 8\n%there{n} = ult.32 %from{n}, %end{n}");
+        _ = writeln!(body, "%r{n} = select.32 %there{n}, %v{n}, 0\n%p{n} = iadd.64 %p, {}", 4 * n);
+        _ = writeln!(body, "store.global.32 %p{n}, %r{n}");
+    }
+    COMPILERS.iter().for_each(|[_, optimising]| assert_agrees(&(body.clone() + "return"), 44, optimising));
+}
+
+/// One block: what it computes, what it tests, and where it leads.
+type Plan = (u8, u8, u8, u8);
+
+/// A graph with any edges. Each block takes a hash, a count that starts out uniform, a flag, and the fuel that a
+/// backward edge uses up.
+fn any_graph(plans: &[Plan]) -> String {
+    let mut body = String::from("jump b0(%h, %u, false, 5)\n");
+    for (n, &(work, test, first, second)) in plans.iter().enumerate() {
+        _ = writeln!(body, "b{n}(%a{n}: 32, %s{n}: 32, %f{n}: 1, %fuel{n}: 32):");
+        let mut hash = format!("%a{n}");
+        let mut count = format!("%s{n}");
+        let mut flag = format!("%f{n}");
+        let mut update = |name: &mut String, bit: u8, operation: String| {
+            if work >> bit & 1 == 1 {
+                _ = writeln!(body, "%w{n}_{bit} = {operation}");
+                *name = format!("%w{n}_{bit}");
+            }
+        };
+        update(&mut hash, 0, format!("imul.32 %a{n}, {}", 2 * u32::from(test) + 3));
+        update(&mut count, 1, format!("iadd.32 %s{n}, {first}"));
+        update(&mut flag, 2, format!("trunc.1.32 %a{n}"));
+        let sum = format!("inclusive.iadd.32 {hash}");
+        if work & 0x10 != 0 {
+            update(&mut hash, 3, sum);
+        }
+        if work & 0x60 == 0x60 {
+            _ = writeln!(body, "%q{n} = iadd.64 %p, {}\nstore.global.32 %q{n}, {hash}", 4 * n + 8);
+        }
+        let tested = [&hash, &hash, &count, "%u"][usize::from(test % 4)];
+        _ = writeln!(body, "%t{n} = and.32 {tested}, {}\n%c{n} = ine.32 %t{n}, 0", 1 << (test >> 5));
+        let mut condition = if test & 0x1c == 0 { flag.clone() } else { format!("%c{n}") };
+        let ahead = |choice: u8| n + 1 + usize::from(choice) % (plans.len() - n).min(4);
+        let mut taken = ahead(first);
+        let mut fuel = format!("%fuel{n}");
+        if second >= 192 {
+            _ = writeln!(
+                body,
+                "%left{n} = isub.32 {fuel}, 1\n%has{n} = slt.32 0, {fuel}\n%go{n} = and.1 %has{n}, {condition}"
+            );
+            (taken, fuel, condition) =
+                (n - usize::from(first) % (n + 1).min(4), format!("%left{n}"), format!("%go{n}"));
+        }
+        let [taken, otherwise] = [taken, ahead(second / 4)].map(|to| format!("b{to}({hash}, {count}, {flag}, {fuel})"));
+        _ = writeln!(body, "branch {condition}, {taken}, {otherwise}");
+    }
+    let last = plans.len();
+    _ = write!(
+        body,
+        "b{last}(%a: 32, %s: 32, %f: 1, %fuel: 32):\n%r = select.32 %f, %s, 7\nstore.global.32 %p, %a, %r\nreturn"
+    );
+    body
+}
+
+proptest! {
+    #![proptest_config(super::seeded(100))]
+
+    #[test]
+    fn any_control_flow_gives_what_the_interpreter_gives(plans in prop::collection::vec(any::<Plan>(), 1..14), optimise: bool, target in 0..TARGETS.len()) {
+        // Where a cycle has two entries, it is open where lanes meet.
+        let is_reducible = is_reducible(&any_graph(&plans));
+        let plans: Vec<Plan> = plans.into_iter().map(|(work, a, b, c)| (work & if is_reducible { 0xff } else { 0x67 }, a, b, c)).collect();
+        assert_agrees(&any_graph(&plans), 4 * plans.len() + 8, &COMPILERS[target][usize::from(optimise)]);
+    }
+}
+
+fn is_reducible(body: &str) -> bool {
+    let source = format!("function @f(%h: 32, %u: 32, %p: 64) {{\n{body}\n}}");
+    let arena = Bump::new();
+    let module = ir::text::parse(&source, &arena).unwrap();
+    let graph = module.functions.values().next().unwrap().graph();
+    let dominators = crate::base::graph::Dominators::new(&graph);
+    let is_fine = |from, to| graph.position(to) > graph.position(from) || dominators.dominates(to, from);
+    graph.order.iter().all(|&from| graph.successors[from].iter().all(|&to| is_fine(from, to)))
+}

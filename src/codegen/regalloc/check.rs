@@ -1,0 +1,336 @@
+//! A symbolic checker: follows which values each register, lane and slot holds through the final instructions, and
+//! requires each operand to hold the value that the program names. It knows nothing of how the registers were chosen.
+//!
+//! It runs twice: for what a lane owns along the logical graph, and for what the wave owns along the linear one.
+
+use std::collections::BTreeSet;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use smallvec::{SmallVec, smallvec};
+
+use super::Layout;
+use super::moves::{LOADS, STORES};
+use super::propagate::constant_of;
+use super::rewrite::Provenance;
+use crate::base::collections::Map;
+use crate::base::graph::Block;
+use crate::codegen::machine::{Allocated, Emitted, File, Incoming, Inst, Linear, Operand, Reg, Shown};
+use crate::isa::{self, Opcode, Special, Target};
+use crate::{Error, Result};
+
+type Verdict<T = ()> = std::result::Result<T, String>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Storage {
+    Sgpr(u16),
+    Vcc(u16),
+    Vgpr(u16),
+    Agpr(u16),
+    Lane(u16, u64),
+    Scratch(u32),
+    Exec,
+    Constant(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Symbol {
+    Value(Reg),
+    Constant(u32),
+    /// The lanes that the program itself has enabled.
+    Lanes,
+}
+
+type Symbols = SmallVec<[Symbol; 2]>;
+
+#[derive(Clone, Default)]
+struct State {
+    holds: Map<Storage, Symbols>,
+    /// The phis that took nothing defined, and so are as much in one place as in another.
+    undefined: BTreeSet<Reg>,
+}
+
+impl State {
+    fn at(&self, place: Storage) -> Symbols {
+        match place {
+            Storage::Constant(bits) => smallvec![Symbol::Constant(bits)],
+            _ => self.holds.get(&place).cloned().unwrap_or_default(),
+        }
+    }
+
+    fn is_undefined(&self, symbol: Symbol) -> bool {
+        matches!(symbol, Symbol::Value(reg) if self.undefined.contains(&reg))
+    }
+
+    /// Keeps what is true of both, and says whether that is less than before.
+    fn meet(&mut self, other: &State) -> bool {
+        let mut changed = false;
+        for (&place, symbols) in &mut self.holds {
+            let theirs = other.at(place);
+            let before = symbols.len();
+            symbols.retain(|symbol| theirs.contains(symbol) || other.is_undefined(*symbol));
+            changed |= symbols.len() < before;
+        }
+        let before = self.undefined.len();
+        for (&place, theirs) in &other.holds {
+            for &symbol in theirs {
+                if self.is_undefined(symbol) && !other.is_undefined(symbol) && !self.at(place).contains(&symbol) {
+                    self.holds.entry(place).or_default().push(symbol);
+                }
+            }
+        }
+        self.undefined.retain(|reg| other.undefined.contains(reg));
+        changed || self.undefined.len() < before
+    }
+}
+
+pub struct Checker<'a> {
+    pub linear: &'a Linear,
+    pub allocated: &'a Allocated,
+    pub provenance: &'a Provenance,
+    pub layout: &'a Layout,
+    pub target: &'a Target,
+}
+
+impl Checker<'_> {
+    pub fn check(&self) -> Result<()> {
+        let mut symbols: SecondaryMap<Reg, Option<Symbol>> = SecondaryMap::new();
+        let blocks = self.linear.blocks.values();
+        let phis = blocks.clone().flat_map(|block| &block.phis).map(|phi| phi.result);
+        let arrivals = self.linear.frame.entry.registers(self.target).map(|(reg, _)| reg);
+        phis.chain(arrivals).for_each(|reg| symbols[reg] = Some(Symbol::Value(reg)));
+        for inst in blocks.flat_map(|block| block.insts()) {
+            let constant = constant_of(inst, &self.linear.files);
+            for (reg, dword) in inst.defs().zip(0..) {
+                let known = constant.map(|bits| Symbol::Constant((bits >> (32 * dword)) as u32));
+                symbols[reg] = Some(known.unwrap_or(Symbol::Value(reg)));
+            }
+        }
+        [true, false].into_iter().try_for_each(|of_lane| Run { checker: self, symbols: &symbols, of_lane }.run())
+    }
+}
+
+struct Run<'a> {
+    checker: &'a Checker<'a>,
+    /// A register that nothing defines has none.
+    symbols: &'a SecondaryMap<Reg, Option<Symbol>>,
+    of_lane: bool,
+}
+
+impl Run<'_> {
+    fn run(&self) -> Result<()> {
+        let Checker { linear, target, .. } = self.checker;
+        let graph = if self.of_lane { linear.logical_graph() } else { linear.linear_graph() };
+        let mut entry = State::default();
+        entry.holds.insert(Storage::Exec, smallvec![Symbol::Lanes]);
+        for (reg, register) in linear.frame.entry.registers(target) {
+            self.define(&mut entry, &reg.into(), register).map_err(Error::internal)?;
+        }
+        let mut states: Vec<Option<State>> = vec![None; linear.blocks.len()];
+        states[Block::ENTRY.index()] = Some(entry);
+        // States only shrink, so a fault that shows early is there at the fixed point too.
+        let mut pending = BTreeSet::from([Block::ENTRY]);
+        while let Some(block) = pending.pop_first() {
+            let mut state = states[block.index()].clone().unwrap_or_default();
+            self.block(block, &mut state).map_err(|why| Error::internal(format!("allocated code, {block}: {why}")))?;
+            for &successor in &graph.successors[block] {
+                let arriving = self.cross(block, successor, state.clone());
+                match &mut states[successor.index()] {
+                    Some(known) => pending.extend(known.meet(&arriving).then_some(successor)),
+                    unknown => {
+                        *unknown = Some(arriving);
+                        pending.insert(successor);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn follows(&self, reg: Reg) -> bool {
+        let file = self.checker.linear.files[reg];
+        file != File::Scc && file.follows_lanes() == self.of_lane
+    }
+
+    fn owns(&self, place: Storage) -> bool {
+        let of_lane = matches!(place, Storage::Vgpr(n) if n < self.checker.layout.whole_wave);
+        (of_lane || matches!(place, Storage::Agpr(_) | Storage::Scratch(_))) == self.of_lane
+    }
+
+    /// Each phi is wherever its input was, and nowhere else.
+    fn cross(&self, from: Block, to: Block, mut state: State) -> State {
+        let phis = self.checker.linear.blocks[to].phis.iter().filter(|phi| self.follows(phi.result));
+        let mut inputs: Vec<(Reg, Option<Symbol>)> = Vec::new();
+        for phi in phis {
+            let input = phi.incoming.iter().find(|&&(block, _)| block == from).and_then(|&(_, input)| match input {
+                Incoming::Reg(reg) => self.symbols[reg].filter(|&symbol| !state.is_undefined(symbol)),
+                Incoming::Constant(bits) => Some(Symbol::Constant(bits)),
+                Incoming::Undefined => None,
+            });
+            inputs.push((phi.result, input));
+        }
+        for symbols in state.holds.values_mut() {
+            let gained: Symbols = (inputs.iter())
+                .filter(|(_, input)| input.is_some_and(|input| symbols.contains(&input)))
+                .map(|&(phi, _)| Symbol::Value(phi))
+                .collect();
+            symbols.retain(|symbol| inputs.iter().all(|&(phi, _)| *symbol != Symbol::Value(phi)));
+            symbols.extend(gained);
+        }
+        state.holds.retain(|_, symbols| !symbols.is_empty());
+        for (phi, input) in inputs {
+            match input {
+                Some(_) => state.undefined.remove(&phi),
+                None => state.undefined.insert(phi),
+            };
+        }
+        state
+    }
+
+    fn block(&self, block: Block, state: &mut State) -> Verdict {
+        let Checker { linear, allocated, provenance, target, .. } = self.checker;
+        let data = &linear.blocks[block];
+        let insts: Vec<&Inst> = data.insts().collect();
+        let body = data.head.len()..=data.head.len() + data.body.len();
+        let mut next = 0;
+        let mut base = None;
+        let is_droppable = |inst: &&Inst| constant_of(inst, &linear.files).is_some();
+        for ((item, _), index) in allocated.blocks[block].iter().zip(&provenance[block]) {
+            if let Emitted::Inst(inst) = item {
+                let inst = &mut inst.clone();
+                super::splats::widen(inst);
+                isa::check(inst, target).map_err(|why| format!("`{}`: {why}", inst.text(target)))?;
+            }
+            match (item, index.map(|index| index as usize)) {
+                (_, Some(index)) => {
+                    if index < next || !insts[next..index].iter().all(is_droppable) {
+                        return Err(format!("instructions are missing or out of order before number {index}"));
+                    }
+                    next = index + 1;
+                    let within = |why| format!("`{}`: {why}", Shown(insts[index], &linear.files));
+                    self.original(insts[index], item, state).map_err(within)?;
+                }
+                (Emitted::Inst(inst), None) => {
+                    let may_write_lanes = body.contains(&next);
+                    let within = |why| format!("`{}`: {why}", inst.text(target));
+                    self.added(inst, may_write_lanes, &mut base, state).map_err(within)?;
+                }
+                (_, None) => {}
+            }
+        }
+        if !insts[next..].iter().all(is_droppable) {
+            return Err("its last instructions are missing".into());
+        }
+        // A long branch may overwrite the temporaries.
+        state.holds.retain(|place, _| !matches!(place, Storage::Sgpr(n) if *n >= self.checker.layout.temporaries));
+        Ok(())
+    }
+
+    fn original(&self, inst: &Inst, item: &Emitted, state: &mut State) -> Verdict {
+        let actual = match item {
+            Emitted::Inst(actual) => actual,
+            &Emitted::Address { first, .. } => {
+                return self.define(state, &inst.results[0], isa::Operand::Sgpr { first, count: 2 });
+            }
+            Emitted::Branch { .. } => return Err("it became a branch".into()),
+        };
+        if !self.of_lane && !state.at(Storage::Exec).contains(&Symbol::Lanes) {
+            return Err("exec was not restored".into());
+        }
+        let merged = inst.merges_into.map(Operand::from);
+        let merged = merged.iter().zip(&actual.results);
+        for (source, &register) in inst.sources.iter().zip(&actual.sources).chain(merged) {
+            for (&reg, dword) in source.regs().iter().zip(0..).filter(|&(&reg, _)| self.follows(reg)) {
+                let place = self.place(register, dword)?;
+                if self.symbols[reg].is_some_and(|it| !state.at(place).contains(&it) && !state.is_undefined(it)) {
+                    return Err(format!("{place:?} does not hold {}", Shown(&reg, &self.checker.linear.files)));
+                }
+            }
+        }
+        inst.results
+            .iter()
+            .zip(&actual.results)
+            .try_for_each(|(result, &register)| self.define(state, result, register))
+    }
+
+    fn define(&self, state: &mut State, result: &Operand, register: isa::Operand) -> Verdict {
+        for (&reg, dword) in result.regs().iter().zip(0..).filter(|&(&reg, _)| self.follows(reg)) {
+            let place = self.place(register, dword)?;
+            if !self.owns(place) || matches!(place, Storage::Vgpr(n) if n >= self.checker.layout.lanes) {
+                return Err(format!("{place:?} belongs to another file"));
+            }
+            state.holds.insert(place, self.symbols[reg].into_iter().collect());
+        }
+        Ok(())
+    }
+
+    fn place(&self, operand: isa::Operand, dword: u16) -> Verdict<Storage> {
+        let allocated = self.checker.allocated;
+        Ok(match operand {
+            isa::Operand::Sgpr { first, .. } if u32::from(first + dword) < allocated.sgprs => {
+                Storage::Sgpr(first + dword)
+            }
+            isa::Operand::Vgpr { first, .. } if u32::from(first + dword) < allocated.vgprs => {
+                Storage::Vgpr(first + dword)
+            }
+            isa::Operand::Agpr { first, .. } if u32::from(first + dword) < allocated.agprs => {
+                Storage::Agpr(first + dword)
+            }
+            isa::Operand::Special(Special::Vcc) => Storage::Vcc(dword),
+            isa::Operand::Special(Special::VccHi) => Storage::Vcc(1),
+            isa::Operand::Special(Special::Exec) => Storage::Exec,
+            isa::Operand::Constant(bits) => Storage::Constant((bits >> (32 * dword)) as u32),
+            _ => return Err(format!("{operand:?} is not among the kernel's registers")),
+        })
+    }
+
+    /// `base` is the constant that the instruction before moved, which a scratch access may add to its offset.
+    fn added(&self, inst: &isa::Inst, may_write_lanes: bool, base: &mut Option<u32>, state: &mut State) -> Verdict {
+        let Checker { allocated, layout, .. } = self.checker;
+        let (to, from) = (|dword| self.place(inst.results[0], dword), |dword| self.place(inst.sources[0], dword));
+        let lane = |register: Storage| match (register, inst.sources[1]) {
+            (Storage::Vgpr(n), isa::Operand::Constant(lane)) if n >= layout.lanes => Ok(Storage::Lane(n, lane)),
+            _ => Err(String::from("it names no lane that is kept for scalars")),
+        };
+        let scratch = |dword: u16| {
+            let base = if inst.sources.last() == Some(&isa::Operand::Null) { Some(0) } else { *base };
+            let address = base.map(|base| base + inst.modifiers.offset as u32 + 4 * u32::from(dword));
+            let slots = self.checker.linear.frame.scratch_bytes..allocated.frame.scratch_bytes;
+            address.filter(|it| slots.contains(it) && it % 4 == 0).map(Storage::Scratch).ok_or("it names no slot")
+        };
+        let mut moves: SmallVec<[(Storage, Storage); 4]> = SmallVec::new();
+        match inst.opcode {
+            Opcode::S_ENDPGM => {}
+            Opcode::S_MOV_B32 | Opcode::V_MOV_B32 => moves.push((to(0)?, from(0)?)),
+            Opcode::V_ACCVGPR_MOV_B32 | Opcode::V_ACCVGPR_READ_B32 | Opcode::V_ACCVGPR_WRITE_B32 => {
+                moves.push((to(0)?, from(0)?))
+            }
+            Opcode::S_MOV_B64 | Opcode::V_MOV_B64 => moves.extend([(to(0)?, from(0)?), (to(1)?, from(1)?)]),
+            Opcode::V_SWAP_B32 => moves.extend([(to(0)?, from(0)?), (from(0)?, to(0)?)]),
+            Opcode::V_WRITELANE_B32 => moves.push((lane(to(0)?)?, from(0)?)),
+            Opcode::V_READLANE_B32 => moves.push((to(0)?, lane(from(0)?)?)),
+            opcode => {
+                let dwords = |opcodes: [Opcode; 4]| opcodes.iter().position(|&it| it == opcode).map_or(0, |it| it + 1);
+                for dword in 0..dwords(LOADS) as u16 {
+                    moves.push((to(dword)?, scratch(dword)?));
+                }
+                for dword in 0..dwords(STORES) as u16 {
+                    moves.push((scratch(dword)?, self.place(inst.sources[1], dword)?));
+                }
+                if moves.is_empty() {
+                    return Err("it is no copy".into());
+                }
+            }
+        }
+        *base = if let [(Storage::Sgpr(_), Storage::Constant(bits))] = moves[..] { Some(bits) } else { None };
+        moves.retain(|&mut (to, _)| self.owns(to));
+        let is_whole = state.at(Storage::Exec).contains(&Symbol::Constant(u32::MAX));
+        let has_right_lanes =
+            |to| if self.of_lane { may_write_lanes } else { is_whole || !matches!(to, Storage::Vgpr(_)) };
+        if !moves.iter().all(|&(to, _)| has_right_lanes(to)) {
+            return Err("exec does not hold the lanes that it must copy".into());
+        }
+        let moved: SmallVec<[(Storage, Symbols); 4]> = moves.iter().map(|&(to, from)| (to, state.at(from))).collect();
+        state.holds.extend(moved);
+        Ok(())
+    }
+}

@@ -1,0 +1,95 @@
+//! Machine instructions for operations on images.
+
+use smallvec::SmallVec;
+
+use super::lower::{Lowering, Value};
+use super::memory::{atomic, named, tuple};
+use super::skeleton::Effect;
+use crate::Result;
+use crate::base::error::refuse;
+use crate::codegen::machine::{File, Inst, Operand, Order, Reg};
+use crate::ir::{AtomicOp, Dimension, ImageAction, ImageOp, Width};
+use crate::isa::{self, ADDRESS_OPERANDS, ImageModifiers, Opcode};
+
+fn dimension(dimension: Dimension) -> isa::Dimension {
+    match dimension {
+        Dimension::D1 | Dimension::Texels => isa::Dimension::Line,
+        Dimension::D2 => isa::Dimension::Plane,
+        Dimension::D3 => isa::Dimension::Volume,
+        Dimension::D1Array => isa::Dimension::Lines,
+        Dimension::D2Array => isa::Dimension::Planes,
+    }
+}
+
+fn opcode(op: ImageOp) -> Opcode {
+    let mip = if op.level { "_mip" } else { "" };
+    let level = if op.level { "l" } else { "lz" };
+    let offset = if op.offset { "_o" } else { "" };
+    let channels = &"xyzw"[..op.channels.count_ones() as usize];
+    match (op.action, op.dimension == Dimension::Texels) {
+        (ImageAction::Load, true) => named(format_args!("buffer_load_format_{channels}")),
+        (ImageAction::Store, true) => named(format_args!("buffer_store_format_{channels}")),
+        (ImageAction::Atomic(op), true) => atomic(op, "buffer", Width::B32, true),
+        (ImageAction::Load, _) => named(format_args!("image_load{mip}")),
+        (ImageAction::Store, _) => named(format_args!("image_store{mip}")),
+        (ImageAction::Sample, _) => named(format_args!("image_sample_{level}{offset}")),
+        (ImageAction::Gather, _) => named(format_args!("image_gather4_{level}{offset}")),
+        (ImageAction::Size, _) => Opcode::IMAGE_GET_RESINFO,
+        (ImageAction::Atomic(AtomicOp::Exchange), _) => Opcode::IMAGE_ATOMIC_SWAP,
+        (ImageAction::Atomic(AtomicOp::CompareExchange), _) => Opcode::IMAGE_ATOMIC_CMPSWAP,
+        (ImageAction::Atomic(op), _) => named(format_args!("image_atomic_{}", <&str>::from(op))),
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn image(
+        &mut self,
+        effect: &Effect,
+        op: ImageOp,
+        operands: &[Value],
+        mut results: SmallVec<[Reg; 4]>,
+    ) -> Result<()> {
+        if !self.target.has(opcode(op)) {
+            refuse!("images are not supported on {}", self.target.name);
+        }
+        let (descriptor, rest) = operands.split_at(op.descriptor_words());
+        let (sampler, rest) = rest.split_at(op.sampler_words());
+        let (address, data) = rest.split_at(op.address_words());
+        let is_texels = op.dimension == Dimension::Texels;
+        let is_atomic = matches!(op.action, ImageAction::Atomic(_));
+        if is_atomic && !self.sinking.used.contains(effect.results[0]) {
+            results.clear();
+        } else if is_atomic && !is_texels {
+            results.resize_with(data.len(), || self.files.push(File::Vgpr));
+        }
+        let mut inst = Inst::new(opcode(op), (!results.is_empty()).then_some(Operand::Regs(results)), []);
+        inst.sources.extend((!data.is_empty()).then(|| tuple(data)));
+        if is_texels {
+            inst.sources.extend([tuple(address), tuple(descriptor), Operand::constant(0)]);
+            inst.modifiers.indexed = true;
+        } else {
+            // Each word of the address is an operand of its own, so that none needs a copy to lie beside the others.
+            let crowded = address.len() == ADDRESS_OPERANDS && !sampler.is_empty() && self.target.scatters_addresses();
+            let words = address
+                .chunks(if crowded { ADDRESS_OPERANDS } else { 1 })
+                .map(tuple)
+                .chain(std::iter::repeat(Operand::NULL));
+            inst.sources.extend(words.take(ADDRESS_OPERANDS).chain([tuple(descriptor)]));
+            inst.sources.extend((!sampler.is_empty()).then(|| tuple(sampler)));
+            let channels = if is_atomic { (1 << data.len()) - 1 } else { op.channels };
+            let dimension = dimension(op.dimension);
+            let unnormalized = sampler.is_empty();
+            inst.modifiers.image =
+                ImageModifiers { dimension, channels, unnormalized, halves: effect.width == Width::B16 };
+        }
+        self.policy(effect.kind).apply(&mut inst.modifiers);
+        inst.order = match effect.facts.objects {
+            _ if op.volatile => Order::Writes(!0),
+            objects if op.writes() => Order::Writes(objects),
+            0 => Order::Free,
+            objects => Order::Reads(objects),
+        };
+        self.push(inst);
+        Ok(())
+    }
+}

@@ -1,0 +1,260 @@
+//! Finds what the picks leave in use, and the blocks in which to compute it.
+//!
+//! A value stays where the source computes it, unless a block that runs clearly less often will do: one outside a
+//! loop, or one under a branch. A value that only separate rare blocks use is computed in each.
+
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
+use smallvec::SmallVec;
+
+use super::candidates::{Candidates, Form, Recipe};
+use super::skeleton::{Demand, Effect, Source};
+use crate::base::graph::{Block, Dominators, Loops};
+use crate::codegen::extract::{Candidate, Choices, Item};
+use crate::ir::Kind;
+use crate::optimiser::egraph::Leaf;
+
+/// A move must bring the frequency down to this share.
+const WORTHWHILE: f64 = 0.7;
+/// The most copies of one instruction, and how far down the dominator tree one sinks.
+const MOST_COPIES: usize = 4;
+const MOST_SINKING: usize = 32;
+/// With more masks than this that each live over more than so many blocks, they would be spilled. A reload costs as much
+/// as comparing again.
+const MOST_FAR_MASKS: usize = 64;
+const FAR: usize = 256;
+
+pub struct Sinking<'p> {
+    menu: &'p Candidates<'p>,
+    choices: &'p Choices,
+    dominators: &'p Dominators,
+    loops: Loops,
+    frequencies: SecondaryMap<Block, f64>,
+    /// The nearest dominator of each block that is worth moving to.
+    rarer: SecondaryMap<Block, Option<Block>>,
+    pub used: EntitySet<Leaf>,
+    /// The items in use, operands first.
+    pub order: Vec<Item>,
+    /// The first block that has all of an item's leaves.
+    earliest: SecondaryMap<Item, Option<Block>>,
+    compares_again: bool,
+    /// In order. Until an item is placed, they are the blocks that use it.
+    pub blocks: SecondaryMap<Item, SmallVec<[Block; 2]>>,
+}
+
+impl Effect {
+    /// Whether it runs even if nothing uses its results.
+    fn is_needed(&self) -> bool {
+        !matches!(self.kind, Kind::Load(access) if !access.volatile)
+            && !matches!(self.kind, Kind::Image(op) if !op.volatile && !op.writes())
+            && !matches!(self.kind, Kind::Wave(_) | Kind::Matrix(_) | Kind::Clock)
+    }
+}
+
+fn are_far_apart(blocks: &[Block]) -> bool {
+    let ends = blocks.iter().min().zip(blocks.iter().max());
+    ends.is_some_and(|(first, last)| last.index() - first.index() > FAR)
+}
+
+impl<'p> Sinking<'p> {
+    pub fn new(menu: &'p Candidates, choices: &'p Choices) -> Self {
+        let timeline = &menu.saturator.timeline;
+        let loops = Loops::new(&timeline.graph, &timeline.dominators);
+        let mut this = Self {
+            menu,
+            choices,
+            dominators: &timeline.dominators,
+            frequencies: super::frequency::frequencies(menu.skeleton, menu, &loops),
+            loops,
+            rarer: SecondaryMap::new(),
+            used: EntitySet::new(),
+            order: Vec::new(),
+            earliest: SecondaryMap::new(),
+            compares_again: false,
+            blocks: SecondaryMap::new(),
+        };
+        // The nearest dominator of each block that runs less often at all.
+        let mut lower: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
+        for block in menu.skeleton.blocks.keys() {
+            let mut above = this.dominators.parent(block);
+            lower[block] = std::iter::successors(above, |&next| lower[next])
+                .find(|&next| this.frequencies[next] < this.frequencies[block]);
+            while let Some(next) =
+                above.filter(|&above| !this.is_rarer(above, block) || !this.shares_loops(above, block))
+            {
+                let as_often = this.frequencies[next] <= this.frequencies[block] && this.shares_loops(next, block);
+                above = match (as_often, this.is_rarer(next, block)) {
+                    (true, _) => this.rarer[next],
+                    (false, false) => lower[next],
+                    (false, true) => this.dominators.parent(next),
+                };
+            }
+            this.rarer[block] = above;
+        }
+        this.mark();
+        let is_condition = |item: Item| matches!(menu.items[item].1, Form::Mask | Form::Branch);
+        let far_masks = this.order.iter().filter(|&&item| is_condition(item) && are_far_apart(&this.blocks[item]));
+        this.compares_again = far_masks.count() > MOST_FAR_MASKS;
+        for index in (0..this.order.len()).rev() {
+            this.place(this.order[index]);
+        }
+        this
+    }
+
+    pub fn pick(&self, item: Item) -> Candidate {
+        self.choices[item].expect("every item in use has a pick")
+    }
+
+    pub fn operands(&self, item: Item) -> &'p [Item] {
+        self.menu.problem.operands(self.pick(item))
+    }
+
+    pub fn runs(&self, effect: &Effect) -> bool {
+        effect.is_needed() || effect.results.iter().any(|&leaf| self.used.contains(leaf))
+    }
+
+    fn mark(&mut self) {
+        let menu = self.menu;
+        let skeleton = self.menu.skeleton;
+        let mut demands: Vec<(Demand, Block)> = Vec::new();
+        for (block, data) in &skeleton.blocks {
+            let operands = data.effects.iter().filter(|effect| effect.is_needed()).flat_map(|effect| &effect.operands);
+            demands.extend(operands.chain(&data.condition).map(|&demand| (demand, block)));
+        }
+        let mut path = Vec::new();
+        while let Some((demand, block)) = demands.pop() {
+            self.blocks[menu.root(demand)].push(block);
+            path.push(menu.root(demand));
+            while let Some(&item) = path.last() {
+                if self.earliest[item].is_some() {
+                    path.pop();
+                    continue;
+                }
+                let operands = self.operands(item);
+                if let Some(&next) = operands.iter().find(|&&operand| self.earliest[operand].is_none()) {
+                    path.push(next);
+                    continue;
+                }
+                let mut earliest = operands.iter().filter_map(|&operand| self.earliest[operand]).max();
+                if let Recipe::Leaf(leaf) = menu.recipes[self.pick(item)] {
+                    earliest = Some(self.use_leaf(leaf, &mut demands));
+                }
+                self.earliest[item] = earliest.or(Some(Block::ENTRY));
+                self.order.push(item);
+            }
+        }
+    }
+
+    /// Demands what the leaf comes from, and gives its block.
+    fn use_leaf(&mut self, leaf: Leaf, demands: &mut Vec<(Demand, Block)>) -> Block {
+        let menu = self.menu;
+        let skeleton = self.menu.skeleton;
+        let block = match skeleton.leaves[leaf].source {
+            Source::Given(_) => Block::ENTRY,
+            Source::Effect(block, index) => {
+                let effect = &skeleton.blocks[block].effects[index];
+                demands.extend(effect.operands.iter().filter(|_| !self.runs(effect)).map(|&demand| (demand, block)));
+                block
+            }
+            Source::Parameter(block, index) => {
+                for &before in &menu.saturator.timeline.graph.predecessors[block] {
+                    let edges = skeleton.blocks[before].edges.iter().filter(|edge| edge.to == block);
+                    let arguments = edges.filter_map(|edge| edge.arguments[index]);
+                    demands
+                        .extend(arguments.filter(|&(class, _)| menu.constant(class).is_none()).map(|it| (it, before)));
+                }
+                block
+            }
+        };
+        self.used.insert(leaf);
+        block
+    }
+
+    fn is_rarer(&self, block: Block, than: Block) -> bool {
+        self.frequencies[block] < WORTHWHILE * self.frequencies[than]
+    }
+
+    /// Whether every loop around `block` holds `other` too.
+    fn shares_loops(&self, block: Block, other: Block) -> bool {
+        self.loops.innermost(block).is_none_or(|inner| self.loops.contains(inner, other))
+    }
+
+    /// Whether an item that is computed in `block` can be used in `user`. What does not vary in a loop never leaves it,
+    /// since a mask from the last iteration says nothing of the lanes that left before.
+    pub fn covers(&self, item: Item, block: Block, user: Block) -> bool {
+        let varies = || self.earliest[item].is_some_and(|earliest| self.shares_loops(block, earliest));
+        self.dominators.dominates(block, user) && (self.shares_loops(block, user) || varies())
+    }
+
+    /// The best block for one use.
+    fn best(&self, item: Item, home: Option<Block>, user: Block) -> Block {
+        let earliest = self.earliest[item].unwrap_or(Block::ENTRY);
+        let mut best = user;
+        if let Some(home) = home.filter(|&home| home != user && self.covers(item, home, user)) {
+            let chain = std::iter::successors(Some(user), |&block| self.dominators.parent(block));
+            let below: SmallVec<[Block; 8]> = chain.take_while(|&block| block != home).take(MOST_SINKING + 1).collect();
+            best = home;
+            for &block in below.iter().rev().filter(|_| below.len() <= MOST_SINKING) {
+                if self.is_rarer(block, best) && self.shares_loops(block, user) {
+                    best = block;
+                }
+            }
+        }
+        while let Some(above) = self.rarer[best].filter(|&above| self.dominators.dominates(earliest, above)) {
+            best = above;
+        }
+        best
+    }
+
+    fn place(&mut self, item: Item) {
+        let mut users = std::mem::take(&mut self.blocks[item]);
+        users.sort_unstable();
+        users.dedup();
+        let (class, form) = self.menu.items[item];
+        let is_mask = |item: Item| self.menu.items[item].1 == Form::Mask;
+        let is_far_mask = self.compares_again
+            && is_mask(item)
+            && are_far_apart(&users)
+            && !self.operands(item).iter().any(|&operand| is_mask(operand));
+        let blocks = match self.menu.recipes[self.pick(item)] {
+            // A condition is as cheap to compute again as to keep.
+            _ if form == Form::Scc => users,
+            Recipe::Instruction(_) if is_far_mask => users,
+            Recipe::Instruction(_) => {
+                let home = self.menu.saturator.timeline.block(self.menu.facts(class).birth);
+                let earliest = self.earliest[item].unwrap_or(Block::ENTRY);
+                self.gather(item, Some(home).filter(|&home| self.dominators.dominates(earliest, home)), &users)
+            }
+            Recipe::Move | Recipe::Constant(_) => self.gather(item, None, &users),
+            _ => users,
+        };
+        for &operand in self.operands(item) {
+            self.blocks[operand].extend_from_slice(&blocks);
+        }
+        self.blocks[item] = blocks;
+    }
+
+    fn gather(&self, item: Item, home: Option<Block>, users: &[Block]) -> SmallVec<[Block; 2]> {
+        let mut blocks = SmallVec::<[Block; 2]>::new();
+        for &user in users {
+            if blocks.len() <= MOST_COPIES && !blocks.iter().any(|&block| self.covers(item, block, user)) {
+                let best = self.best(item, home, user);
+                blocks.retain(|&mut block| !self.covers(item, best, block));
+                blocks.push(best);
+            }
+        }
+        if blocks.len() == 1 {
+            return blocks;
+        }
+        let mut common = users.iter().copied().reduce(|a, b| self.dominators.common(a, b)).expect("an item has a user");
+        while !users.iter().all(|&user| self.covers(item, common, user)) {
+            common = self.dominators.parent(common).expect("the entry covers every block");
+        }
+        let common = self.best(item, home, common);
+        let apart: f64 = blocks.iter().map(|&block| self.frequencies[block]).sum();
+        if blocks.len() > MOST_COPIES || apart > WORTHWHILE * self.frequencies[common] {
+            return smallvec::smallvec![common];
+        }
+        blocks.sort_unstable();
+        blocks
+    }
+}

@@ -1,0 +1,451 @@
+//! Puts a kernel's pure values in the e-graph, and keeps the rest: blocks, effects and what they need.
+
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
+use egg::Id;
+use smallvec::{SmallVec, smallvec};
+
+use super::candidates::{Form, Modifiers};
+use super::entry::Given;
+use super::slp::SlpPacks;
+use super::texels::HalfTexels;
+use crate::base::collections::Map;
+use crate::base::error::refuse;
+use crate::codegen::machine::File;
+use crate::ir::{self, Access, Block, Kind, Op, OpName, Permissions, Space, Terminator, Value, Width};
+use crate::isa::{Features, Target};
+use crate::optimiser::egraph::{Known, Leaf, Position, Saturator};
+use crate::optimiser::{EffectFacts, Prepared};
+use crate::rules::{Head, Mode, Pseudo};
+use crate::{Error, Result};
+
+/// What the offset of a buffer instruction holds on every target.
+const BUFFER_OFFSET_BITS: u32 = 0xfff;
+
+/// A class, and the form in which the skeleton needs it.
+pub type Demand = (Id, Form);
+
+/// A leaf is a word, a narrower value or a boolean.
+pub struct LeafData {
+    pub file: File,
+    pub source: Source,
+}
+
+#[derive(Clone, Copy)]
+pub enum Source {
+    Given(Given),
+    /// A block, and an index into its parameters.
+    Parameter(Block, usize),
+    /// A block, and an index into its effects.
+    Effect(Block, usize),
+}
+
+pub struct Effect {
+    pub kind: Kind,
+    pub facts: EffectFacts,
+    pub position: Position,
+    /// The width of what it reads, writes or combines.
+    pub width: Width,
+    /// Whether a narrow load extends the sign.
+    pub signed: bool,
+    /// An access has its address, a buffer's descriptor, and then its data word by word.
+    pub operands: SmallVec<[Demand; 3]>,
+    pub results: SmallVec<[Leaf; 4]>,
+}
+
+pub struct Edge {
+    pub to: Block,
+    /// None for an undefined value.
+    pub arguments: Vec<Option<Demand>>,
+}
+
+#[derive(Default)]
+pub struct SkeletonBlock {
+    pub parameters: Vec<Leaf>,
+    pub effects: Vec<Effect>,
+    pub condition: Option<Demand>,
+    pub edges: SmallVec<[Edge; 2]>,
+}
+
+pub struct Skeleton {
+    pub blocks: PrimaryMap<Block, SkeletonBlock>,
+    pub leaves: PrimaryMap<Leaf, LeafData>,
+    /// How many dimensions of the work-item's id the kernel reads.
+    pub dimensions: u8,
+    /// Whether it has the address of the hidden arguments, and so may read any of them.
+    pub points_to_hidden: bool,
+    /// Words of two halves that one instruction may compute, though nothing needs them as words.
+    pairs: Vec<Id>,
+    /// Their halves.
+    pub twins: Vec<Id>,
+    /// Words that lie side by side, so that any other pair needs a copy of them.
+    pub neighbours: Vec<[Id; 2]>,
+}
+
+impl Skeleton {
+    /// Each pure value is rewritten as it goes in.
+    pub fn new(prepared: &Prepared, saturator: &mut Saturator, target: &Target) -> Result<Self> {
+        let function = &prepared.function;
+        let mut builder = Builder {
+            skeleton: Skeleton {
+                blocks: PrimaryMap::new(),
+                leaves: PrimaryMap::new(),
+                dimensions: 0,
+                points_to_hidden: false,
+                pairs: Vec::new(),
+                twins: Vec::new(),
+                neighbours: Vec::new(),
+            },
+            prepared,
+            saturator,
+            target,
+            classes: SecondaryMap::new(),
+            given: Map::default(),
+            vector: super::files::vector_values(prepared),
+            undefined: EntitySet::new(),
+            extensions: SecondaryMap::new(),
+            pairs: SlpPacks::find(prepared, target.features.contains(Features::PACKED_F32)),
+            texels: HalfTexels::find(prepared),
+        };
+        for inst in function.blocks.values().flat_map(|block| &block.insts) {
+            match inst.kind {
+                Kind::Input(ir::Input::LocalId(axis)) => {
+                    builder.skeleton.dimensions = builder.skeleton.dimensions.max(axis + 1)
+                }
+                Kind::Pure(Op { name: OpName::Sext, .. }) => builder.extensions[inst.operands[0]] += 1,
+                Kind::Pure(Op { name: OpName::Zext, .. }) => builder.extensions[inst.operands[0]] -= 1,
+                _ => {}
+            }
+        }
+        function.blocks.keys().try_for_each(|block| builder.block(block))?;
+        for pair in std::mem::take(&mut builder.pairs.computed) {
+            let word = builder.halves(pair);
+            builder.skeleton.pairs.push(word);
+            builder.skeleton.twins.extend(pair.map(|half| builder.classes[half]));
+        }
+        let words = builder.pairs.words.iter();
+        builder.skeleton.neighbours = words.map(|pair| pair.map(|word| builder.classes[word])).collect();
+        Ok(builder.skeleton)
+    }
+
+    pub fn classes(&self) -> Vec<Id> {
+        self.pairs.iter().copied().chain(self.demands().map(|(class, _)| class)).collect()
+    }
+
+    pub fn demands(&self) -> impl Iterator<Item = Demand> {
+        self.blocks.values().flat_map(|block| {
+            let operands = block.effects.iter().flat_map(|effect| &effect.operands);
+            operands
+                .chain(&block.condition)
+                .chain(block.edges.iter().flat_map(|edge| edge.arguments.iter().flatten()))
+                .copied()
+        })
+    }
+}
+
+/// An effect, or half of an access.
+struct Part<'a> {
+    kind: Kind,
+    address: &'a [Value],
+    offset: u64,
+    data: &'a [Value],
+    results: &'a [Value],
+}
+
+impl<'a> Part<'a> {
+    /// Local memory is slow at accesses that are not aligned to their size. Their halves are joined again later, in an
+    /// instruction with two addresses.
+    fn split(inst: &ir::Inst<'a>) -> SmallVec<[Self; 2]> {
+        let (kind, results) = (inst.kind, inst.results);
+        let (Kind::Load(access) | Kind::Store(access) | Kind::Atomic(_, access, _)) = kind else {
+            return smallvec![Self { kind, address: &[], offset: 0, data: inst.operands, results }];
+        };
+        let (address, data) = inst.operands.split_at(access.space.address_operands());
+        let words = data.len().max(results.len());
+        let whole = matches!(kind, Kind::Atomic(..)) || access.space != Space::Local || words % 2 == 1;
+        if whole || access.align as usize >= 4 * words {
+            return smallvec![Self { kind, address, offset: 0, data, results }];
+        }
+        let half = |values: &'a [Value], index| values.chunks(words / 2).nth(index).unwrap_or_default();
+        let part = |index| Self {
+            kind,
+            address,
+            offset: (2 * words * index) as u64,
+            data: half(data, index),
+            results: half(results, index),
+        };
+        smallvec![part(0), part(1)]
+    }
+}
+
+pub(super) struct Builder<'b, 'r> {
+    pub skeleton: Skeleton,
+    pub prepared: &'b Prepared<'b>,
+    pub saturator: &'b mut Saturator<'r>,
+    pub target: &'b Target,
+    pub classes: SecondaryMap<Value, Id>,
+    pub given: Map<Given, Id>,
+    vector: EntitySet<Value>,
+    undefined: EntitySet<Value>,
+    /// How many more times each value is extended with its sign than with zeros.
+    extensions: SecondaryMap<Value, i32>,
+    pairs: SlpPacks,
+    pub texels: HalfTexels,
+}
+
+impl Builder<'_, '_> {
+    fn width(&self, value: Value) -> Width {
+        self.prepared.function.widths[value]
+    }
+
+    pub fn op(&mut self, op: Op, operands: &[Id]) -> Id {
+        self.saturator.source(Head::Op(op), operands)
+    }
+
+    pub fn pack(&mut self, low: Id, high: Id) -> Id {
+        self.op(Op::new(OpName::Pack, Width::B64), &[low, high])
+    }
+
+    pub fn halves(&mut self, values: [Value; 2]) -> Id {
+        let classes = values.map(|value| self.classes[value]);
+        let births = classes.map(|class| self.saturator.facts(class).birth);
+        let now = std::mem::replace(&mut self.saturator.now, births[0].max(births[1]));
+        let word = match self.prepared.function.widths[values[0]] {
+            Width::B16 => self.op(Op::new(OpName::Halves, Width::B32), &classes),
+            _ => self.pack(classes[0], classes[1]),
+        };
+        self.saturator.now = now;
+        word
+    }
+
+    /// Gives two values of 16 bits one leaf.
+    pub fn define_pair(&mut self, [low, high]: [Value; 2], source: Source) -> SmallVec<[Leaf; 2]> {
+        let leaves = self.define(low, Known::nothing(Width::B32), File::Vgpr, |_| source);
+        let word = self.classes[low];
+        let half = self.saturator.constant(Width::B32, 16);
+        for (value, bits) in [(high, self.op(Op::new(OpName::Lshr, Width::B32), &[word, half])), (low, word)] {
+            self.classes[value] = self.op(Op::convert(OpName::Trunc, Width::B16, Width::B32), &[bits]);
+        }
+        leaves
+    }
+
+    pub fn leaf(&mut self, data: LeafData, known: Known, uniform: bool, position: Position) -> (Leaf, Id) {
+        let leaf = self.skeleton.leaves.push(data);
+        (leaf, self.saturator.leaf(leaf, known, uniform, position))
+    }
+
+    /// Gives a value one leaf, or two if it has 64 bits.
+    fn define(
+        &mut self,
+        value: Value,
+        known: Known,
+        file: File,
+        source: impl Fn(usize) -> Source,
+    ) -> SmallVec<[Leaf; 2]> {
+        let uniform = !self.prepared.divergent.contains(value);
+        let position = self.saturator.now;
+        let half = |name| {
+            crate::optimiser::analysis::transfer::transfer(Op::new(name, Width::B64), &[known], ir::Denormals::Keep)
+        };
+        let parts: SmallVec<[Known; 2]> =
+            if known.width == Width::B64 { smallvec![half(OpName::Lo), half(OpName::Hi)] } else { smallvec![known] };
+        let leaf = |(index, part)| self.leaf(LeafData { file, source: source(index) }, part, uniform, position);
+        let (leaves, classes): (_, SmallVec<[Id; 2]>) = parts.into_iter().enumerate().map(leaf).unzip();
+        self.classes[value] = if let [low, high] = classes[..] { self.pack(low, high) } else { classes[0] };
+        self.saturator.assume(self.classes[value], known);
+        leaves
+    }
+
+    fn words(&mut self, value: Value) -> SmallVec<[Id; 2]> {
+        let class = self.classes[value];
+        match self.width(value) {
+            Width::B64 => [OpName::Lo, OpName::Hi].map(|name| self.op(Op::new(name, Width::B64), &[class])).into(),
+            _ => smallvec![class],
+        }
+    }
+
+    fn file(&self, value: Value) -> File {
+        match (self.vector.contains(value), self.width(value)) {
+            (false, _) => File::Sgpr,
+            (true, Width::B1) => File::Mask,
+            (true, _) => File::Vgpr,
+        }
+    }
+
+    fn block(&mut self, block: Block) -> Result<()> {
+        let prepared = self.prepared;
+        let data = &prepared.function.blocks[block];
+        let effects = Vec::with_capacity(prepared.effects[block].len());
+        let mut built = SkeletonBlock { effects, ..SkeletonBlock::default() };
+        let first_line = data.insts.first().map(|inst| inst.line).unwrap_or_default();
+        self.saturator.now = self.saturator.timeline.advance(block, first_line);
+        for &parameter in &data.parameters {
+            let width = self.width(parameter);
+            let first = built.parameters.len();
+            let range = prepared.ranges.get(&parameter);
+            let known = range.map_or(Known::nothing(width), |&(least, most)| Known::between(width, least, most));
+            let source = |index| Source::Parameter(block, first + index);
+            built.parameters.extend(match self.pairs.parameters.get(&parameter) {
+                Some(&pair) if pair[0] == parameter => self.define_pair(pair, source(0)),
+                Some(_) => continue,
+                None => self.define(parameter, known, self.file(parameter), source),
+            });
+        }
+        let mut facts = prepared.effects[block].iter().copied();
+        for inst in &data.insts {
+            self.saturator.now = self.saturator.timeline.advance(block, inst.line);
+            if inst.kind.is_pure() {
+                self.classes[inst.results[0]] = self.pure(inst)?;
+            } else {
+                let facts = facts.next().ok_or_else(|| Error::internal("an effect has no facts"))?;
+                for part in Part::split(inst) {
+                    built.effects.push(self.effect(&part, facts, Source::Effect(block, built.effects.len()))?);
+                }
+            }
+        }
+        if let Terminator::Branch(condition, _) = data.terminator {
+            built.condition = Some((self.classes[condition], Form::Branch));
+        }
+        for edge in data.terminator.edges() {
+            let mut arguments = Vec::new();
+            let passed = edge.arguments.iter().zip(&prepared.function.blocks[edge.to].parameters);
+            let halves = passed.clone().filter(|(_, parameter)| self.pairs.parameters.contains_key(parameter));
+            let halves: Map<Value, Value> = halves.map(|(&argument, &parameter)| (parameter, argument)).collect();
+            for (&argument, &parameter) in passed {
+                if let Some(&pair) = self.pairs.parameters.get(&parameter) {
+                    let word = (pair[0] == parameter).then(|| self.halves(pair.map(|half| halves[&half])));
+                    arguments.extend(word.map(|word| Some((word, Form::Vector))));
+                    continue;
+                }
+                let form = Form::of(self.file(parameter));
+                let defined = !self.undefined.contains(argument);
+                arguments.extend(self.words(argument).into_iter().map(|word| defined.then_some((word, form))));
+            }
+            built.edges.push(Edge { to: edge.to, arguments });
+        }
+        self.skeleton.blocks.push(built);
+        Ok(())
+    }
+
+    fn pure(&mut self, inst: &ir::Inst) -> Result<Id> {
+        let width = self.width(inst.results[0]);
+        Ok(match inst.kind {
+            Kind::Constant(bits) => self.saturator.constant(width, bits),
+            Kind::Undefined => {
+                self.undefined.insert(inst.results[0]);
+                self.saturator.constant(width, 0)
+            }
+            Kind::Pure(op) => {
+                let operands: SmallVec<[Id; 3]> = inst.operands.iter().map(|&operand| self.classes[operand]).collect();
+                let kept = if op.name.is_float_arithmetic() { Permissions::FAST } else { Permissions::empty() };
+                self.op(op.permitting(op.permissions & kept), &operands)
+            }
+            Kind::Input(input) => self.input(input)?,
+            Kind::Argument(offset) => self.checked_argument(offset, width)?,
+            Kind::GlobalAddress(global) => self.given_pair(|word| Given::Global(global, word)),
+            kind => return Err(Error::internal(format!("{kind:?} was not prepared away"))),
+        })
+    }
+
+    fn effect(&mut self, inst: &Part, facts: EffectFacts, source: Source) -> Result<Effect> {
+        let mut effect = Effect {
+            kind: inst.kind,
+            facts,
+            position: self.saturator.now,
+            width: Width::B32,
+            signed: false,
+            operands: SmallVec::new(),
+            results: SmallVec::new(),
+        };
+        let mut data = inst.data;
+        if let Kind::Image(op) = inst.kind {
+            let descriptors = data.split_off(..op.descriptor_words() + op.sampler_words()).unwrap_or_default();
+            if descriptors.iter().any(|&word| !self.saturator.facts(self.classes[word]).uniform) {
+                refuse!("an image or a sampler that differs between the lanes of a wave is not supported");
+            }
+            effect.operands.extend(descriptors.iter().map(|&word| (self.classes[word], Form::Scalar)));
+            if self.texels.suit(op, data, inst.results) {
+                return Ok(self.with_half_texels(effect, op, data, inst.results, source));
+            }
+        }
+        if let Kind::Load(access) | Kind::Store(access) | Kind::Atomic(_, access, _) = inst.kind {
+            effect.operands = self.address(access, facts, inst.address, inst.offset)?;
+        }
+        effect.width = data.iter().chain(inst.results).next().map_or(Width::B32, |&value| self.width(value));
+        for &value in data {
+            let form = match (inst.kind, self.width(value)) {
+                (_, Width::B1) => Form::Mask,
+                (Kind::Wave(_), _) => Form::of(self.file(value)),
+                (Kind::Store(_), Width::B16) => Form::Source { scalar: false, modifiers: Modifiers::HIGH },
+                _ => Form::Vector,
+            };
+            effect.operands.extend(self.words(value).into_iter().map(|word| (word, form)));
+        }
+        if let (Kind::Wave(ir::WaveOp::Shuffle), &[_, (lanes, Form::Vector)]) = (inst.kind, &effect.operands[..]) {
+            effect.operands.extend(self.shuffle_operands(lanes)?);
+        }
+        for &result in inst.results {
+            let width = self.width(result);
+            let uniform = !self.prepared.divergent.contains(result);
+            let file = match inst.kind {
+                _ if width == Width::B1 => File::Mask,
+                Kind::Wave(_) | Kind::Clock if uniform => File::Sgpr,
+                _ if facts.scalar => File::Sgpr,
+                _ => File::Vgpr,
+            };
+            let known = match inst.kind {
+                Kind::Load(access) => Known::between(width, 0, access.promises.most(width)),
+                _ => Known::nothing(width),
+            };
+            if !matches!(inst.kind, Kind::Load(_)) || width >= Width::B32 {
+                effect.results.extend(self.define(result, known, file, |_| source));
+                continue;
+            }
+            // A narrow load fills its register, which spares the extension that most often follows.
+            effect.signed = self.extensions[result] > 0;
+            let extend = Op::convert(if effect.signed { OpName::Sext } else { OpName::Zext }, Width::B32, width);
+            let known = crate::optimiser::analysis::transfer::transfer(extend, &[known], ir::Denormals::Keep);
+            effect.results.extend(self.define(result, known, file, |_| source));
+            self.classes[result] = self.op(Op::convert(OpName::Trunc, width, Width::B32), &[self.classes[result]]);
+        }
+        Ok(effect)
+    }
+
+    fn address(
+        &mut self,
+        access: Access,
+        facts: EffectFacts,
+        operands: &[Value],
+        offset: u64,
+    ) -> Result<SmallVec<[Demand; 3]>> {
+        let (&address, descriptor) = operands.split_last().expect("an access has an address");
+        let mode = match (access.space, facts.scalar) {
+            (Space::Generic, _) => return Ok(smallvec![(self.classes[address], Form::Vector)]),
+            (Space::Global | Space::Constant, false) => Mode::Global,
+            (Space::Global | Space::Constant, true) => Mode::Scalar,
+            (Space::Local, _) => Mode::Local,
+            (Space::Private, _) => Mode::Private,
+            (Space::Buffer, false) => Mode::Buffer,
+            (Space::Buffer, true) => Mode::ScalarBuffer,
+        };
+        if descriptor.iter().any(|&word| !self.saturator.facts(self.classes[word]).uniform) {
+            refuse!("a buffer that differs between the lanes of a wave is not supported");
+        }
+        let mut address = self.classes[address];
+        if offset != 0 {
+            let offset = self.saturator.constant(mode.width(), offset);
+            address = self.op(Op::new(OpName::Iadd, mode.width()), &[address, offset]);
+        }
+        let folded = facts.offset & BUFFER_OFFSET_BITS & if facts.scalar { !3 } else { !0 };
+        let wanted = if folded == 0 {
+            self.saturator.source(Head::Pseudo(Pseudo::Address(mode), mode.width()), &[address])
+        } else {
+            // The rules cannot tell that this sum does not wrap, for they see no promises.
+            let [back, folded] =
+                [folded.wrapping_neg(), folded].map(|bits| self.saturator.constant(Width::B32, bits.into()));
+            let base = self.op(Op::new(OpName::Iadd, Width::B32), &[address, back]);
+            self.saturator.source(Head::Pseudo(Pseudo::At(mode), Width::B32), &[base, folded])
+        };
+        let words = descriptor.iter().map(|&word| (self.classes[word], Form::Scalar));
+        Ok([(wanted, Form::Address)].into_iter().chain(words).collect())
+    }
+}

@@ -1,0 +1,165 @@
+//! The library's front door: source in, code object out.
+
+use std::path::{Path, PathBuf};
+
+use bumpalo::Bump;
+use rayon::prelude::*;
+
+use crate::base::stderr::tell;
+use crate::base::time::timed;
+use crate::codegen::emit;
+use crate::codegen::machine::Origin;
+use crate::codegen::select::Costs;
+use crate::driver::pipeline::Pipeline;
+use crate::driver::plugin;
+use crate::driver::stats::{KernelStats, Stats};
+use crate::frontend::{self, Language, Report};
+use crate::ir::{self, Module};
+use crate::isa::Target;
+use crate::optimiser::egraph::Index;
+use crate::prover::{Progress, check_added};
+use crate::{Options, Result, Rules};
+
+/// Compiles modules with one set of options and rules.
+pub struct Compiler {
+    pub(crate) options: Options,
+    pub(crate) rules: Rules,
+    pub(crate) target: Target,
+    pub(crate) costs: Costs,
+    extractor: Option<Box<plugin::Extractor>>,
+    warnings: Vec<String>,
+}
+
+/// What [`Compiler::compile`] writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Emit {
+    /// A linked HSA code object, version 5
+    #[default]
+    Object,
+    /// Assembly for llvm-mc, with the rule behind each instruction
+    Asm,
+    /// The text IR, as it was read
+    Ir,
+}
+
+/// A compiled module.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Output {
+    /// The code object, or the text.
+    pub bytes: Vec<u8>,
+    /// The JSON that `--stats` writes.
+    pub stats: String,
+    /// What a user should hear of, though the code is right.
+    pub warnings: Vec<String>,
+    /// The headers that the source includes.
+    pub files_read: Vec<PathBuf>,
+}
+
+impl Compiler {
+    /// Fails if the options name a target that wavefold lacks, or a cost table that it cannot read, or if an added rule
+    /// is false. Those are proved with z3 if it is on the `PATH`, through the user's cache, or else tried on values.
+    pub fn new(options: Options, rules: Rules) -> Result<Self> {
+        Self::with_progress(options, rules, &Progress::default())
+    }
+
+    pub(crate) fn with_progress(options: Options, rules: Rules, progress: &Progress) -> Result<Self> {
+        options.check_names()?;
+        let target = options.chosen_target()?;
+        let mut costs = Costs::of(&target);
+        if let Some(path) = &options.costs {
+            costs = costs.with_table(&target, path)?;
+        }
+        let warnings = check_added(&rules, options.proof_seconds.into(), progress)?;
+        Ok(Self { costs, options, rules, target, extractor: None, warnings })
+    }
+
+    /// They name the added rules that are not proved.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// With the same target, rules and costs.
+    pub(crate) fn with_options(&self, options: Options) -> Self {
+        let rules = self.rules.clone();
+        let target = self.target.clone();
+        let costs = self.costs.clone();
+        Self { options, rules, target, costs, extractor: None, warnings: Vec::new() }
+    }
+
+    /// Changes what extraction takes each arithmetic instruction to cost. `model` takes an instruction's name and its
+    /// present cost, where a plain vector one costs 1. It fails if a cost is negative, above a million, or no number.
+    pub fn set_costs(&mut self, model: impl Fn(&str, f32) -> f32) -> Result<()> {
+        self.costs = self.costs.changed(&self.target, model)?;
+        Ok(())
+    }
+
+    /// Lets `extractor` choose among each kernel's alternatives. For each item it gives the index of a candidate, or
+    /// none for an item that it does not use. Picks that are no solution make the compile fail.
+    pub fn set_extractor(
+        &mut self,
+        extractor: impl Fn(&plugin::Problem) -> Vec<Option<usize>> + Send + Sync + 'static,
+    ) {
+        self.extractor = Some(Box::new(extractor));
+    }
+
+    /// Compiles a file's contents. The extension of `path` says what language they are in, and is otherwise SPIR-V's.
+    /// Kernels compile in parallel, on rayon's threads.
+    pub fn compile(&self, source: &[u8], path: &Path, emit: Emit) -> Result<Output> {
+        let arena = Bump::new();
+        let mut read_seconds = 0.0;
+        let mut report = Report::default();
+        let module = timed(&mut read_seconds, || self.read(source, path, &arena, &mut report))?;
+        let Report { mut warnings, files_read, .. } = report;
+        let mut kernels = Vec::new();
+        let mut stats = Vec::<KernelStats>::new();
+        let wanted = if emit == Emit::Ir { &[] } else { &module.kernels[..] };
+        let results: Vec<_> = self.with_pipeline(&module, |pipeline| {
+            let compile = |kernel| {
+                let mut log = Vec::new();
+                (pipeline.compile(kernel, &mut log, None), log)
+            };
+            // Starting threads takes longer than compiling a small kernel.
+            if wanted.len() > 1 {
+                wanted.par_iter().map(compile).collect()
+            } else {
+                wanted.iter().map(compile).collect()
+            }
+        });
+        for ((result, log), kernel) in results.into_iter().zip(wanted) {
+            log.iter().for_each(|dump| tell!("{dump}"));
+            let place = format!("{}: kernel {}", path.display(), kernel.signature.name.escape_debug());
+            let compiled = result.map_err(|error| error.within(&place))?;
+            warnings.extend(compiled.warning.map(|warning| format!("{place}: {warning}")));
+            kernels.push(compiled.kernel);
+            stats.push(compiled.stats);
+        }
+        let rule = |origin: Origin| origin.rule.map(|rule| self.rules.rules[rule].name.clone());
+        let bytes = match emit {
+            Emit::Object => emit::code_object(&kernels, &module, &self.target),
+            Emit::Asm => emit::assembly(&kernels, &module, &self.target, &rule).map(String::into_bytes),
+            Emit::Ir => Ok(ir::text::print(&module).into_bytes()),
+        };
+        let stats = serde_json::to_string_pretty(&Stats::new(&self.target, read_seconds, stats.iter().collect()));
+        let bytes = bytes.map_err(|error| error.within(path.display()))?;
+        Ok(Output { bytes, stats: stats.expect("numbers and names are JSON") + "\n", warnings, files_read })
+    }
+
+    pub(crate) fn read<'a>(
+        &self,
+        source: &[u8],
+        path: &Path,
+        arena: &'a Bump,
+        report: &mut Report,
+    ) -> Result<Module<'a>> {
+        let language = Language::of(path).unwrap_or(Language::Spirv);
+        frontend::read_bytes(source, language, path, arena, &self.options.frontend(&self.target), report)
+    }
+
+    pub(crate) fn with_pipeline<T>(&self, module: &Module, work: impl FnOnce(&Pipeline) -> T) -> T {
+        let index = Index::new(&self.rules, &self.target, self.options.level > 0);
+        let Self { target, options, costs, .. } = self;
+        work(&Pipeline { module, target, options, index: &index, costs, extractor: self.extractor.as_deref() })
+    }
+}

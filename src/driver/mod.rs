@@ -1,0 +1,8 @@
+//! The library's interface, and the pipeline that calls each stage.
+
+pub mod compiler;
+mod load;
+pub mod options;
+pub mod pipeline;
+pub mod plugin;
+pub mod stats;

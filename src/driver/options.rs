@@ -1,0 +1,167 @@
+//! What a caller can ask of the compiler.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+
+use super::pipeline::{DUMPS, passes};
+use crate::base::error::refuse;
+use crate::codegen::extract::Method;
+use crate::ir::Denormals;
+use crate::isa::Target;
+use crate::optimiser::egraph::Budget;
+use crate::{Result, frontend};
+
+/// How to compile. Each field is the command line's option of the same name.
+#[derive(Clone, Debug, clap::Args)]
+#[non_exhaustive]
+pub struct Options {
+    /// The GPU: gfx900, gfx942, gfx1030, gfx1100 or gfx1201
+    #[arg(long, value_name = "NAME", default_value = "gfx1100")]
+    pub target: String,
+    /// The wave size [default: 32 where the target has it]
+    #[arg(long, value_name = "32|64")]
+    pub wave: Option<u32>,
+    /// 0 applies the lowering rules alone, 1 to 3 have growing budgets
+    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=3))]
+    pub level: u8,
+    /// Compile this entry point only; may repeat
+    #[arg(long = "entry", value_name = "NAME")]
+    pub entries: Vec<String>,
+    /// Permit what -cl-fast-relaxed-math does, on every operation
+    #[arg(long)]
+    pub fast_math: bool,
+    /// What to do with 32-bit denormals [default: as the module and its API say]
+    #[arg(long, value_parser = denormals())]
+    pub denormals: Option<Denormals>,
+    /// Round 32-bit divisions and square roots correctly
+    #[arg(long, conflicts_with = "fast_math")]
+    pub exact_division: bool,
+    /// Define a macro in OpenCL C or GLSL
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    pub defines: Vec<String>,
+    /// Look for the includes of OpenCL C or GLSL here
+    #[arg(short = 'I', value_name = "FOLDER")]
+    pub includes: Vec<PathBuf>,
+    /// The version of OpenCL C
+    #[arg(long = "cl-std", value_name = "VERSION", default_value_t = frontend::Options::default().standard)]
+    pub standard: String,
+    /// Give clang these options on OpenCL C, such as "-cl-mad-enable -w"; may repeat
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, value_parser = words)]
+    pub build_options: Vec<Words>,
+    /// Set a specialisation constant, by its id or name; may repeat
+    #[arg(long = "constant", value_name = "NAME=VALUE", value_parser = assignment)]
+    pub constants: Vec<(String, String)>,
+    /// The most work-items in a group, for a kernel that does not say
+    #[arg(long, value_name = "N", default_value_t = 256, value_parser = clap::value_parser!(u32).range(1..=1024))]
+    pub max_local_size: u32,
+    /// The most time for proving each added rule as it loads; 0 only tries them on values
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(..=1_000_000))]
+    pub proof_seconds: u32,
+
+    /// The nodes that optional rules may add for each operation [default: by level]
+    #[arg(long, value_name = "N", help_heading = TUNING)]
+    pub node_budget: Option<u32>,
+    /// How to choose among the e-graph's alternatives
+    #[arg(long, value_enum, default_value_t, help_heading = TUNING)]
+    pub(crate) extractor: Method,
+    /// Take instructions' costs from a table, such as `wavefold costs` prints
+    #[arg(long, value_name = "FILE.json", help_heading = TUNING)]
+    pub costs: Option<PathBuf>,
+    /// Use at most so many VGPRs, and spill the rest
+    #[arg(long, value_name = "N", help_heading = TUNING)]
+    pub max_vgprs: Option<u32>,
+    /// Use at most so many SGPRs, and spill the rest
+    #[arg(long, value_name = "N", help_heading = TUNING)]
+    pub max_sgprs: Option<u32>,
+    /// Check the result of every stage, the register allocation too
+    #[arg(long, help_heading = TUNING)]
+    pub validate: bool,
+    /// Leave out a pass; may repeat
+    #[arg(long = "disable-pass", value_name = "PASS", help_heading = TUNING, value_parser = PossibleValuesParser::new(optional_passes()))]
+    pub disabled_passes: Vec<String>,
+    /// Print each kernel after a stage or a pass, to standard error; may repeat
+    #[arg(long = "dump", value_name = "STAGE", help_heading = TUNING, value_parser = PossibleValuesParser::new(dumps()))]
+    pub dumps: Vec<String>,
+}
+
+pub(crate) const TUNING: &str = "Experiments";
+
+fn optional_passes() -> Vec<PossibleValue> {
+    passes().filter(|pass| pass.level.is_some()).map(|pass| PossibleValue::new(pass.name).help(pass.about)).collect()
+}
+
+fn dumps() -> Vec<PossibleValue> {
+    let all = DUMPS.into_iter().chain(passes().map(|pass| (pass.name, pass.about)));
+    all.map(|(name, about)| PossibleValue::new(name).help(about)).collect()
+}
+
+fn denormals() -> impl TypedValueParser<Value = Denormals> {
+    PossibleValuesParser::new(["keep", "flush"])
+        .map(|name| if name == "keep" { Denormals::Keep } else { Denormals::Flush })
+}
+
+/// The arguments in one string, as a shell would part them.
+pub type Words = Vec<String>;
+
+fn words(text: &str) -> Result<Words, &'static str> {
+    shlex::split(text).ok_or("a quotation is not closed")
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.to_string(), value.to_string())).ok_or("expected NAME=VALUE")
+}
+
+/// Those of a command line that names none.
+impl Default for Options {
+    fn default() -> Self {
+        let matches = <Self as clap::Args>::augment_args(clap::Command::new("")).get_matches_from([""]);
+        <Self as clap::FromArgMatches>::from_arg_matches(&matches).expect("every option has a default")
+    }
+}
+
+impl Options {
+    pub(crate) fn chosen_target(&self) -> Result<Target> {
+        Target::named(&self.target, self.wave)
+    }
+
+    /// Refuses the names that the command line would.
+    pub(crate) fn check_names(&self) -> Result<()> {
+        let lists = [
+            (&self.disabled_passes, optional_passes as fn() -> _, "optional pass"),
+            (&self.dumps, dumps, "stage or pass"),
+        ];
+        for (names, known, what) in lists {
+            if let Some(name) = names.iter().find(|name| !known().iter().any(|value| value.matches(name, false))) {
+                refuse!("no {what} is named `{name}`");
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn frontend(&self, target: &Target) -> frontend::Options {
+        frontend::Options {
+            entries: self.entries.clone(),
+            fast_math: self.fast_math,
+            denormals: self.denormals,
+            defines: self.defines.clone(),
+            includes: self.includes.clone(),
+            max_local_size: self.max_local_size,
+            constants: self.constants.clone(),
+            target: target.clone(),
+            exact_division: self.exact_division,
+            standard: self.standard.clone(),
+            build_options: self.build_options.concat(),
+            lines: false,
+        }
+    }
+
+    pub(crate) fn budget(&self) -> Budget {
+        let (nodes, depth, rounds) = [(0, 0, 0), (8, 2, 0), (24, 4, 1), (200, 6, 8)][usize::from(self.level.min(3))];
+        Budget { nodes: self.node_budget.unwrap_or(nodes), depth, rounds }
+    }
+
+    pub(crate) fn extraction_rounds(&self) -> u32 {
+        [1, 1, 2, 4][usize::from(self.level.min(3))]
+    }
+}

@@ -1,0 +1,203 @@
+//! The stages, in order.
+
+use bumpalo::Bump;
+
+use super::options::Options;
+use super::plugin;
+use super::stats::{Extraction, GraphSize, KernelStats, Seconds};
+use crate::Result;
+use crate::base::collections::Set;
+use crate::base::passes::{Dump, PassInfo, PassManager};
+use crate::base::time::timed;
+use crate::codegen::extract::{Choices, Extracted};
+use crate::codegen::machine::Selected;
+use crate::codegen::select::{self, Candidates, Costs, Skeleton};
+use crate::codegen::{emit, finish, place, regalloc};
+use crate::ir::{self, Module};
+use crate::isa::Target;
+use crate::optimiser::egraph::{Index, Saturator, Timeline};
+use crate::optimiser::{self, Prepared};
+
+/// What `--dump` calls the result of each stage.
+pub const DUMPS: [(&str, &str); 6] = [
+    ("prepared", "The IR after inlining, unrolling and the other passes"),
+    ("egraph", "Every class of the e-graph, with its members"),
+    ("selected", "Machine instructions over virtual registers"),
+    ("placed", "The same with exec masks, in their final order"),
+    ("allocated", "The same with physical registers"),
+    ("finished", "The same with VOPD, waits and hazard remedies"),
+];
+
+/// The passes of all stages.
+pub fn passes() -> impl Iterator<Item = PassInfo> {
+    let mut seen = Set::default();
+    let all = optimiser::passes().chain(place::passes()).chain(regalloc::passes()).chain(finish::passes());
+    all.filter(move |pass| seen.insert(pass.name))
+}
+
+/// What the kernels of a module share.
+pub struct Pipeline<'p> {
+    pub module: &'p Module<'p>,
+    pub target: &'p Target,
+    pub options: &'p Options,
+    pub index: &'p Index<'p>,
+    pub costs: &'p Costs,
+    /// In place of the one that the options name.
+    pub extractor: Option<&'p plugin::Extractor>,
+}
+
+/// What the stages made of a kernel, for the tools that explain it.
+pub struct Stages<'s> {
+    pub skeleton: &'s Skeleton,
+    pub menu: &'s Candidates<'s>,
+    pub choices: &'s Choices,
+    pub compiled: &'s Compiled,
+}
+
+pub struct Compiled {
+    pub kernel: emit::Kernel,
+    pub stats: KernelStats,
+    pub warning: Option<String>,
+}
+
+/// The extracted program, with all that outlives the e-graph.
+struct Chosen {
+    selected: Selected,
+    signature: ir::Signature,
+    egraph: GraphSize,
+    extraction: Extraction,
+    warning: Option<String>,
+    seconds: Seconds,
+}
+
+impl<'p> Pipeline<'p> {
+    /// Compiles one kernel. It adds to `dumps` even if it fails. With an `inspector`, the saturator records.
+    pub fn compile(
+        &self,
+        kernel: &ir::Kernel,
+        dumps: &mut Vec<Dump>,
+        inspector: Option<&mut dyn FnMut(&Stages)>,
+    ) -> Result<Compiled> {
+        let Options { level, validate, ref disabled_passes, dumps: ref wanted, .. } = *self.options;
+        let name = &kernel.signature.name;
+        let mut manager =
+            PassManager { kernel: name, level, validate, disabled: disabled_passes, wanted, dumps: Vec::new() };
+        let compiled = self.run(kernel, &mut manager, inspector);
+        dumps.append(&mut manager.dumps);
+        compiled
+    }
+
+    fn run(
+        &self,
+        kernel: &ir::Kernel,
+        manager: &mut PassManager,
+        inspector: Option<&mut dyn FnMut(&Stages)>,
+    ) -> Result<Compiled> {
+        let target = self.target;
+        let arena = Bump::new();
+        let mut seconds = Seconds::default();
+
+        let prepared =
+            timed(&mut seconds.prepare, || optimiser::prepare(self.module, kernel, &arena, target, manager))?;
+        manager.dump("prepared", || ir::text::print_function(&prepared.function, Some(&prepared.signature)));
+
+        let (mut saturator, skeleton) = timed(&mut seconds.saturate, || self.saturate(&prepared, inspector.is_some()))?;
+        timed(&mut seconds.select, || saturator.select(&skeleton.classes()))?;
+        manager.dump("egraph", || &saturator);
+
+        let menu = timed(&mut seconds.extract, || Candidates::new(&skeleton, &saturator, target, self.costs));
+        let Extracted { choices, optimal } = timed(&mut seconds.extract, || self.extract(&menu))?;
+        let selected = timed(&mut seconds.extract, || select::lower(&prepared, &menu, &choices))?;
+        manager.dump("selected", || &selected);
+        self.validate(|| selected.validate(target))?;
+
+        let unproved = || "the ILP reached a limit, so a cheaper program may exist".to_string();
+        let chosen = Chosen {
+            selected,
+            signature: prepared.signature.clone(),
+            egraph: size(&saturator),
+            extraction: Extraction { cost: menu.problem.total(&choices).unwrap_or(f64::NAN), optimal },
+            warning: self.budget_warning(&saturator).or_else(|| (optimal == Some(false)).then(unproved)),
+            seconds,
+        };
+        if let Some(inspect) = inspector {
+            let compiled = self.assemble(chosen, manager)?;
+            inspect(&Stages { skeleton: &skeleton, menu: &menu, choices: &choices, compiled: &compiled });
+            return Ok(compiled);
+        }
+        // The later stages need about as much memory again, and fresh pages are slow.
+        drop((menu, choices));
+        drop((skeleton, saturator, prepared));
+        drop(arena);
+        self.assemble(chosen, manager)
+    }
+
+    /// The stages that follow extraction.
+    fn assemble(&self, chosen: Chosen, manager: &mut PassManager) -> Result<Compiled> {
+        let Chosen { selected, signature, egraph, extraction, warning, mut seconds } = chosen;
+        let Self { target, options, .. } = *self;
+        let work_items = signature.local_size.map_or(signature.max_local_size, |size| size.iter().product());
+
+        let linear = timed(&mut seconds.place, || place::place(selected, target, work_items, manager));
+        manager.dump("placed", || &linear);
+        self.validate(|| linear.validate(target))?;
+
+        let limits = regalloc::Options { work_items, vgprs: options.max_vgprs, sgprs: options.max_sgprs };
+        let (allocated, registers) =
+            timed(&mut seconds.allocate, || regalloc::allocate(linear, target, &limits, manager))?;
+        manager.dump("allocated", || allocated.text(target));
+
+        let code = timed(&mut seconds.finish, || finish::finish(allocated, target, manager))?;
+        manager.dump("finished", || finish::text(&code.blocks, target));
+        self.validate(|| code.validate(target))?;
+
+        let name = signature.name.clone();
+        let kernel = emit::Kernel { signature, code };
+        let counts = emit::Counts::of(&kernel, target);
+        let stats = KernelStats { name, counts, egraph, extraction, registers: registers.into(), seconds };
+        Ok(Compiled { kernel, stats, warning })
+    }
+
+    /// With `records`, the e-graph keeps what the tools for rule authors need.
+    pub fn saturate(&self, prepared: &Prepared, records: bool) -> Result<(Saturator<'p>, Skeleton)> {
+        let timeline = Timeline::new(prepared.function.graph());
+        let denormals = prepared.signature.denormals;
+        let mut saturator = Saturator::new(self.index, timeline, denormals, self.options.budget(), records);
+        let skeleton = Skeleton::new(prepared, &mut saturator, self.target)?;
+        saturator.settle()?;
+        Ok((saturator, skeleton))
+    }
+
+    fn extract(&self, menu: &Candidates) -> Result<Extracted> {
+        let problem = &menu.problem;
+        let value = |item| menu.items[item].0.into();
+        match self.extractor {
+            Some(extractor) => plugin::extract(extractor, problem),
+            None => self.options.extractor.extract(problem, self.options.extraction_rounds(), &value),
+        }
+    }
+
+    fn validate(&self, check: impl FnOnce() -> Result<()>) -> Result<()> {
+        if self.options.validate { check() } else { Ok(()) }
+    }
+
+    fn budget_warning(&self, saturator: &Saturator) -> Option<String> {
+        let rules = &self.index.rules.rules;
+        let mut spenders: Vec<_> =
+            saturator.counts.iter().filter(|(rule, counts)| counts.nodes > 0 && !rules[*rule].required).collect();
+        spenders.sort_by_key(|(_, counts)| std::cmp::Reverse(counts.nodes));
+        let each =
+            spenders.iter().take(3).map(|(rule, counts)| format!("`{}` ({} nodes)", rules[*rule].name, counts.nodes));
+        let names = each.collect::<Vec<_>>().join(", ");
+        saturator.exhausted.then(|| format!("the rules spent their budget of nodes, most of all {names}"))
+    }
+}
+
+fn size(saturator: &Saturator) -> GraphSize {
+    let graph = &saturator.graph;
+    GraphSize {
+        classes: graph.number_of_classes(),
+        nodes: graph.total_number_of_nodes(),
+        budget_spent: saturator.exhausted,
+    }
+}

@@ -1,0 +1,84 @@
+//! What `--stats` says of each kernel.
+
+use serde::Serialize;
+
+use crate::codegen::emit::Counts;
+
+/// The version of the JSON that [`Stats`] gives. A new field does not change it.
+const FORMAT: u32 = 1;
+
+#[derive(Serialize)]
+pub struct Stats<'s> {
+    format: u32,
+    target: &'s str,
+    wave: u32,
+    /// For the whole module.
+    read_seconds: f64,
+    kernels: Vec<&'s KernelStats>,
+}
+
+impl<'s> Stats<'s> {
+    pub fn new(target: &'s crate::isa::Target, read_seconds: f64, kernels: Vec<&'s KernelStats>) -> Self {
+        Self { format: FORMAT, target: target.name, wave: target.wave_size, read_seconds, kernels }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct KernelStats {
+    pub name: String,
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub egraph: GraphSize,
+    pub extraction: Extraction,
+    pub registers: Allocation,
+    pub seconds: Seconds,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct GraphSize {
+    pub classes: usize,
+    pub nodes: usize,
+    /// Whether the budget kept a rule from being tried.
+    pub budget_spent: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Extraction {
+    /// Of the chosen program, by the cost table and the loops' weights.
+    pub cost: f64,
+    /// Whether the ILP showed that no program costs less.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub optimal: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Allocation {
+    pub values: u32,
+    /// From 0 to 1. The others are parts of tuples, or have registers that the hardware fixes.
+    pub share_placed_by_regalloc2: f64,
+    pub copies: u32,
+    pub spills: u32,
+    pub reloads: u32,
+}
+
+impl From<crate::codegen::regalloc::Stats> for Allocation {
+    fn from(stats: crate::codegen::regalloc::Stats) -> Self {
+        let share_placed_by_regalloc2 = f64::from(stats.placed_by_regalloc2) / f64::from(stats.values.max(1));
+        let values = stats.values;
+        let copies = stats.copies;
+        let spills = stats.spills;
+        let reloads = stats.reloads;
+        Self { values, share_placed_by_regalloc2, copies, spills, reloads }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Seconds {
+    pub prepare: f64,
+    pub saturate: f64,
+    pub select: f64,
+    pub extract: f64,
+    pub place: f64,
+    pub allocate: f64,
+    pub finish: f64,
+}

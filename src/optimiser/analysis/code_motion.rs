@@ -1,0 +1,72 @@
+//! Finds a block for each pure value: the last one before all its uses, outside every loop that it can leave.
+
+use cranelift_entity::SecondaryMap;
+
+use super::cfg::Flow;
+use crate::ir::{Block, Value};
+use crate::optimiser::body::Body;
+
+pub struct Schedule {
+    /// The live pure values, in the order of their numbers.
+    pub nodes: Vec<Value>,
+    /// The first block in which each value can be computed.
+    pub earliest: SecondaryMap<Value, Block>,
+    pub home: SecondaryMap<Value, Block>,
+    /// `nodes` by block, and where each block's start.
+    sorted: Vec<Value>,
+    starts: Vec<u32>,
+}
+
+impl Schedule {
+    pub fn new(body: &Body, flow: &Flow) -> Self {
+        Self::raising(body, flow, |_, latest| latest)
+    }
+
+    /// `raise` may give a value an earlier block, from the last one that would do.
+    pub fn raising(body: &Body, flow: &Flow, raise: impl Fn(Value, Block) -> Block) -> Self {
+        let nodes = body.live_nodes();
+        let mut earliest = body.table(Block::ENTRY);
+        let mut latest: SecondaryMap<Value, Option<Block>> = body.table(None);
+        let need = |latest: &mut Option<Block>, block| {
+            *latest = Some(latest.filter(|&old| old != block).map_or(block, |old| flow.dominators.common(old, block)));
+        };
+        for &block in &flow.graph.order {
+            body.blocks[block].pinned().for_each(|value| earliest[value] = block);
+            body.blocks[block].uses().for_each(|value| need(&mut latest[value], block));
+        }
+        for &value in &nodes {
+            let blocks = body.operands(value).iter().map(|&operand| earliest[operand]);
+            earliest[value] = blocks.max_by_key(|&block| flow.dominators.depth(block)).unwrap_or(Block::ENTRY);
+        }
+        let mut home = earliest.clone();
+        let mut starts = vec![0; body.blocks.len() + 1];
+        for &value in nodes.iter().rev() {
+            let mut block = latest[value].unwrap_or(earliest[value]);
+            while let Some(this) =
+                flow.loops.innermost(block).filter(|&this| !flow.loops.contains(this, earliest[value]))
+            {
+                block = flow.dominators.parent(flow.loops.header(this)).expect("the entry heads no loop");
+            }
+            block = raise(value, block);
+            home[value] = block;
+            starts[block.as_u32() as usize] += 1;
+            body.operands(value).iter().for_each(|&operand| need(&mut latest[operand], block));
+        }
+        for index in 1..starts.len() {
+            starts[index] += starts[index - 1];
+        }
+        let mut sorted = nodes.clone();
+        for &value in nodes.iter().rev() {
+            let start = &mut starts[home[value].as_u32() as usize];
+            *start -= 1;
+            sorted[*start as usize] = value;
+        }
+        Self { nodes, earliest, home, sorted, starts }
+    }
+
+    /// The pure values of a block, operands first.
+    pub fn nodes_in(&self, block: Block) -> &[Value] {
+        let index = block.as_u32() as usize;
+        &self.sorted[self.starts[index] as usize..self.starts[index + 1] as usize]
+    }
+}

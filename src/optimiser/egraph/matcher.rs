@@ -1,0 +1,226 @@
+//! Matches one rule instance at one node, and tests its conditions.
+
+use cranelift_entity::EntityRef;
+use egg::Id;
+use smallvec::SmallVec;
+
+use super::{EGraph, ENode, Facts, Known, Label, Position, Timeline};
+use crate::ir::{Op, Permissions, Width};
+use crate::isa::{Data, Kind, is_inline_constant};
+use crate::optimiser::analysis::transfer::transfer;
+use crate::rules::{Guard, Head, Instance, MOST_PLACES, Pseudo, Step, TermId, TermKind, Test};
+
+/// The most members that one search looks at, and the most matches that it gives.
+const MOST_TRIES: u32 = 256;
+const MOST_MATCHES: usize = 4;
+
+#[derive(Clone)]
+pub struct Match {
+    pub places: [Id; MOST_PLACES],
+    pub floats: Floats,
+}
+
+/// What the float operations of a match permit.
+#[derive(Clone, Copy)]
+pub struct Floats {
+    pub all: Permissions,
+    pub any: Permissions,
+    /// Whether it went through a `relaxed`.
+    pub relaxed: bool,
+}
+
+impl Floats {
+    fn with(self, head: Head) -> Self {
+        match head {
+            Head::Op(op) if op.name.is_float_arithmetic() => {
+                Self { all: self.all & op.permissions, any: self.any | op.permissions, ..self }
+            }
+            _ => self,
+        }
+    }
+
+    /// What a right side inherits.
+    pub fn shared(self) -> Permissions {
+        self.all & self.any
+    }
+}
+
+pub struct Matcher<'m> {
+    pub graph: &'m EGraph,
+    pub timeline: &'m Timeline,
+    pub instance: &'m Instance,
+    /// What the right side uses must be there from this position on.
+    pub latest: Position,
+}
+
+/// One serves for all rules at a node, as it is large.
+pub struct Search {
+    places: [Id; MOST_PLACES],
+    tries: u32,
+    pub found: SmallVec<[Match; 1]>,
+}
+
+impl Default for Search {
+    fn default() -> Self {
+        Self { places: [Id::default(); MOST_PLACES], tries: 0, found: SmallVec::new() }
+    }
+}
+
+/// What a condition knows of a term.
+#[derive(Clone, Copy)]
+struct Seen {
+    known: Known,
+    uniform: bool,
+    latest: Position,
+    class: Option<Id>,
+}
+
+impl Matcher<'_> {
+    /// `orders` says which of the two orders of the node's first operands to try.
+    pub fn find(&self, node: &ENode, class: Id, orders: [bool; 2], search: &mut Search) {
+        (search.places[0], search.tries) = (class, 0);
+        search.found.clear();
+        let none = Floats { all: Permissions::FAST, any: Permissions::empty(), relaxed: false };
+        self.descend(node, 1, orders, 0, none, search);
+    }
+
+    fn descend(&self, node: &ENode, into: usize, orders: [bool; 2], step: usize, floats: Floats, search: &mut Search) {
+        let floats = node.head().map_or(floats, |head| floats.with(head));
+        for swapped in [false, true].into_iter().filter(|&swapped| orders[usize::from(swapped)]) {
+            for (place, &operand) in search.places[into..].iter_mut().zip(node.operands()) {
+                *place = self.graph.find(operand);
+            }
+            if swapped && search.places[into] == search.places[into + 1] && orders[0] {
+                return;
+            }
+            if swapped {
+                search.places.swap(into, into + 1);
+            }
+            self.resume(step, floats, search);
+        }
+    }
+
+    fn resume(&self, first: usize, floats: Floats, search: &mut Search) {
+        for (index, &step) in self.instance.steps.iter().enumerate().skip(first) {
+            let at = |place: u8| search.places[usize::from(place)];
+            let constant = |place| self.graph[at(place)].data.known.constant();
+            let passes = match step {
+                Step::Same(a, b) => at(a) == at(b) || constant(a).is_some_and(|bits| Some(bits) == constant(b)),
+                Step::Constant(place) => constant(place).is_some(),
+                Step::Equals(place, bits) => constant(place) == Some(bits),
+                Step::Member { place, head: Head::Op(op), into } => {
+                    return self.members(at(place), op, into.into(), index + 1, floats, search);
+                }
+                Step::Member { .. } => false,
+            };
+            if !passes {
+                return;
+            }
+        }
+        if search.found.len() < MOST_MATCHES && self.is_available(&search.places) && self.holds(&search.places) {
+            search.found.push(Match { places: search.places, floats });
+        }
+    }
+
+    fn members(&self, class: Id, op: Op, into: usize, step: usize, floats: Floats, search: &mut Search) {
+        let class = &self.graph[class];
+        if class.data.heads & Facts::head(op.name) == 0 || class.data.known.constant().is_some() {
+            return;
+        }
+        for node in &class.nodes {
+            if search.tries == MOST_TRIES {
+                return;
+            }
+            match node.label {
+                Label::Head(Head::Op(has)) if has.permitting(has.permissions & op.permissions) == op => {
+                    search.tries += 1;
+                    self.descend(node, into, [true, op.name.commutes()], step, floats, search);
+                }
+                Label::Head(Head::Pseudo(Pseudo::Relaxed, _)) if !floats.relaxed => {
+                    self.members(node.operands()[0], op, into, step, Floats { relaxed: true, ..floats }, search);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// A class may have a member whose operands come later than the class can be used.
+    fn is_available(&self, places: &[Id]) -> bool {
+        self.instance.builds.iter().filter_map(|term| self.instance.places[term.index()]).all(|place| {
+            let facts = &self.graph[places[usize::from(place)]].data;
+            facts.known.constant().is_some() || self.timeline.dominates(facts.latest, self.latest)
+        })
+    }
+
+    pub fn holds(&self, places: &[Id]) -> bool {
+        self.instance.guards.iter().all(|guard| self.passes(guard, places))
+    }
+
+    pub fn passes(&self, guard: &Guard, places: &[Id]) -> bool {
+        let mut seen = SmallVec::<[Seen; 12]>::new();
+        let index = |term: TermId| guard.needs.binary_search(&term).expect("a guard lists what it needs");
+        for &term in &guard.needs {
+            let looks_up = matches!(guard.test, Test::Exists(_));
+            let next = self.see(term, places, looks_up, |operand| &seen[index(operand)]);
+            seen.push(next);
+        }
+        let of = |term| &seen[index(term)];
+        let answer = match guard.test {
+            Test::Holds(term) => of(term).known.constant() == Some(1),
+            Test::Uniform(term) => of(term).uniform,
+            Test::Constant(term) => of(term).known.constant().is_some(),
+            Test::Inline(term) => of(term).known.constant().is_some_and(|bits| is_inline(bits, of(term).known.width)),
+            Test::Steadier(first, second) => self.restlessness(of(first)) < self.restlessness(of(second)),
+            Test::Alone(term) => of(term).class.is_none_or(|class| self.graph[class].len() == 1),
+            Test::Exists(term) => of(term).class.is_some(),
+            Test::Flushing => self.graph.analysis.denormals == crate::ir::Denormals::Flush,
+            // The index has left out the instances whose features are not the target's.
+            Test::Feature(_) => guard.wanted,
+        };
+        answer == guard.wanted
+    }
+
+    fn see<'s>(&self, term: TermId, places: &[Id], looks_up: bool, seen: impl Fn(TermId) -> &'s Seen) -> Seen {
+        let constant = |bits| {
+            let width = self.instance.terms[term].width;
+            let class = looks_up.then(|| self.graph.lookup(ENode::constant(width, bits))).flatten();
+            Seen { known: Known::exactly(width, bits), uniform: true, latest: Position::START, class }
+        };
+        match (self.instance.places[term.index()], &self.instance.terms[term].kind) {
+            (Some(place), _) => {
+                let class = &self.graph[places[usize::from(place)]];
+                let Facts { known, uniform, latest, .. } = class.data;
+                known.constant().map_or(Seen { known, uniform, latest, class: Some(class.id) }, constant)
+            }
+            (_, &TermKind::Constant(bits)) => constant(bits),
+            (_, &TermKind::Possible(operand)) => constant(seen(operand).known.possible()),
+            (_, &TermKind::Apply(head @ Head::Op(op), ref operands)) => {
+                let mut knowns = [seen(operands[0]).known; 3];
+                knowns.iter_mut().zip(operands).skip(1).for_each(|(known, &operand)| *known = seen(operand).known);
+                let known = transfer(op, &knowns[..operands.len()], self.graph.analysis.denormals);
+                let operands = operands.iter().map(|&operand| seen(operand));
+                let classes = || operands.clone().map(|operand| operand.class).collect::<Option<SmallVec<[Id; 3]>>>();
+                let lookup = || self.graph.lookup(super::canonical(self.graph, ENode::new(head, &classes()?)));
+                known.constant().map(constant).unwrap_or_else(|| Seen {
+                    known,
+                    uniform: operands.clone().all(|operand| operand.uniform),
+                    latest: operands.clone().map(|operand| operand.latest).max().unwrap_or(Position::START),
+                    class: looks_up.then(lookup).flatten(),
+                })
+            }
+            _ => unreachable!("a condition has operations over what the left side binds"),
+        }
+    }
+
+    fn restlessness(&self, seen: &Seen) -> Option<(u32, bool)> {
+        seen.known.constant().is_none().then(|| (self.timeline.depth(self.timeline.block(seen.latest)), !seen.uniform))
+    }
+}
+
+pub fn is_inline(bits: u64, width: Width) -> bool {
+    match width {
+        Width::B64 => is_inline_constant(bits, Kind::of(Data::F64)),
+        Width::B16 => is_inline_constant(bits, Kind::of(Data::F16)),
+        _ => is_inline_constant(width.signed(bits) as u64, Kind::of(Data::I32)),
+    }
+}

@@ -1,0 +1,4 @@
+//! Passes on loops.
+
+pub mod partial_unroll;
+pub mod unroll;

@@ -1,0 +1,20 @@
+//! The optimiser. `prepare` runs the passes that need the control-flow graph or the order of effects, and `egraph` then
+//! applies the rules to the pure values.
+
+pub mod analysis;
+mod body;
+mod control;
+pub mod egraph;
+mod export;
+mod fold;
+mod loops;
+mod memory;
+mod narrow;
+mod prepare;
+mod prepared;
+mod ssa;
+#[cfg(test)]
+mod tests;
+
+pub use prepare::{passes, prepare};
+pub use prepared::*;

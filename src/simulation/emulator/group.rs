@@ -1,0 +1,127 @@
+//! Runs the waves of one work-group.
+
+use super::scoreboard::Queue;
+use super::start::World;
+use super::step::{Action, Step, Steps};
+use super::visibility::Unwaited;
+use super::wave::{State, Wave};
+use super::{Fault, Options};
+use crate::isa::Unit;
+use crate::simulation::launch::{Executed, junk};
+use crate::{Error, Result};
+
+/// A wave runs until its next barrier, so that a missing barrier shows. After so many instructions it lets the others
+/// run anyway, as it may be waiting for one of them.
+const TURN: u64 = 20_000;
+
+/// A wave, with all that it can reach.
+pub struct Machine<'m, 'a> {
+    pub world: &'m mut World<'a>,
+    pub local: &'m mut [u8],
+    pub wave: &'m mut Wave,
+    /// The wave's number in its group, unless it is the only one.
+    pub among: Option<usize>,
+    pub unwaited: &'m Unwaited,
+}
+
+pub fn run(
+    world: &mut World,
+    steps: &mut Steps,
+    group: [u32; 3],
+    options: &Options,
+    executed: &mut Executed,
+) -> Result<()> {
+    let mut waves = world.waves(group);
+    let mut local = junk(world.dispatch.local_bytes as usize);
+    let mut unwaited = Unwaited::default();
+    let several = waves.len() > 1;
+    while waves.iter().any(|wave| wave.state != State::Ended) {
+        for (index, wave) in waves.iter_mut().enumerate() {
+            let mut machine =
+                Machine { world, local: &mut local, wave, among: several.then_some(index), unwaited: &unwaited };
+            if let Err(Fault { lane, problem }) = machine.take_turn(steps, options, &mut executed.instructions) {
+                let lane = lane.unwrap_or(wave.exec().trailing_zeros() as usize % wave.lanes);
+                let grid = &world.dispatch.grid;
+                let name = &world.kernel.metadata.signature.name;
+                let item = grid.work_items(group).take(wave.lanes * index + lane + 1).last().unwrap_or_default();
+                let place = format!("kernel {name}, work-item {}", grid.name_work_item(group, item));
+                return Err(Error::new(problem).within(place));
+            }
+        }
+        if waves.iter().all(|wave| wave.state != State::Running) {
+            unwaited = pass_barrier(&mut waves);
+        }
+    }
+    executed.cycles += waves.iter().map(|wave| wave.clock.now).sum::<u64>();
+    Ok(())
+}
+
+/// Waves that have ended count as arrived.
+fn pass_barrier(waves: &mut [Wave]) -> Unwaited {
+    let last = waves.iter().map(|wave| wave.clock.now).max().unwrap_or(0);
+    let mut unwaited = Unwaited::default();
+    for (index, wave) in waves.iter_mut().enumerate().filter(|(_, wave)| wave.state == State::AtBarrier) {
+        (wave.state, wave.clock.now) = (State::Running, last);
+        unwaited.add(index, &mut wave.stores);
+    }
+    unwaited
+}
+
+impl Machine<'_, '_> {
+    fn take_turn(&mut self, steps: &mut Steps, options: &Options, instructions: &mut u64) -> Result<(), Fault> {
+        let end = instructions.saturating_add(TURN);
+        while self.wave.state == State::Running && *instructions < end {
+            let step = steps.at(self.wave.next, self.wave.mode, self.world)?;
+            self.wave.next = step.next;
+            *instructions += u64::from(step.info.unit != Unit::Hint);
+            let done = match options.most_instructions {
+                most if *instructions > most => Err(Fault::new(format!(
+                    "passes the limit of {most} instructions; the kernel may never end, or may need a higher \
+                     --max-instructions"
+                ))),
+                _ => self.execute(step),
+            };
+            done.map_err(|fault| fault.at(step.issue.inst.opcode, step.at, self.world))?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn execute(&mut self, step: &Step) -> Result<(), Fault> {
+        if matches!(step.action, Action::Relative) || self.wave.indexing && step.info.unit.is_valu() {
+            return self.steer(step);
+        }
+        self.wave.hazards.admit(step)?;
+        if matches!(step.action, Action::Hint) {
+            return self.hint(&step.issue.inst);
+        }
+        self.wave.scoreboard.admit(step, self.world.target.features)?;
+        self.wave.clock.issue(step);
+        match step.action {
+            Action::Scalar => self.wave.scalar_arithmetic(step, self.world.approximations),
+            Action::Vector(ref translation) => {
+                self.wave.vector_arithmetic(&step.issue.inst, translation, self.world.rows)
+            }
+            Action::Exec(plain, order) => self.wave.change_exec(step, plain, order),
+            Action::Crossing => self.cross_lanes(step),
+            Action::Matrix(product) => return self.wave.multiply(&step.issue.inst, product),
+            Action::ScalarLoad(access) => return self.scalar_load(step, access),
+            Action::Memory(access) => return self.load_or_store(step, access),
+            Action::Typed => return self.typed_buffer(step),
+            Action::Image(access) => return self.image(step, access),
+            Action::Atomic(atomic) => return self.atomic(step, atomic),
+            Action::Control | Action::Hint | Action::Relative => return self.control(step),
+        }
+        Ok(())
+    }
+
+    /// Counts the instruction in a queue. Its results, if it `returns` them that way, are pending until a wait.
+    pub fn enqueue(&mut self, step: &Step, queue: Queue, returns: bool) {
+        let (queue, capacity) = self.world.queues[queue as usize];
+        if queue != Queue::Scalar {
+            self.wait(queue, Some(capacity - 1));
+        }
+        let number = self.wave.scoreboard.issue(queue, if returns { &step.writes[..] } else { &[] });
+        self.wave.clock.start_access(step, queue, number);
+    }
+}

@@ -1,0 +1,192 @@
+//! The image instructions.
+
+use super::Fault;
+use super::group::Machine;
+use super::memory::{LaneAddress, Places, Space, vector_queue};
+use super::step::Step;
+use super::wave::{LANES, lanes_of, vgpr};
+use crate::ir::Dimension;
+use crate::isa::meaning::{Float, Rounding};
+use crate::isa::{self, ADDRESS_OPERANDS, Direction, Features, Inst, Opcode, Operand};
+use crate::simulation::launch::{Sampling, Texel, Texture};
+
+/// What an instruction's name says of it.
+#[derive(Clone, Copy, Debug)]
+pub struct ImageAccess {
+    offsets: bool,
+    compares: bool,
+    gradients: bool,
+    level: bool,
+    gathers: bool,
+}
+
+impl ImageAccess {
+    pub fn of(opcode: Opcode) -> Self {
+        let named = |word| opcode.name().split('_').any(|found| found == word);
+        Self {
+            offsets: named("o"),
+            compares: named("c"),
+            gradients: named("d"),
+            level: named("mip"),
+            gathers: named("gather4"),
+        }
+    }
+}
+
+/// The VGPRs that hold the words of the address, in their order.
+fn address_registers(inst: &Inst) -> Vec<usize> {
+    let registers = |operand: &Operand| match *operand {
+        Operand::Vgpr { first, count } => usize::from(first)..usize::from(first) + usize::from(count),
+        _ => 0..0,
+    };
+    inst.sources[inst.first_address()..][..ADDRESS_OPERANDS].iter().flat_map(registers).collect()
+}
+
+impl Machine<'_, '_> {
+    fn texture(&self, inst: &Inst) -> Result<Texture, Fault> {
+        let dimension = match inst.modifiers.image.dimension {
+            isa::Dimension::Line => Dimension::D1,
+            isa::Dimension::Plane => Dimension::D2,
+            isa::Dimension::Volume => Dimension::D3,
+            isa::Dimension::Lines => Dimension::D1Array,
+            isa::Dimension::Planes => Dimension::D2Array,
+            _ => return Err(Fault::new("takes a cube or a multisampled image, which the emulator does not support")),
+        };
+        let words: [u32; 8] = self.wave.tuple(inst.sources[inst.first_address() + ADDRESS_OPERANDS]);
+        Texture::of_words(&words, dimension, self.world.target.descriptors).map_err(Fault::new)
+    }
+
+    fn coordinates(&self, texture: &Texture, registers: &[usize], lane: usize) -> [u32; 3] {
+        let registers = &registers[..texture.dimension.coordinates()];
+        [0, 1, 2].map(|axis| registers.get(axis).map_or(0, |&register| self.wave.vgprs[register][lane]))
+    }
+
+    /// The texel of each lane of an atomic.
+    pub fn image_places(&self, inst: &Inst, places: &mut Places) -> Result<(), Fault> {
+        let registers = address_registers(inst);
+        for lane in lanes_of(self.wave.exec()) {
+            let texture = self.texture(inst)?;
+            if texture.format.bytes() != places[lane].bytes as usize {
+                return Err(Fault::new(format!("does not fit the format {}", texture.format.name)));
+            }
+            match texture.address(self.coordinates(&texture, &registers, lane), 0) {
+                Some(address) => places[lane].address = address,
+                None => places[lane].bytes = 0,
+            }
+        }
+        Ok(())
+    }
+
+    pub fn image(&mut self, step: &Step, access: ImageAccess) -> Result<(), Fault> {
+        let inst = &step.issue.inst;
+        let stores = step.info.access.is_some_and(|access| access.direction == Direction::Store);
+        if access.compares {
+            return Err(Fault::new("compares depths, which the emulator does not support"));
+        }
+        // With scopes came an encoding that has no such bit.
+        if stores && !inst.modifiers.image.unnormalized && !self.world.target.features.contains(Features::SCOPES) {
+            return Err(Fault::new("lacks its unorm bit"));
+        }
+        if self.wave.exec() != 0 {
+            let texture = self.texture(inst)?;
+            let registers = address_registers(inst);
+            let mut places = [LaneAddress { space: Space::Global, address: 0, bytes: 0 }; LANES];
+            for lane in lanes_of(self.wave.exec()) {
+                let done = match inst.takes_sampler() {
+                    true => self.sample(inst, access, &texture, &registers, lane),
+                    false => self.access_texel(inst, access, &texture, &registers, lane, &mut places[lane]),
+                };
+                done.map_err(|stray| Fault::in_lane(lane, stray))?;
+            }
+            self.count_access(step, &places)
+        } else {
+            self.enqueue(step, vector_queue(step), true);
+            Ok(())
+        }
+    }
+
+    fn access_texel(
+        &mut self,
+        inst: &Inst,
+        access: ImageAccess,
+        texture: &Texture,
+        registers: &[usize],
+        lane: usize,
+        place: &mut LaneAddress,
+    ) -> Result<(), String> {
+        let image = inst.modifiers.image;
+        let last = self.wave.vgprs[registers[registers.len() - 1]][lane];
+        if inst.opcode == Opcode::IMAGE_GET_RESINFO {
+            self.give(inst, texture, texture.size(last), image.channels, lane);
+            return Ok(());
+        }
+        let coordinates = self.coordinates(texture, registers, lane);
+        let level = if access.level { last } else { 0 };
+        if let Some(address) = texture.address(coordinates, level) {
+            (place.address, place.bytes) = (address, texture.format.bytes() as u32);
+        }
+        if inst.results.is_empty() {
+            let texel = self.take(inst, texture, lane);
+            return texture.store(&mut self.world.dispatch.memory, coordinates, level, texel);
+        }
+        self.give(inst, texture, texture.load(&self.world.dispatch.memory, coordinates, level)?, image.channels, lane);
+        Ok(())
+    }
+
+    /// An image has one level, so neither gradients nor a level matter.
+    fn sample(
+        &mut self,
+        inst: &Inst,
+        access: ImageAccess,
+        texture: &Texture,
+        registers: &[usize],
+        lane: usize,
+    ) -> Result<(), String> {
+        let image = inst.modifiers.image;
+        let memory = &self.world.dispatch.memory;
+        let sampling = Sampling(self.wave.tuple(inst.sources[inst.sources.len() - 1]));
+        let sampling = if image.unnormalized { sampling.unnormalized() } else { sampling };
+        let offsets = if access.offsets { self.wave.vgprs[registers[0]][lane] } else { 0 };
+        let axes = texture.dimension.coordinates() - usize::from(texture.dimension.is_array());
+        let first = usize::from(access.offsets) + if access.gradients { 2 * axes } else { 0 };
+        let coordinates = self.coordinates(texture, &registers[first..], lane).map(f32::from_bits);
+        let (texel, channels) = match access.gathers {
+            true => (sampling.gather(texture, memory, coordinates, offsets, image.channels.ilog2() as usize)?, 0b1111),
+            false => (sampling.sample(texture, memory, coordinates, offsets)?, image.channels),
+        };
+        self.give(inst, texture, texel, channels, lane);
+        Ok(())
+    }
+
+    /// Puts the chosen channels side by side in the result.
+    fn give(&mut self, inst: &Inst, texture: &Texture, texel: Texel, channels: u8, lane: usize) {
+        let registers = &mut self.wave.vgprs[vgpr(inst.results[0])..];
+        for (index, value) in lanes_of(channels.into()).map(|channel| texel[channel]).enumerate() {
+            if !inst.modifiers.image.halves {
+                registers[index][lane] = value;
+                continue;
+            }
+            let narrowed = Float(32).convert(value.into(), Float(16), Rounding::Nearest) as u32;
+            let half = if texture.format.is_integer() { value & 0xffff } else { narrowed };
+            let shift = 16 * (index % 2);
+            registers[index / 2][lane] = registers[index / 2][lane] & !(0xffff << shift) | half << shift;
+        }
+    }
+
+    /// The texel that a store writes. The channels that it leaves out are zero.
+    fn take(&self, inst: &Inst, texture: &Texture, lane: usize) -> Texel {
+        let image = inst.modifiers.image;
+        let registers = &self.wave.vgprs[vgpr(inst.sources[0])..];
+        let mut texel = [0; 4];
+        for (index, channel) in lanes_of(image.channels.into()).enumerate() {
+            let half = || (registers[index / 2][lane] >> (16 * (index % 2))) as u16;
+            texel[channel] = match image.halves {
+                true if texture.format.is_signed_integer() => half() as i16 as u32,
+                true if texture.format.is_integer() => half().into(),
+                true => Float(16).convert(half().into(), Float(32), Rounding::Nearest) as u32,
+                false => registers[index][lane],
+            };
+        }
+        texel
+    }
+}

@@ -1,0 +1,268 @@
+//! Vector loads and stores.
+
+use super::Fault;
+use super::group::Machine;
+use super::scoreboard::Queue;
+use super::step::Step;
+use super::wave::{LANES, LOCAL_APERTURE, Mask, PRIVATE_APERTURE, Row, lanes_of, vgpr};
+use crate::isa::{Access, Direction, Features, Half, Inst, Operand, Unit};
+use crate::simulation::launch::{Stray, junk};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    Global,
+    Local,
+    Private,
+}
+
+/// Where one lane's access goes.
+#[derive(Clone, Copy)]
+pub struct LaneAddress {
+    pub space: Space,
+    pub address: u64,
+    /// Fewer than the instruction's where a buffer's range check cuts it short.
+    pub bytes: u32,
+}
+
+pub type Places = [LaneAddress; LANES];
+
+/// The register that holds what a store or an atomic writes.
+pub fn data_operand(inst: &Inst) -> Operand {
+    inst.sources[usize::from(!matches!(inst.opcode.info().unit, Unit::Buffer | Unit::Image))]
+}
+
+pub fn vector_queue(step: &Step) -> Queue {
+    match () {
+        _ if step.writes.is_empty() => Queue::Store,
+        _ if step.issue.inst.takes_sampler() => Queue::Sample,
+        _ => Queue::Load,
+    }
+}
+
+impl Machine<'_, '_> {
+    pub fn load_or_store(&mut self, step: &Step, access: Access) -> Result<(), Fault> {
+        let inst = &step.issue.inst;
+        let stride = access.pair_stride.unwrap_or(1) as i32;
+        let first = self.places(inst, inst.modifiers.offset * stride, access.bytes)?;
+        let second_offset = i32::from(inst.modifiers.offset1) * stride;
+        let second = access.pair_stride.map(|_| self.places(inst, second_offset, access.bytes)).transpose()?;
+        if access.direction == Direction::Load {
+            self.load(&first, vgpr(inst.results[0]), access)?;
+        } else {
+            self.store(&first, vgpr(data_operand(inst)), access)?;
+        }
+        self.count_access(step, &first)?;
+        let Some(second) = &second else { return Ok(()) };
+        if access.direction == Direction::Load {
+            self.load(second, vgpr(inst.results[0]) + access.bytes as usize / 4, access)?;
+        } else {
+            self.store(second, vgpr(inst.sources[2]), access)?;
+        }
+        self.check_visibility(step, second)
+    }
+
+    /// A flat access joins two queues, and its result comes through those that its lanes use.
+    pub fn count_access(&mut self, step: &Step, places: &Places) -> Result<(), Fault> {
+        let unit = step.info.unit;
+        let exec = self.wave.exec();
+        let uses =
+            |local| unit != Unit::Flat || lanes_of(exec).any(|lane| (places[lane].space == Space::Local) == local);
+        if matches!(unit, Unit::Lds | Unit::Flat) {
+            self.enqueue(step, Queue::Local, uses(true));
+        }
+        if unit != Unit::Lds {
+            self.enqueue(step, vector_queue(step), uses(false));
+        }
+        self.check_visibility(step, places)
+    }
+
+    fn check_visibility(&mut self, step: &Step, places: &Places) -> Result<(), Fault> {
+        let exec = self.wave.exec();
+        let wave = &mut *self.wave;
+        match (self.among.filter(|_| step.info.unit != Unit::Scratch), step.info.access.map(|access| access.direction))
+        {
+            (Some(number), Some(Direction::Load)) => return self.unwaited.check_load(number, places, exec),
+            (Some(_), _) if step.writes.is_empty() => wave.stores.push(places, exec, &wave.scoreboard),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn places(&self, inst: &Inst, offset: i32, bytes: u32) -> Result<Places, Fault> {
+        let wave = &*self.wave;
+        let unit = inst.opcode.info().unit;
+        let address = inst.sources[0];
+        let last = inst.sources[inst.sources.len() - 1];
+        let mut places = [LaneAddress { space: Space::Global, address: 0, bytes }; LANES];
+        let wide = |lane| wave.lane(vgpr(address), 2, lane);
+        match unit {
+            Unit::Buffer => self.buffer_places(inst, &mut places)?,
+            Unit::Image => self.image_places(inst, &mut places)?,
+            Unit::Global if last == Operand::Null => {
+                for (lane, place) in places[..wave.lanes].iter_mut().enumerate() {
+                    place.address = wide(lane).wrapping_add_signed(offset.into());
+                }
+            }
+            Unit::Global => {
+                let base = wave.scalar(last, 2).wrapping_add_signed(offset.into());
+                for (place, &offset) in places[..wave.lanes].iter_mut().zip(&wave.vgprs[vgpr(address)]) {
+                    place.address = base.wrapping_add(offset.into());
+                }
+            }
+            Unit::Lds => {
+                for (place, &address) in places[..wave.lanes].iter_mut().zip(&wave.vgprs[vgpr(address)]) {
+                    (place.space, place.address) = (Space::Local, address.wrapping_add_signed(offset).into());
+                }
+            }
+            Unit::Scratch => {
+                let addresses = wave.row(address);
+                let base = (wave.scalar(last, 1) as u32).wrapping_add_signed(offset);
+                let fragile = self.world.target.features.contains(Features::SCRATCH_CARRY_HAZARD);
+                for lane in lanes_of(wave.exec()) {
+                    if fragile
+                        && address != Operand::Null
+                        && last != Operand::Null
+                        && addresses[lane] % 4 + base % 4 >= 4
+                    {
+                        return Err(Fault::in_lane(
+                            lane,
+                            "carries out of bit 1 of its address, which the hardware gets wrong",
+                        ));
+                    }
+                    (places[lane].space, places[lane].address) =
+                        (Space::Private, base.wrapping_add(addresses[lane]).into());
+                }
+            }
+            _ => {
+                for (lane, place) in places[..wave.lanes].iter_mut().enumerate() {
+                    // The register alone decides the space, whatever the offset.
+                    let (space, start) = match wide(lane) >> 32 << 32 {
+                        LOCAL_APERTURE => (Space::Local, LOCAL_APERTURE),
+                        PRIVATE_APERTURE => (Space::Private, PRIVATE_APERTURE),
+                        _ => (Space::Global, 0),
+                    };
+                    (place.space, place.address) = (space, (wide(lane) - start).wrapping_add_signed(offset.into()));
+                }
+            }
+        }
+        if matches!(unit, Unit::Scratch | Unit::Flat)
+            && !wave.finds_scratch()
+            && let Some(lane) = lanes_of(wave.exec()).find(|&lane| places[lane].space == Space::Private)
+        {
+            return Err(Fault::in_lane(lane, "reaches private memory, and flat_scratch does not point to it"));
+        }
+        Ok(places)
+    }
+
+    fn load(&mut self, places: &Places, first: usize, access: Access) -> Result<(), Fault> {
+        let others = match access.bytes {
+            4 => self.load_neighbours::<1>(places, first),
+            8 => self.load_neighbours::<2>(places, first),
+            16 => self.load_neighbours::<4>(places, first),
+            _ => self.wave.exec(),
+        };
+        for lane in lanes_of(others) {
+            let words = self.read(places[lane], lane)?;
+            if access.bytes >= 4 {
+                let registers = &mut self.wave.vgprs[first..first + access.bytes as usize / 4];
+                registers.iter_mut().zip(words).for_each(|(register, word)| register[lane] = word);
+                continue;
+            }
+            let register = &mut self.wave.vgprs[first][lane];
+            let spare = 32 - 8 * access.bytes;
+            let value = if access.signed { ((words[0] << spare) as i32 >> spare) as u32 } else { words[0] };
+            let old = if self.world.target.features.contains(Features::D16_ZEROES) { 0 } else { *register };
+            *register = match access.half {
+                None => value,
+                Some(Half::Low) => old & 0xffff_0000 | value & 0xffff,
+                Some(Half::High) => old & 0xffff | value << 16,
+            };
+        }
+        Ok(())
+    }
+
+    /// The quick way, for the lanes that read whole dwords from the same memory as the first. Returns the others.
+    fn load_neighbours<const DWORDS: usize>(&mut self, places: &Places, first: usize) -> Mask {
+        let mut others = self.wave.exec();
+        let LaneAddress { space, address, .. } = places[others.trailing_zeros() as usize % LANES];
+        let (base, bytes) = match space {
+            Space::Global => self.world.dispatch.memory.region_near(address).unwrap_or_default(),
+            Space::Local => (0, &*self.local),
+            Space::Private => return others,
+        };
+        let registers: &mut [Row; DWORDS] = self.wave.vgprs[first..].first_chunk_mut().expect("they are declared");
+        for lane in lanes_of(others) {
+            let place = places[lane];
+            let start = places[lane].address.wrapping_sub(base) as usize;
+            let words = bytes.get(start..).and_then(|rest| rest.as_chunks().0.first_chunk::<DWORDS>());
+            if let Some(words) = words.filter(|_| place.space == space && place.bytes as usize == 4 * DWORDS) {
+                registers.iter_mut().zip(words).for_each(|(register, &word)| register[lane] = u32::from_le_bytes(word));
+                others &= !(1 << lane);
+            }
+        }
+        others
+    }
+
+    fn store(&mut self, places: &Places, first: usize, access: Access) -> Result<(), Fault> {
+        let shift = if access.half == Some(Half::High) { 16 } else { 0 };
+        for lane in lanes_of(self.wave.exec()) {
+            let mut words = [0; 4];
+            let registers = &self.wave.vgprs[first..first + access.bytes.div_ceil(4) as usize];
+            words.iter_mut().zip(registers).for_each(|(word, register)| *word = register[lane] >> shift);
+            // With a constant size, the host copies without a call.
+            match places[lane] {
+                place @ LaneAddress { bytes: 4, .. } => self.write(LaneAddress { bytes: 4, ..place }, lane, words)?,
+                place => self.write(place, lane, words)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Zeros follow the place's bytes.
+    #[inline(always)]
+    pub fn read(&mut self, place: LaneAddress, lane: usize) -> Result<[u32; 4], Fault> {
+        let bytes = match place.space {
+            _ if place.bytes == 0 => Ok(&[][..]),
+            Space::Global => self.world.dispatch.memory.load(place.address, place.bytes as usize),
+            _ => self.own_bytes(place, lane, "reads").map(|bytes| &*bytes),
+        };
+        let (whole, rest) = bytes.map_err(|stray| Fault::in_lane(lane, stray))?.as_chunks();
+        let word = |index: usize| whole.get(index).map_or(0, |&word| u32::from_le_bytes(word));
+        let part = rest.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
+        Ok([word(0) | part, word(1), word(2), word(3)])
+    }
+
+    #[inline(always)]
+    pub fn write(&mut self, place: LaneAddress, lane: usize, words: [u32; 4]) -> Result<(), Fault> {
+        let bytes = words.map(u32::to_le_bytes);
+        let bytes = &bytes.as_flattened()[..place.bytes as usize];
+        let written = match place.space {
+            _ if place.bytes == 0 => Ok(()),
+            Space::Global => self.world.dispatch.memory.store(place.address, bytes),
+            _ => self.own_bytes(place, lane, "writes").map(|old| old.copy_from_slice(bytes)),
+        };
+        written.map_err(|stray| Fault::in_lane(lane, stray))
+    }
+
+    /// Bytes of the group's local memory, or of the lane's private memory.
+    #[inline(always)]
+    fn own_bytes(
+        &mut self,
+        LaneAddress { space, address, bytes }: LaneAddress,
+        lane: usize,
+        verb: &str,
+    ) -> Result<&mut [u8], Stray> {
+        let (memory, name) = if space == Space::Local {
+            (&mut *self.local, "local")
+        } else {
+            let size = self.world.private_bytes;
+            if self.wave.private.is_empty() {
+                self.wave.private = junk(size.next_multiple_of(4) * self.wave.lanes);
+            }
+            (&mut self.wave.private[lane * size.next_multiple_of(4)..][..size], "private")
+        };
+        let size = memory.len();
+        let found = memory.get_mut(address as usize..address as usize + bytes as usize);
+        found.ok_or_else(|| format!("{verb} address {address:#x} of {name} memory, which has {size} bytes"))
+    }
+}

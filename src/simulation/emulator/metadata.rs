@@ -1,0 +1,128 @@
+//! Reads what a code object's metadata says of its kernels.
+
+use rmpv::Value;
+
+use crate::base::error::refuse;
+use crate::ir::{Api, Argument, ArgumentKind, Binding, Descriptor, Signature, Space};
+use crate::{Error, Result};
+
+/// The metadata nests five deep, and the decoder counts each level twice.
+const MOST_DEPTH: usize = 32;
+pub const MOST_ARGUMENT_BYTES: u32 = 1 << 20;
+const MOST_WORK_ITEMS: u32 = 1024;
+
+pub struct Metadata {
+    pub signature: Signature,
+    /// The name of the kernel's descriptor.
+    pub symbol: String,
+    pub hidden: Vec<Hidden>,
+    pub vgprs: u32,
+    pub sgprs: u32,
+    pub dynamic_stack: bool,
+}
+
+/// An argument that the run-time system supplies.
+pub struct Hidden {
+    /// What follows `hidden_` in its kind.
+    pub kind: String,
+    pub offset: u32,
+    pub size: u32,
+}
+
+/// The kernels, and the formats of `printf`.
+pub fn parse(mut bytes: &[u8]) -> Result<(Vec<Metadata>, Vec<String>)> {
+    let mut read = || -> Result<_> {
+        let root = rmpv::decode::read_value_with_max_depth(&mut bytes, MOST_DEPTH).map_err(Error::new)?;
+        let kernels = list(&root["amdhsa.kernels"]).iter().map(kernel).collect::<Result<_>>()?;
+        let formats = list(&root["amdhsa.printf"]).iter().filter_map(Value::as_slice);
+        Ok((kernels, formats.map(|text| String::from_utf8_lossy(text).into()).collect()))
+    };
+    read().map_err(|error| error.within("the code object's metadata"))
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn as_number(value: &Value) -> Option<u32> {
+    value.as_u64()?.try_into().ok()
+}
+
+fn number(map: &Value, key: &str) -> Result<u32> {
+    as_number(&map[key]).ok_or_else(|| Error::new(format!("{key} is missing, or is no number")))
+}
+
+fn text<'a>(map: &'a Value, key: &str) -> Result<&'a str> {
+    map[key].as_str().ok_or_else(|| Error::new(format!("{key} is missing, or is no text")))
+}
+
+fn flag(value: &Value) -> bool {
+    value.as_bool().unwrap_or(value.as_u64() == Some(1))
+}
+
+fn kernel(map: &Value) -> Result<Metadata> {
+    let api = if map["wavefold.api"].as_str() == Some("Vulkan") { Api::Vulkan } else { Api::OpenCl };
+    let mut arguments = Vec::new();
+    let mut hidden = Vec::new();
+    for entry in list(&map[".args"]) {
+        let kind = text(entry, ".value_kind")?;
+        let offset = number(entry, ".offset")?;
+        let size = number(entry, ".size")?;
+        if offset.saturating_add(size) > MOST_ARGUMENT_BYTES {
+            refuse!("a kernel's arguments may take at most {MOST_ARGUMENT_BYTES} bytes");
+        }
+        if let Some(kind) = kind.strip_prefix("hidden_") {
+            hidden.push(Hidden { kind: kind.into(), offset, size });
+            continue;
+        }
+        let name = entry[".name"].as_str().unwrap_or_default();
+        arguments.push(Argument {
+            name: name.into(),
+            kind: argument_kind(api, kind, name)?,
+            offset,
+            size,
+            align: as_number(&entry[".pointee_align"]).unwrap_or(1),
+            restrict: false,
+            read_only: false,
+        });
+    }
+    let required: Vec<u32> = list(&map[".reqd_workgroup_size"]).iter().filter_map(as_number).collect();
+    Ok(Metadata {
+        signature: Signature {
+            arguments,
+            local_size: required.try_into().ok(),
+            max_local_size: number(map, ".max_flat_workgroup_size")?.min(MOST_WORK_ITEMS),
+            partial_groups: !flag(&map[".uniform_work_group_size"]),
+            exact_sizes: flag(&map["wavefold.exact_sizes"]),
+            ..Signature::new(text(map, ".name")?, api)
+        },
+        symbol: text(map, ".symbol")?.into(),
+        hidden,
+        vgprs: number(map, ".vgpr_count")?,
+        sgprs: number(map, ".sgpr_count")?,
+        dynamic_stack: flag(&map[".uses_dynamic_stack"]),
+    })
+}
+
+fn argument_kind(api: Api, kind: &str, name: &str) -> Result<ArgumentKind> {
+    Ok(match (kind, resource(name).filter(|_| api == Api::Vulkan)) {
+        ("by_value", Some(descriptors)) => descriptors,
+        ("image", _) => ArgumentKind::Image(None),
+        ("sampler", _) => ArgumentKind::Sampler(None),
+        ("by_value", _) => ArgumentKind::Value,
+        ("global_buffer", _) => ArgumentKind::Pointer(Space::Global),
+        ("dynamic_shared_pointer", _) => ArgumentKind::Pointer(Space::Local),
+        _ => refuse!("arguments of the kind {kind} are not supported"),
+    })
+}
+
+/// Reads the name of a Vulkan descriptor, `KIND.SET.BINDING`, or of an array of them, `KIND_array.SET.BINDING`.
+fn resource(name: &str) -> Option<ArgumentKind> {
+    let (kind, numbers) = name.split_once('.')?;
+    let (set, binding) = numbers.split_once('.')?;
+    let binding = Binding { set: set.parse().ok()?, binding: binding.parse().ok()? };
+    Some(match kind.strip_suffix("_array") {
+        Some(element) => ArgumentKind::Array(element.parse().ok()?, binding),
+        None => kind.parse::<Descriptor>().ok()?.at(binding),
+    })
+}

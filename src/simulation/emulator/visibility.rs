@@ -1,0 +1,112 @@
+//! The check that a wave waits for its stores before a barrier, where another wave reads them after it.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::Fault;
+use super::memory::{LaneAddress, Places, Space};
+use super::scoreboard::{Queue, Scoreboard};
+use super::wave::{LANES, Mask, lanes_of};
+
+/// More stores than can be pending in the two queues together.
+const MOST_KEPT: usize = 192;
+
+pub struct Store {
+    places: Box<[LaneAddress]>,
+    lanes: Mask,
+    span: Range<u64>,
+    /// Its numbers among local accesses and among vector stores. A target that does not count those apart runs a group
+    /// behind one cache, which keeps them in order.
+    numbers: [u64; 2],
+}
+
+fn range(place: LaneAddress) -> Range<u64> {
+    place.address..place.address.saturating_add(place.bytes.into())
+}
+
+fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
+    a.start.max(b.start) < a.end.min(b.end)
+}
+
+fn span(places: &Places, lanes: Mask) -> Range<u64> {
+    let ranges = lanes_of(lanes).map(|lane| range(places[lane]));
+    ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0)
+}
+
+impl Store {
+    fn pending_lanes(&self, scoreboard: &Scoreboard) -> Mask {
+        let local = scoreboard.awaits(Queue::Local, self.numbers[0]);
+        let global = scoreboard.awaits(Queue::Store, self.numbers[1]);
+        let pending = |space| space == Space::Local && local || space == Space::Global && global;
+        lanes_of(self.lanes).filter(|&lane| pending(self.places[lane].space)).map(|lane| 1 << lane).sum()
+    }
+}
+
+/// A wave's recent stores.
+#[derive(Default)]
+pub struct Stores {
+    recent: Vec<Rc<Store>>,
+    /// Once it has arrived at a barrier: those that were pending then, with the lanes in question.
+    at_arrival: Option<Vec<(Rc<Store>, Mask)>>,
+}
+
+impl Stores {
+    /// The store is the last access that the scoreboard has counted.
+    pub fn push(&mut self, places: &Places, lanes: Mask, scoreboard: &Scoreboard) {
+        if self.recent.len() == MOST_KEPT {
+            self.recent.retain(|store| store.pending_lanes(scoreboard) != 0);
+        }
+        let numbers = [Queue::Local, Queue::Store].map(|queue| scoreboard.issued(queue));
+        self.recent.push(Rc::new(Store {
+            places: places[..LANES - lanes.leading_zeros() as usize].into(),
+            lanes,
+            span: span(places, lanes),
+            numbers,
+        }));
+    }
+
+    pub fn arrive(&mut self, scoreboard: &Scoreboard) {
+        let mut pending = Vec::new();
+        self.recent.retain(|store| {
+            let lanes = store.pending_lanes(scoreboard);
+            pending.extend((lanes != 0).then(|| (store.clone(), lanes)));
+            lanes != 0
+        });
+        self.at_arrival = Some(pending);
+    }
+
+    pub fn has_arrived(&self) -> bool {
+        self.at_arrival.is_some()
+    }
+}
+
+/// The stores that were still pending at the group's last barrier, each with its wave and the lanes in question.
+#[derive(Default)]
+pub struct Unwaited(Vec<(usize, Rc<Store>, Mask)>);
+
+impl Unwaited {
+    pub fn add(&mut self, wave: usize, stores: &mut Stores) {
+        self.0.extend(stores.at_arrival.take().into_iter().flatten().map(|(store, lanes)| (wave, store, lanes)));
+    }
+
+    pub fn check_load(&self, wave: usize, places: &Places, lanes: Mask) -> Result<(), Fault> {
+        if self.0.is_empty() {
+            return Ok(());
+        }
+        let span = span(places, lanes);
+        for (writer, store, pending) in
+            self.0.iter().filter(|(writer, store, _)| *writer != wave && overlap(&store.span, &span))
+        {
+            let meets = |read: LaneAddress, written: LaneAddress| {
+                read.space == written.space && overlap(&range(read), &range(written))
+            };
+            let stale = |&lane: &usize| lanes_of(*pending).any(|other| meets(places[lane], store.places[other]));
+            if let Some(lane) = lanes_of(lanes).find(stale) {
+                let problem =
+                    format!("reads what wave {writer} of its group stored, and did not wait for before the barrier");
+                return Err(Fault::in_lane(lane, problem));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,37 @@
+//! Holds a prepared kernel to what the analyses say of it.
+
+use super::lanes::{Mask, each};
+use super::memory::{Cell, Spaces};
+use crate::ir::{Block, Value, Width};
+use crate::optimiser::Prepared;
+
+/// Checks a value that the active lanes have just computed.
+pub fn check_value(prepared: &Prepared, value: Value, lanes: &[u64], active: Mask) -> Result<(), String> {
+    let mut found = each(active).map(|lane| lanes[lane]);
+    if let Some(&(least, greatest)) = prepared.ranges.get(&value)
+        && let Some(bits) = found.clone().find(|bits| !(least..=greatest).contains(bits))
+    {
+        return Err(format!("{value} is {bits:#x}, outside its range of {least:#x} to {greatest:#x}"));
+    }
+    let first = found.next();
+    if !prepared.divergent.contains(value) && found.any(|bits| Some(bits) != first) {
+        return Err(format!("{value} was found uniform, and differs between lanes"));
+    }
+    Ok(())
+}
+
+/// Checks one value of the load that is the block's effect of this number.
+pub fn check_load(
+    prepared: &Prepared,
+    effect: (Block, usize),
+    spaces: &Spaces,
+    at: Cell,
+    width: Width,
+) -> Result<(), String> {
+    let (Some(facts), Cell::Device(at)) = (prepared.effects[effect.0].get(effect.1), at) else { return Ok(()) };
+    let written = || (at..).take(width.bytes() as usize).any(|at| spaces.dispatch.memory.is_written(at));
+    if (facts.scalar || facts.objects == 0) && written() {
+        return Err("reads bytes that the dispatch wrote, which the analyses ruled out".into());
+    }
+    Ok(())
+}

@@ -1,0 +1,30 @@
+//! A multiply-add of matrices.
+
+use super::Options;
+use super::lanes::Mask;
+use crate::Result;
+use crate::base::error::refuse;
+use crate::ir::{Denormals, MatrixOp, Value};
+use crate::isa::{Arithmetic, Role};
+
+/// The results in each lane. `read` takes an operand and a lane.
+pub fn multiply(
+    op: MatrixOp,
+    operands: &[Value],
+    (active, denormals, options): (Mask, Denormals, &Options),
+    read: impl Fn(Value, usize) -> u64,
+) -> Result<Vec<Vec<u32>>> {
+    let product = op.product();
+    let operands = op.split(operands);
+    if (options.wave_size, active.count_ones()) != (product.lanes, product.lanes) {
+        let wanted = product.lanes;
+        let active = active.count_ones();
+        let size = options.wave_size;
+        refuse!("needs all the lanes of a wave of {wanted}, and has {active} of {size}");
+    }
+    let how = Arithmetic { unsigned: op.unsigned, saturate: false, flush: denormals == Denormals::Flush };
+    let mut lanes = product.multiply(how, |role, dword, lane| read(operands[role as usize][dword], lane) as u32)?;
+    let padding = product.fragment(Role::Sum).padding();
+    lanes.iter_mut().flatten().for_each(|word| *word |= options.unspecified as u32 & padding);
+    Ok(lanes)
+}

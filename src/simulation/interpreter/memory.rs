@@ -1,0 +1,247 @@
+//! The address spaces of a launch.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use cranelift_entity::SecondaryMap;
+
+use super::Program;
+use crate::Result;
+use crate::base::collections::Set;
+use crate::base::error::refuse;
+use crate::ir::{Access, AtomicOp, Denormals, Global, Kind, Op, OpName, Space, Width};
+use crate::simulation::launch::{Dispatch, Launch, Region, Stray, junk, printf_buffer};
+
+/// The most private memory that a work-item may have.
+const MOST_PRIVATE_BYTES: u64 = 1 << 20;
+/// Where the hidden arguments point to the buffer of `printf`.
+const PRINTF_ARGUMENT: usize = 72;
+/// What is left free where null is zero.
+const NULL_PAGE: u32 = 256;
+/// The part of a generic pointer that is an address in local or private memory.
+const WINDOW: u64 = u32::MAX as u64;
+
+/// The high word of a generic pointer into local or private memory.
+pub fn aperture(space: Space) -> u64 {
+    if space == Space::Local { 1 << 16 } else { 2 << 16 }
+}
+
+pub fn to_generic(space: Space, pointer: u64, null: u64) -> u64 {
+    if pointer == null { 0 } else { aperture(space) << 32 | pointer }
+}
+
+pub fn from_generic(pointer: u64, null: u64) -> u64 {
+    if pointer == 0 { null } else { pointer & WINDOW }
+}
+
+/// Where one value lies.
+#[derive(Clone, Copy)]
+pub enum Cell {
+    Device(u64),
+    Local(u64),
+    /// A work-item's index in its group, and its address.
+    Private(usize, u64),
+    /// Beyond a Vulkan buffer.
+    Nowhere,
+}
+
+impl Cell {
+    /// The place of the value `index` of an access by a work-item.
+    pub fn new(access: Access, address: &[u64], item: usize, width: Width, index: usize) -> Result<Self, Stray> {
+        let first = address[access.space.address_operands() - 1];
+        let at = first.wrapping_add(index as u64 * u64::from(width.bytes()));
+        let place = match access.space {
+            Space::Buffer if at + u64::from(width.bytes()) > address[2] => return Ok(Cell::Nowhere),
+            Space::Buffer => Cell::Device((address[0] | (address[1] & 0xffff) << 32) + at),
+            Space::Local => Cell::Local(at),
+            Space::Private => Cell::Private(item, at),
+            Space::Generic if at >> 32 == aperture(Space::Local) => Cell::Local(at & WINDOW),
+            Space::Generic if at >> 32 == aperture(Space::Private) => Cell::Private(item, at & WINDOW),
+            Space::Generic | Space::Global | Space::Constant => Cell::Device(at),
+        };
+        if !first.is_multiple_of(access.align.into()) {
+            return Err(format!("has the address {first:#x}, which is no multiple of {}", access.align));
+        }
+        Ok(place)
+    }
+}
+
+pub struct Spaces {
+    pub dispatch: Dispatch,
+    pub arguments: u64,
+    pub packet: u64,
+    pub printf: Option<Region>,
+    pub globals: SecondaryMap<Global, u64>,
+    /// Where the private variables outside functions end.
+    pub private_start: u64,
+    local: Vec<u8>,
+    private: Vec<Vec<u8>>,
+}
+
+/// Takes room at `end`, and gives its start.
+pub fn reserve(end: &mut u64, size: u32, align: u32) -> u64 {
+    let start = end.next_multiple_of(align.into());
+    *end = start + u64::from(size);
+    start
+}
+
+impl Spaces {
+    pub fn new(program: &Program, launch: &Launch) -> Result<Self> {
+        let variables = &program.module.globals;
+        let mut globals = SecondaryMap::new();
+        // Nothing lies at the null pointer.
+        let unused = if program.signature.null_is_zero && program.prepared.is_none() { NULL_PAGE } else { 0 };
+        let mut local = unused.into();
+        let mut private = unused.into();
+        match program.prepared {
+            Some(prepared) => (local, private) = (prepared.local_bytes.into(), prepared.scratch_bytes.into()),
+            None => {
+                let mut used = Vec::from_iter(program.used_globals());
+                used.sort_by_key(|&global| variables[global].is_dynamic());
+                for global in used {
+                    let data = &variables[global];
+                    match data.space {
+                        Space::Local => globals[global] = reserve(&mut local, data.size, data.align),
+                        Space::Private => globals[global] = reserve(&mut private, data.size, data.align),
+                        _ => {}
+                    }
+                }
+            }
+        }
+        let mut dispatch = Dispatch::new(program.signature, launch, local.try_into().unwrap_or(u32::MAX))?;
+        dispatch.require_local_memory(unused)?;
+        let memory = &mut dispatch.memory;
+        let prints = !program.module.formats.is_empty();
+        let printf = prints.then(|| memory.allocate("printf's buffer", printf_buffer())).transpose()?;
+        let mut hidden = dispatch.grid.hidden_arguments();
+        hidden[PRINTF_ARGUMENT..][..8]
+            .copy_from_slice(&printf.map_or(0, |region| memory.address(region)).to_le_bytes());
+        let bytes = [&dispatch.arguments[..], &hidden].concat();
+        let region = memory.allocate("the kernel's arguments", bytes)?;
+        memory.protect(region, 0..usize::MAX);
+        let arguments = memory.address(region);
+        let packet = dispatch.packet(arguments, 0);
+        let memory = &mut dispatch.memory;
+        let packet = memory.allocate("the dispatch packet", packet)?;
+        let packet = memory.address(packet);
+        let mut regions = Vec::new();
+        for (global, data) in variables.iter().filter(|(_, data)| matches!(data.space, Space::Global | Space::Constant))
+        {
+            let mut bytes = vec![0; data.size as usize];
+            bytes[..data.bytes.len()].copy_from_slice(data.bytes);
+            let region = memory.allocate_aligned(format!("variable {:?}", data.name), bytes, data.align as usize)?;
+            if data.space == Space::Constant {
+                memory.protect(region, 0..usize::MAX);
+            }
+            globals[global] = memory.address(region);
+            regions.push((region, data));
+        }
+        for (region, data) in regions {
+            for pointer in &data.pointers {
+                let address = globals[pointer.to].wrapping_add_signed(pointer.addend);
+                memory.bytes_mut(region)[pointer.at as usize..][..8].copy_from_slice(&address.to_le_bytes());
+            }
+        }
+        Ok(Self {
+            dispatch,
+            arguments,
+            packet,
+            printf,
+            globals,
+            private_start: private,
+            local: Vec::new(),
+            private: Vec::new(),
+        })
+    }
+
+    pub fn start_group(&mut self, work_items: usize) {
+        self.local = junk(self.dispatch.local_bytes as usize);
+        self.private = vec![Vec::new(); work_items];
+    }
+
+    /// Makes a work-item's private memory end here. What is new holds junk.
+    pub fn resize_private(&mut self, item: usize, end: u64) -> Result<()> {
+        if end > MOST_PRIVATE_BYTES {
+            refuse!("a work-item needs {end} bytes of private memory, and may have {MOST_PRIVATE_BYTES}");
+        }
+        let bytes = &mut self.private[item];
+        bytes.truncate(end as usize);
+        bytes.extend(junk(end as usize - bytes.len()));
+        Ok(())
+    }
+
+    pub fn load(&self, place: Cell, width: Width) -> Result<u64, Stray> {
+        let length = width.bytes() as usize;
+        let bytes = match place {
+            Cell::Device(at) => self.dispatch.memory.load(at, length)?,
+            Cell::Local(at) => self.local.get(span(at, length)).ok_or("reads past the end of local memory")?,
+            Cell::Private(item, at) => {
+                self.private[item].get(span(at, length)).ok_or("reads past the end of private memory")?
+            }
+            Cell::Nowhere => return Ok(0),
+        };
+        Ok(bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+    }
+
+    pub fn store(&mut self, place: Cell, width: Width, bits: u64) -> Result<(), Stray> {
+        let bytes = &bits.to_le_bytes()[..width.bytes() as usize];
+        let target = match place {
+            Cell::Device(at) => return self.dispatch.memory.store(at, bytes),
+            Cell::Local(at) => {
+                self.local.get_mut(span(at, bytes.len())).ok_or("writes past the end of local memory")?
+            }
+            Cell::Private(item, at) => {
+                self.private[item].get_mut(span(at, bytes.len())).ok_or("writes past the end of private memory")?
+            }
+            Cell::Nowhere => return Ok(()),
+        };
+        target.copy_from_slice(bytes);
+        Ok(())
+    }
+
+    /// Gives the old value.
+    pub fn atomic(&mut self, op: AtomicOp, place: Cell, width: Width, operands: &[u64]) -> Result<u64, Stray> {
+        let old = self.load(place, width)?;
+        let combined = |name| {
+            Op::new(name, width).evaluate(&[old, operands[0]], Denormals::Keep).expect("these operations are total")
+        };
+        let new = match op {
+            AtomicOp::Load => return Ok(old),
+            AtomicOp::CompareExchange if old != operands[1] => return Ok(old),
+            AtomicOp::Store | AtomicOp::Exchange | AtomicOp::CompareExchange => operands[0],
+            AtomicOp::Add => combined(OpName::Iadd),
+            AtomicOp::Sub => combined(OpName::Isub),
+            AtomicOp::And => combined(OpName::And),
+            AtomicOp::Or => combined(OpName::Or),
+            AtomicOp::Xor => combined(OpName::Xor),
+            AtomicOp::Umin => combined(OpName::Umin),
+            AtomicOp::Umax => combined(OpName::Umax),
+            AtomicOp::Smin => combined(OpName::Smin),
+            AtomicOp::Smax => combined(OpName::Smax),
+        };
+        self.store(place, width, new).map(|()| old)
+    }
+}
+
+fn span(at: u64, length: usize) -> Range<usize> {
+    at as usize..at as usize + length
+}
+
+impl Program<'_> {
+    /// The variables that the kernel and its callees name. Those of the module's other kernels take no room.
+    fn used_globals(&self) -> BTreeSet<Global> {
+        let mut used = BTreeSet::new();
+        let mut seen = Set::default();
+        let mut pending = vec![self.entry.function];
+        while let Some(function) = pending.pop() {
+            for inst in function.blocks.values().flat_map(|block| &block.insts) {
+                match inst.kind {
+                    Kind::GlobalAddress(global) => used.extend([global]),
+                    Kind::Call(callee) if seen.insert(callee) => pending.push(self.callees[callee].function),
+                    _ => {}
+                }
+            }
+        }
+        used
+    }
+}

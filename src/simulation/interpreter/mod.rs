@@ -1,0 +1,132 @@
+//! The reference interpreter: what a kernel's IR means, against which compiled code is compared.
+//!
+//! The lanes of a wave run in lockstep, the waves of a group take turns, and groups run one after another.
+
+mod claims;
+mod image;
+mod lanes;
+mod matrix;
+mod memory;
+mod order;
+#[cfg(test)]
+mod tests;
+mod wave;
+
+use std::cell::OnceCell;
+
+use cranelift_entity::PrimaryMap;
+
+use crate::Result;
+use crate::base::error::refuse;
+use crate::ir::{Function, FunctionId, Module, Signature};
+use crate::isa::meaning::Approximations;
+use crate::optimiser::Prepared;
+use crate::simulation::launch::{Executed, JUNK, Launch, Outcome, printed};
+use memory::Spaces;
+use order::Order;
+use wave::{State, Wave};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Options {
+    /// 32 or 64.
+    pub wave_size: u32,
+    /// A launch is a fault once its waves together have run this many instructions.
+    pub most_instructions: u64,
+    /// What an unspecified result is. A kernel whose output changes with this is not well defined.
+    pub unspecified: u64,
+    /// Makes the result unspecified where an operation wraps against its `nsw` or `nuw`.
+    pub strict_wraps: bool,
+    pub approximations: Approximations,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            wave_size: 32,
+            most_instructions: 1 << 30,
+            unspecified: u64::from(JUNK) << 32 | u64::from(JUNK),
+            strict_wraps: false,
+            approximations: Approximations::Nearest,
+        }
+    }
+}
+
+/// Runs the kernel that the launch names. The count of instructions is that of IR operations other than constants.
+pub fn run(module: &Module, launch: &Launch, options: &Options) -> Result<Outcome> {
+    let Some(kernel) = module.kernels.iter().find(|kernel| kernel.signature.name == launch.kernel) else {
+        refuse!("there is no kernel {:?}", launch.kernel)
+    };
+    let entry = Routine::new(&module.functions[kernel.function]);
+    let callees = module.functions.values().map(Routine::new).collect();
+    Program { module, signature: &kernel.signature, entry, callees, prepared: None, options }.run(launch)
+}
+
+/// Runs a prepared kernel of the module. It is a fault if what the analyses found turns out false.
+#[cfg(test)]
+pub fn run_prepared(module: &Module, prepared: &Prepared, launch: &Launch, options: &Options) -> Result<Outcome> {
+    let signature = &prepared.signature;
+    let entry = Routine::new(&prepared.function);
+    Program { module, signature, entry, callees: PrimaryMap::new(), prepared: Some(prepared), options }.run(launch)
+}
+
+struct Routine<'p> {
+    function: &'p Function<'p>,
+    /// Made on first use, so that a launch does not pay for the module's other kernels.
+    order: OnceCell<Order>,
+}
+
+impl<'p> Routine<'p> {
+    fn new(function: &'p Function<'p>) -> Self {
+        Self { function, order: OnceCell::new() }
+    }
+
+    fn order(&self) -> &Order {
+        self.order.get_or_init(|| Order::new(self.function))
+    }
+}
+
+/// What stays the same throughout a launch.
+struct Program<'p> {
+    module: &'p Module<'p>,
+    signature: &'p Signature,
+    entry: Routine<'p>,
+    callees: PrimaryMap<FunctionId, Routine<'p>>,
+    prepared: Option<&'p Prepared<'p>>,
+    options: &'p Options,
+}
+
+impl Program<'_> {
+    fn run(&self, launch: &Launch) -> Result<Outcome> {
+        self.run_groups(launch).map_err(|error| error.within(format_args!("kernel {}", self.signature.name)))
+    }
+
+    fn run_groups(&self, launch: &Launch) -> Result<Outcome> {
+        let mut spaces = Spaces::new(self, launch)?;
+        let grid = spaces.dispatch.grid;
+        if !self.signature.partial_groups {
+            grid.require_whole_groups()?;
+        }
+        let mut instructions = 0;
+        for group in grid.groups() {
+            let work_items: Vec<_> = grid.work_items(group).collect();
+            spaces.start_group(work_items.len());
+            let size = self.options.wave_size as usize;
+            let waves = work_items.chunks(size).enumerate();
+            let mut waves: Vec<_> = waves
+                .map(|(index, ids)| Wave::new(self, &mut spaces, group, index * size, ids))
+                .collect::<Result<_>>()?;
+            while !waves.is_empty() {
+                for wave in waves.iter_mut().filter(|wave| wave.state == State::Running) {
+                    wave.take_turn(&mut spaces, &mut instructions)?;
+                }
+                waves.retain(|wave| wave.state != State::Ended);
+                if waves.iter().all(|wave| wave.state == State::AtBarrier) {
+                    waves.iter_mut().for_each(|wave| wave.state = State::Running);
+                }
+            }
+        }
+        let executed = Executed { instructions, cycles: 0 };
+        let text = spaces.printf.map(|buffer| printed(&self.module.formats, spaces.dispatch.memory.bytes(buffer)));
+        Ok(Outcome { buffers: spaces.dispatch.buffers(), executed, printed: text.transpose()?.unwrap_or_default() })
+    }
+}

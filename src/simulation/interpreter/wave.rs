@@ -1,0 +1,330 @@
+//! One wave: its calls, its lanes' values, and where each lane waits.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use cranelift_entity::{EntityRef, PrimaryMap};
+use smallvec::SmallVec;
+
+use super::lanes::{self, Mask, each};
+use super::memory::{self, Cell, Spaces};
+use super::{Program, Routine, claims, image, matrix};
+use crate::base::error::refuse;
+use crate::ir::text::print_inst;
+use crate::ir::{Block, Input, Inst, Kind, Slot, Space, Terminator, Value, Width};
+use crate::simulation::launch::{Grid, Stray};
+use crate::{Error, Result};
+
+/// How many instructions a wave runs before the next has its turn, so that it can wait for another in a loop.
+const TURN: u32 = 10_000;
+
+pub type Bits = SmallVec<[u64; 8]>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    Running,
+    AtBarrier,
+    Ended,
+}
+
+/// A call in progress.
+struct Frame<'p> {
+    routine: &'p Routine<'p>,
+    /// Each value in each of `lanes` lanes.
+    values: Vec<u64>,
+    lanes: usize,
+    slots: PrimaryMap<Slot, u64>,
+    private_end: u64,
+    /// The caller's values that take what is returned.
+    results: &'p [Value],
+    block: Block,
+    /// The next instruction of the block, and how many of those before it are not pure.
+    next: usize,
+    effects: usize,
+    active: Mask,
+    /// The other lanes, by their step in the routine's order.
+    waiting: BTreeMap<usize, Mask>,
+}
+
+impl Frame<'_> {
+    fn row(&self, value: Value) -> &[u64] {
+        &self.values[value.index() * self.lanes..][..self.lanes]
+    }
+
+    fn read(&self, values: &[Value], lane: usize) -> Bits {
+        values.iter().map(|&value| self.values[value.index() * self.lanes + lane]).collect()
+    }
+
+    fn width(&self, value: Value) -> Width {
+        self.routine.function.widths[value]
+    }
+
+    fn set(&mut self, value: Value, lane: usize, bits: u64) {
+        self.values[value.index() * self.lanes + lane] = bits & self.width(value).mask();
+    }
+
+    fn write(&mut self, values: &[Value], lane: usize, bits: Bits) {
+        values.iter().zip(bits).for_each(|(&value, bits)| self.set(value, lane, bits));
+    }
+}
+
+pub struct Wave<'p> {
+    pub state: State,
+    program: &'p Program<'p>,
+    grid: Grid,
+    group: [u32; 3],
+    /// The index of lane 0 in the group.
+    first: usize,
+    ids: &'p [[u32; 3]],
+    frame: Frame<'p>,
+    callers: Vec<Frame<'p>>,
+}
+
+impl<'p> Frame<'p> {
+    /// Its slots follow `private_end`.
+    fn new(routine: &'p Routine<'p>, lanes: usize, active: Mask, mut private_end: u64, results: &'p [Value]) -> Self {
+        let function = routine.function;
+        let slots = function.slots.values().map(|slot| memory::reserve(&mut private_end, slot.size, slot.align));
+        Self {
+            routine,
+            values: vec![0; function.widths.len() * lanes],
+            lanes,
+            slots: slots.collect(),
+            private_end,
+            results,
+            block: Block::ENTRY,
+            next: 0,
+            effects: 0,
+            active,
+            waiting: BTreeMap::new(),
+        }
+    }
+}
+
+impl<'p> Wave<'p> {
+    pub fn new(
+        program: &'p Program<'p>,
+        spaces: &mut Spaces,
+        group: [u32; 3],
+        first: usize,
+        ids: &'p [[u32; 3]],
+    ) -> Result<Self> {
+        let frame = Frame::new(&program.entry, ids.len(), Mask::MAX >> (64 - ids.len()), spaces.private_start, &[]);
+        let grid = spaces.dispatch.grid;
+        let wave = Self { state: State::Running, program, grid, group, first, ids, frame, callers: Vec::new() };
+        wave.fit_private_memory(spaces).map(|()| wave)
+    }
+
+    pub fn take_turn(&mut self, spaces: &mut Spaces, instructions: &mut u64) -> Result<()> {
+        for _ in 0..TURN {
+            let data = &self.frame.routine.function.blocks[self.frame.block];
+            match data.insts.get(self.frame.next) {
+                Some(inst) => {
+                    *instructions += u64::from(!matches!(inst.kind, Kind::Constant(_)));
+                    self.frame.next += 1;
+                    self.execute(inst, spaces, *instructions)?;
+                }
+                None => {
+                    *instructions += 1;
+                    self.leave_block(&data.terminator, spaces)?;
+                }
+            }
+            if self.state != State::Running {
+                break;
+            }
+        }
+        if *instructions > self.program.options.most_instructions {
+            refuse!("it has not ended after {} instructions", self.program.options.most_instructions);
+        }
+        Ok(())
+    }
+
+    fn fault(&self, lane: usize, message: impl Display) -> Error {
+        let name = self.frame.routine.function.name;
+        let block = self.frame.block;
+        let item = self.grid.name_work_item(self.group, self.ids[lane]);
+        Error::new(message).within(format_args!("work-item {item}, function {name:?}, {block}"))
+    }
+
+    fn fit_private_memory(&self, spaces: &mut Spaces) -> Result<()> {
+        each(self.frame.active).try_for_each(|lane| spaces.resize_private(self.first + lane, self.frame.private_end))
+    }
+
+    fn check_claims(&self, values: &[Value]) -> Result<()> {
+        let (Some(prepared), frame) = (self.program.prepared, &self.frame) else { return Ok(()) };
+        let mut checks =
+            values.iter().map(|&value| claims::check_value(prepared, value, frame.row(value), frame.active));
+        checks
+            .try_for_each(|check| check.map_err(|message| self.fault(frame.active.trailing_zeros() as usize, message)))
+    }
+
+    fn leave_block(&mut self, terminator: &Terminator, spaces: &mut Spaces) -> Result<()> {
+        let active = self.frame.active;
+        let taken = match *terminator {
+            Terminator::Jump(_) => active,
+            Terminator::Branch(condition, _) => each(active).map(|lane| self.frame.row(condition)[lane] << lane).sum(),
+            Terminator::Return(values) => {
+                if let Some(caller) = self.callers.last_mut() {
+                    each(active).for_each(|lane| caller.write(self.frame.results, lane, self.frame.read(values, lane)));
+                }
+                0
+            }
+            Terminator::Unreachable => {
+                return Err(self.fault(active.trailing_zeros() as usize, "reaches `unreachable`"));
+            }
+        };
+        let frame = &mut self.frame;
+        let function = frame.routine.function;
+        let order = frame.routine.order();
+        for ((edge, mask), step) in
+            terminator.edges().iter().zip([taken, active & !taken]).zip(order.targets[frame.block])
+        {
+            for lane in each(mask) {
+                frame.write(&function.blocks[edge.to].parameters, lane, frame.read(edge.arguments, lane));
+            }
+            if mask != 0 {
+                *frame.waiting.entry(step).or_default() |= mask;
+            }
+        }
+        if let Some((step, mask)) = frame.waiting.pop_first() {
+            (frame.block, frame.active, frame.next, frame.effects) = (order.blocks[step], mask, 0, 0);
+            return self.check_claims(&function.blocks[order.blocks[step]].parameters);
+        }
+        match self.callers.pop() {
+            Some(caller) => self.frame = caller,
+            None => self.state = State::Ended,
+        }
+        self.fit_private_memory(spaces)
+    }
+
+    fn execute(&mut self, inst: &'p Inst<'p>, spaces: &mut Spaces, clock: u64) -> Result<()> {
+        match inst.kind {
+            Kind::Call(callee) => return self.call(&self.program.callees[callee], inst, spaces),
+            Kind::Barrier => self.state = State::AtBarrier,
+            Kind::Fence(_) => {}
+            Kind::Pure(op) => {
+                let frame = &mut self.frame;
+                let Program { options, signature, .. } = self.program;
+                for lane in each(frame.active) {
+                    let operands = [0, 1, 2].map(|index| inst.operands.get(index).map_or(0, |&at| frame.row(at)[lane]));
+                    let bits = lanes::pure(op, &operands[..inst.operands.len()], signature.denormals, options);
+                    frame.set(inst.results[0], lane, bits.unwrap_or(options.unspecified));
+                }
+            }
+            Kind::Matrix(op) => {
+                let frame = &self.frame;
+                let Program { options, signature, .. } = self.program;
+                let wave = (frame.active, signature.denormals, *options);
+                let lanes = matrix::multiply(op, inst.operands, wave, |value, lane| frame.row(value)[lane]).map_err(
+                    |error| self.fault(frame.active.trailing_zeros() as usize, format_args!("`{op}` {error}")),
+                )?;
+                for (lane, words) in lanes.into_iter().enumerate() {
+                    self.frame.write(inst.results, lane, words.into_iter().map(u64::from).collect());
+                }
+            }
+            Kind::Constant(bits) => {
+                each(self.frame.active).for_each(|lane| self.frame.set(inst.results[0], lane, bits))
+            }
+            _ => {
+                for lane in each(self.frame.active) {
+                    self.execute_in(lane, inst, spaces, clock).map_err(|stray| {
+                        self.fault(lane, format_args!("`{}` {stray}", print_inst(self.frame.routine.function, inst)))
+                    })?;
+                }
+            }
+        }
+        self.frame.effects += usize::from(!inst.kind.is_pure());
+        self.check_claims(inst.results)
+    }
+
+    fn call(&mut self, callee: &'p Routine<'p>, inst: &'p Inst<'p>, spaces: &mut Spaces) -> Result<()> {
+        if self.callers.len() >= self.program.callees.len() {
+            refuse!("function {:?} is reached by recursion, which is not supported", callee.function.name);
+        }
+        let caller = &self.frame;
+        let mut frame = Frame::new(callee, caller.lanes, caller.active, caller.private_end, inst.results);
+        for lane in each(caller.active) {
+            frame.write(&callee.function.blocks[Block::ENTRY].parameters, lane, caller.read(inst.operands, lane));
+        }
+        self.callers.push(std::mem::replace(&mut self.frame, frame));
+        self.fit_private_memory(spaces)
+    }
+
+    fn execute_in(&mut self, lane: usize, inst: &Inst, spaces: &mut Spaces, clock: u64) -> Result<(), Stray> {
+        let Program { options, signature, .. } = self.program;
+        let frame = &self.frame;
+        let operands = self.frame.read(inst.operands, lane);
+        let width = || frame.width(*inst.results.first().or(inst.operands.last()).expect("validated"));
+        let bits = match inst.kind {
+            Kind::Undefined => None,
+            Kind::Input(input) => Some(self.input(input, lane, spaces)),
+            Kind::Argument(offset) => Some(spaces.load(Cell::Device(spaces.arguments + u64::from(offset)), width())?),
+            Kind::GlobalAddress(global) => Some(spaces.globals[global]),
+            Kind::SlotAddress(slot) => Some(frame.slots[slot]),
+            Kind::ToGeneric(space) => Some(memory::to_generic(space, operands[0], signature.null(space))),
+            Kind::FromGeneric(space) => Some(memory::from_generic(operands[0], signature.null(space))),
+            Kind::Trap => return Err("traps".into()),
+            Kind::Clock => Some(clock),
+            Kind::Image(op) => {
+                self.frame.write(inst.results, lane, image::execute(op, &operands, spaces)?);
+                return Ok(());
+            }
+            Kind::Wave(op) => {
+                let operand = |index: usize, lane: usize| frame.row(inst.operands[index])[lane];
+                lanes::across(op, width(), (frame.active, lane), signature.denormals, operand)
+            }
+            Kind::Atomic(op, access, _) => {
+                let place = Cell::new(access, &operands, self.first + lane, width(), 0)?;
+                Some(spaces.atomic(op, place, width(), &operands[access.space.address_operands()..])?)
+            }
+            Kind::Load(access) | Kind::Store(access) => {
+                // A buffer checks its range for each word.
+                let whole = width();
+                let stored = &operands[access.space.address_operands()..];
+                let part = if access.space == Space::Buffer { whole.min(Width::B32) } else { whole };
+                let parts = (whole.bytes() / part.bytes()) as usize;
+                let mut loaded = Bits::from_elem(0, inst.results.len());
+                for index in 0..(loaded.len() + stored.len()) * parts {
+                    let place = Cell::new(access, &operands, self.first + lane, part, index)?;
+                    let shift = index % parts * 32;
+                    if let Some(bits) = stored.get(index / parts) {
+                        spaces.store(place, part, bits >> shift)?;
+                        continue;
+                    }
+                    loaded[index / parts] |= spaces.load(place, part)? << shift;
+                    if let Some(prepared) = self.program.prepared {
+                        claims::check_load(prepared, (frame.block, frame.effects), spaces, place, part)?;
+                    }
+                }
+                self.frame.write(inst.results, lane, loaded);
+                return Ok(());
+            }
+            Kind::Constant(_) | Kind::Pure(_) | Kind::Fence(_) | Kind::Barrier | Kind::Matrix(_) | Kind::Call(_) => {
+                unreachable!("done once a wave")
+            }
+        };
+        if let Some(&result) = inst.results.first() {
+            self.frame.set(result, lane, bits.unwrap_or(options.unspecified));
+        }
+        Ok(())
+    }
+
+    fn input(&self, input: Input, lane: usize, spaces: &Spaces) -> u64 {
+        let grid = &self.grid;
+        match input {
+            Input::LocalId(axis) => self.ids[lane][usize::from(axis)].into(),
+            Input::GroupId(axis) => self.group[usize::from(axis)].into(),
+            Input::LocalSize(axis) => grid.local_size[usize::from(axis)].into(),
+            Input::GroupCount(axis) => (grid.size[usize::from(axis)] / grid.local_size[usize::from(axis)]).into(),
+            Input::GlobalOffset(axis) => grid.offset[usize::from(axis)],
+            Input::Dimensions => grid.dimensions as u64,
+            Input::Lane => lane as u64,
+            Input::WaveSize => self.program.options.wave_size.into(),
+            Input::Arguments => spaces.arguments,
+            Input::HiddenArguments => spaces.arguments + u64::from(self.program.signature.hidden_offset()),
+            Input::Packet => spaces.packet,
+            Input::Queue | Input::DispatchId => 0,
+            Input::Aperture(space) => memory::aperture(space),
+        }
+    }
+}

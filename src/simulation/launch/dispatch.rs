@@ -1,0 +1,285 @@
+//! Binds a launch's arguments to a kernel's.
+
+use std::collections::BTreeMap;
+
+use super::{Arg, Content, Grid, IMAGE_ALIGNMENT, Launch, Memory, Region, Sampling, Texture, junk};
+use crate::Result;
+use crate::base::error::refuse;
+use crate::ir::{Api, Argument, ArgumentKind, Binding, Descriptor, Signature, Space};
+use crate::isa::Descriptors;
+
+/// The most local memory that a group may have.
+pub const MOST_LOCAL_BYTES: u32 = 64 << 10;
+const PACKET_BYTES: usize = 64;
+
+/// A kernel's world as it starts.
+#[derive(Clone, Debug)]
+pub struct Dispatch {
+    pub grid: Grid,
+    pub memory: Memory,
+    /// The explicit arguments, up to `Signature::hidden_offset`. The last word of a buffer descriptor depends on the
+    /// target, and is zero here.
+    pub arguments: Vec<u8>,
+    /// A group's local memory: the kernel's own variables, then what the arguments point to.
+    pub local_bytes: u32,
+    /// Where each of the launch's arguments lies, if it is a buffer or an image.
+    regions: Vec<Option<Region>>,
+    /// Their sizes, before a descriptor's was rounded up.
+    sizes: Vec<usize>,
+    layout: Descriptors,
+    /// The arrays of buffer descriptors.
+    buffer_arrays: Vec<Region>,
+}
+
+impl Dispatch {
+    /// `local_bytes` is what the kernel's own variables take. The descriptors are those of gfx11.
+    pub fn new(signature: &Signature, launch: &Launch, local_bytes: u32) -> Result<Self> {
+        Self::with_descriptors(signature, launch, local_bytes, Descriptors::GFX11)
+    }
+
+    pub fn with_descriptors(
+        signature: &Signature,
+        launch: &Launch,
+        local_bytes: u32,
+        layout: Descriptors,
+    ) -> Result<Self> {
+        let mut memory = Memory::default();
+        let mut regions = Vec::new();
+        for (position, arg) in launch.args.iter().enumerate() {
+            let name = format!("argument {position}");
+            regions.push(match &arg.content {
+                Content::Buffer(buffer) => {
+                    // A descriptor checks whole words, so a Vulkan host rounds its size up.
+                    let mut bytes = buffer.bytes.clone();
+                    let unit = if signature.api == Api::Vulkan && arg.binding.is_some() { 4 } else { 1 };
+                    bytes.resize(bytes.len().next_multiple_of(unit), 0);
+                    Some(memory.allocate(name, bytes)?)
+                }
+                Content::Image(buffer, ..) => {
+                    Some(memory.allocate_aligned(name, buffer.bytes.clone(), IMAGE_ALIGNMENT)?)
+                }
+                _ => None,
+            });
+        }
+        let grid = Grid::new(signature, launch)?;
+        let arguments = junk(signature.hidden_offset() as usize);
+        let sizes = launch.args.iter().map(|arg| arg.content.buffer().map_or(0, |it| it.bytes.len())).collect();
+        let local_bytes = local_bytes.saturating_add(launch.dynamic_local_bytes);
+        let mut dispatch =
+            Self { grid, memory, arguments, local_bytes, regions, sizes, layout, buffer_arrays: Vec::new() };
+        let mut linked = BTreeMap::new();
+        for (position, arg) in launch.args.iter().enumerate().filter(|(_, arg)| !arg.pointers.is_empty()) {
+            let content =
+                dispatch.link(arg, position).map_err(|error| error.within(format_args!("argument {position}")))?;
+            linked.insert(position, content);
+        }
+        let content = |position: usize| linked.get(&position).unwrap_or(&launch.args[position].content);
+        for (argument, elements) in signature.arguments.iter().zip(positions(signature, &launch.args)?) {
+            let single = match argument.kind {
+                ArgumentKind::Array(descriptor, binding) => {
+                    &Argument { kind: descriptor.at(binding), ..argument.clone() }
+                }
+                _ => argument,
+            };
+            let mut bound = BTreeMap::new();
+            for (element, position) in elements {
+                let bytes = dispatch.bind(signature, single, position, content(position));
+                bound.insert(element, bytes.map_err(|error| error.within(format_args!("argument {position}")))?);
+            }
+            let bytes = match argument.kind {
+                ArgumentKind::Array(descriptor, binding) => dispatch.array(descriptor, binding, &bound)?,
+                _ => bound.into_values().flatten().collect(),
+            };
+            let length = bytes.len().min(argument.size as usize);
+            dispatch.arguments[argument.offset as usize..][..length].copy_from_slice(&bytes[..length]);
+        }
+        Ok(dispatch)
+    }
+
+    /// Puts descriptors in constant memory, with a null one in each gap and after the last. Gives the argument.
+    fn array(&mut self, of: Descriptor, binding: Binding, elements: &BTreeMap<u32, Vec<u8>>) -> Result<Vec<u8>> {
+        let count = elements.last_key_value().map_or(0, |(last, _)| last + 1);
+        let length = ((count + 1) * of.bytes()) as usize;
+        let mut bytes = vec![0; length];
+        for (element, descriptor) in elements {
+            bytes[(element * of.bytes()) as usize..][..descriptor.len()].copy_from_slice(descriptor);
+        }
+        let region = self.memory.allocate(format!("the descriptors of {}", describe(Some(binding))), bytes)?;
+        self.memory.protect(region, 0..length);
+        self.buffer_arrays.extend((of == Descriptor::Buffer).then_some(region));
+        Ok([self.memory.address(region), count.into()].map(u64::to_le_bytes).concat())
+    }
+
+    /// Gives the buffer descriptors in arrays their last word, which depends on the target.
+    pub fn complete_buffer_arrays(&mut self, last_word: u32) {
+        for &region in &self.buffer_arrays {
+            for descriptor in self.memory.bytes_mut(region).as_chunks_mut::<16>().0 {
+                descriptor[12..].copy_from_slice(&last_word.to_le_bytes());
+            }
+        }
+    }
+
+    /// `unused` bytes at the start of local memory do not count.
+    pub fn require_local_memory(&self, unused: u32) -> Result<()> {
+        if self.local_bytes.saturating_sub(unused) > MOST_LOCAL_BYTES {
+            refuse!(
+                "a group needs {} bytes of local memory, and may have {MOST_LOCAL_BYTES}",
+                self.local_bytes - unused
+            );
+        }
+        Ok(())
+    }
+
+    /// What every buffer and image holds now, by its position among the launch's arguments.
+    pub fn buffers(&self) -> Vec<(usize, Vec<u8>)> {
+        let regions = self.regions.iter().zip(&self.sizes).enumerate();
+        regions.filter_map(|(at, (region, &size))| Some((at, self.memory.bytes((*region)?)[..size].to_vec()))).collect()
+    }
+
+    /// HSA's kernel dispatch packet.
+    pub fn packet(&self, arguments: u64, private_bytes: u32) -> Vec<u8> {
+        let grid = &self.grid;
+        let mut bytes = vec![0; PACKET_BYTES];
+        let mut put = |at: usize, value: &[u8]| bytes[at..at + value.len()].copy_from_slice(value);
+        put(2, &(grid.dimensions as u16).to_le_bytes());
+        for axis in 0..3 {
+            put(4 + 2 * axis, &(grid.local_size[axis] as u16).to_le_bytes());
+            put(12 + 4 * axis, &grid.size[axis].to_le_bytes());
+        }
+        put(24, &private_bytes.to_le_bytes());
+        put(28, &self.local_bytes.to_le_bytes());
+        put(40, &arguments.to_le_bytes());
+        bytes
+    }
+
+    /// Fills in an argument's pointers: in memory for a buffer, and in what it gives back for a value.
+    fn link(&mut self, arg: &Arg, position: usize) -> Result<Content> {
+        let mut content = arg.content.clone();
+        for pointer in &arg.pointers {
+            let Some(&Some(target)) = self.regions.get(pointer.to) else {
+                refuse!("a pointer leads to argument {}, which is no buffer", pointer.to)
+            };
+            let address = self.memory.address(target);
+            let bytes = match (&mut content, self.regions[position]) {
+                (Content::Value(bytes), _) => &mut bytes[..],
+                (_, Some(region)) => self.memory.bytes_mut(region),
+                _ => refuse!("only a `value` or a `buffer` can have `pointers`"),
+            };
+            let Some(place) = bytes.get_mut(pointer.at..).and_then(<[u8]>::first_chunk_mut) else {
+                refuse!("a pointer at byte {} does not fit in it", pointer.at)
+            };
+            *place = u64::from_le_bytes(*place).wrapping_add(address).to_le_bytes();
+        }
+        Ok(content)
+    }
+
+    /// The bytes of an argument that is no array.
+    fn bind(
+        &mut self,
+        signature: &Signature,
+        argument: &Argument,
+        position: usize,
+        content: &Content,
+    ) -> Result<Vec<u8>> {
+        let address = self.regions[position].map_or(0, |region| self.memory.address(region));
+        Ok(match (argument.kind, content) {
+            (ArgumentKind::Image(binding), Content::Image(buffer, image, _)) => {
+                let texture = Texture::new(image, address, buffer.bytes.len())?;
+                let words = if image.texel_buffer && binding.is_none() {
+                    // ROCr gives the size in bytes, where a Vulkan driver counts texels.
+                    let [low, high, _, last] = texture.buffer_words(self.layout)?;
+                    [low, high, buffer.bytes.len() as u32, last, 0, 0, 0, 0]
+                } else {
+                    texture.words(self.layout)?
+                };
+                match (binding, texture.format.hsa_type_and_order()) {
+                    (Some(_), _) => bytes_of(&words),
+                    (None, Some(format)) => {
+                        self.pointer_to(position, &[&words[..], &format, &[texture.extents[0], 0]].concat())?
+                    }
+                    (None, None) => refuse!("OpenCL has no images of the format {}", image.format),
+                }
+            }
+            (ArgumentKind::Texels(_), Content::Image(buffer, image, _)) => {
+                bytes_of(&Texture::new(image, address, buffer.bytes.len())?.buffer_words(self.layout)?)
+            }
+            (ArgumentKind::Sampler(binding), &Content::Sampler(sampler) | &Content::Image(_, _, Some(sampler))) => {
+                let Sampling(words) = sampler.into();
+                if binding.is_some() { bytes_of(&words) } else { self.pointer_to(position, &words)? }
+            }
+            (ArgumentKind::Value, Content::Value(bytes)) => {
+                // A Vulkan host may push more constants than a shader reads, or fewer than it declares.
+                if signature.api == Api::OpenCl && bytes.len() != argument.size as usize {
+                    refuse!("the value has {} bytes, and the kernel takes {}", bytes.len(), argument.size);
+                }
+                bytes.clone()
+            }
+            (ArgumentKind::Value, _) => refuse!("the kernel takes a `value` of {} bytes", argument.size),
+            (ArgumentKind::Pointer(Space::Local), &Content::Local(bytes)) => {
+                let start = self.local_bytes.checked_next_multiple_of(argument.align.max(1)).unwrap_or(u32::MAX);
+                self.local_bytes = start.saturating_add(bytes);
+                u64::from(start).to_le_bytes().to_vec()
+            }
+            (ArgumentKind::Pointer(Space::Local), _) => refuse!("the kernel takes local memory: give `local_bytes`"),
+            (ArgumentKind::Pointer(_), Content::Buffer(_) | Content::Null) => address.to_le_bytes().to_vec(),
+            (ArgumentKind::Buffer(_), Content::Buffer(_) | Content::Null) => {
+                let size = content.buffer().map_or(0, |buffer| buffer.bytes.len() as u64);
+                let size = if signature.exact_sizes { size } else { size.next_multiple_of(4) };
+                [address.to_le_bytes(), size.to_le_bytes()].concat()
+            }
+            (ArgumentKind::Image(_) | ArgumentKind::Texels(_), _) => refuse!("the kernel takes an `image`"),
+            (ArgumentKind::Sampler(_), _) => refuse!("the kernel takes a `sampler`"),
+            (ArgumentKind::Pointer(_) | ArgumentKind::Buffer(_), _) => refuse!("the kernel takes a `buffer`"),
+            (ArgumentKind::Array(..), _) => unreachable!("an array is bound element by element"),
+        })
+    }
+
+    /// Puts an argument's descriptor in constant memory.
+    fn pointer_to(&mut self, position: usize, words: &[u32]) -> Result<Vec<u8>> {
+        let region = self.memory.allocate(format!("the descriptor of argument {position}"), bytes_of(words))?;
+        self.memory.protect(region, 0..size_of_val(words));
+        Ok(self.memory.address(region).to_le_bytes().to_vec())
+    }
+}
+
+fn bytes_of(words: &[u32]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
+/// The position of the launch's argument that supplies each element. Only an array of descriptors has several.
+type Positions = BTreeMap<u32, usize>;
+
+/// For each of the kernel's arguments.
+fn positions(signature: &Signature, args: &[Arg]) -> Result<Vec<Positions>> {
+    if signature.api == Api::Vulkan {
+        return signature.arguments.iter().map(|argument| vulkan_positions(argument, args)).collect();
+    }
+    if args.len() != signature.arguments.len() {
+        refuse!("the kernel takes {} arguments, and the launch has {}", signature.arguments.len(), args.len());
+    }
+    Ok((0..args.len()).map(|position| [(0, position)].into()).collect())
+}
+
+fn describe(binding: Option<Binding>) -> String {
+    binding.map_or("the push constants".into(), |at| format!("set {}, binding {}", at.set, at.binding))
+}
+
+fn vulkan_positions(argument: &Argument, args: &[Arg]) -> Result<Positions> {
+    let binding = argument.kind.binding();
+    let is_array = matches!(argument.kind, ArgumentKind::Array(..));
+    let supplies = |arg: &Arg| match arg.content {
+        Content::Value(_) => binding.is_none(),
+        _ => binding.is_some() && arg.binding == binding && (is_array || arg.element == 0),
+    };
+    let mut found = Positions::new();
+    for (second, arg) in args.iter().enumerate().filter(|(_, arg)| supplies(arg)) {
+        if let Some(first) = found.insert(arg.element, second) {
+            let element = if is_array { format!(", element {}", arg.element) } else { String::new() };
+            refuse!("arguments {first} and {second} both give {}{element}", describe(binding));
+        }
+    }
+    if found.is_empty() {
+        refuse!("the shader uses {}, which no argument gives", describe(binding));
+    }
+    Ok(found)
+}

@@ -1,0 +1,108 @@
+//! How a launch's work-items fall into groups.
+
+use std::array::from_fn;
+
+use super::Launch;
+use crate::Result;
+use crate::base::error::refuse;
+use crate::ir::{HIDDEN_BYTES, Signature};
+
+/// The most work-items in a group whose size is left to us.
+const CHOSEN_GROUP: u32 = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grid {
+    pub dimensions: usize,
+    /// In work-items.
+    pub size: [u32; 3],
+    pub local_size: [u32; 3],
+    pub offset: [u64; 3],
+}
+
+impl Grid {
+    pub fn new(signature: &Signature, launch: &Launch) -> Result<Self> {
+        let size = sizes("global_size", &launch.global_size)?;
+        let given = launch.local_size.as_deref().map(|given| sizes("local_size", given)).transpose()?;
+        let local_size = match (given, signature.local_size) {
+            (Some(given), Some(fixed)) if given != fixed => {
+                refuse!("`local_size` is {given:?}, and the kernel requires {fixed:?}")
+            }
+            (Some(known), _) | (_, Some(known)) => known,
+            (None, None) => dividing_group(size, CHOSEN_GROUP.min(signature.max_local_size)),
+        };
+        let work_items: u128 = local_size.iter().map(|&size| u128::from(size)).product();
+        if work_items == 0 || work_items > signature.max_local_size.into() {
+            refuse!("a group has {work_items} work-items, and the kernel allows 1 to {}", signature.max_local_size);
+        }
+        let offset = launch.global_offset.as_deref().map_or(Ok([0; 3]), |given| padded("global_offset", given, 0))?;
+        Ok(Self { dimensions: launch.global_size.len(), size, local_size, offset })
+    }
+
+    /// Refuses a grid whose last groups are smaller than the others.
+    pub fn require_whole_groups(&self) -> Result<()> {
+        if (0..3).any(|axis| !self.size[axis].is_multiple_of(self.local_size[axis])) {
+            let (size, local) = (&self.size[..self.dimensions], &self.local_size[..self.dimensions]);
+            refuse!("the kernel assumes whole work-groups, and the global size {size:?} is no multiple of {local:?}");
+        }
+        Ok(())
+    }
+
+    /// The id of every group, x fastest.
+    pub fn groups(&self) -> impl Iterator<Item = [u32; 3]> + use<> {
+        points(from_fn(|axis| self.size[axis].div_ceil(self.local_size[axis])))
+    }
+
+    /// The local id of every work-item in a group, in the order that fills waves.
+    pub fn work_items(&self, group: [u32; 3]) -> impl Iterator<Item = [u32; 3]> + use<> {
+        points(from_fn(|axis| self.local_size[axis].min(self.size[axis] - group[axis] * self.local_size[axis])))
+    }
+
+    /// A work-item's global id, as a message gives it.
+    pub fn name_work_item(&self, group: [u32; 3], local: [u32; 3]) -> String {
+        let id =
+            |axis: usize| self.offset[axis].wrapping_add((group[axis] * self.local_size[axis] + local[axis]).into());
+        let ids: Vec<String> = (0..self.dimensions).map(|axis| id(axis).to_string()).collect();
+        if ids.len() == 1 { ids.concat() } else { format!("({})", ids.join(", ")) }
+    }
+
+    /// The hidden arguments as the HSA ABI lays them out. Those that say nothing of the grid are zero.
+    pub fn hidden_arguments(&self) -> [u8; HIDDEN_BYTES as usize] {
+        let mut bytes = [0; HIDDEN_BYTES as usize];
+        let mut put = |at: usize, value: &[u8]| bytes[at..at + value.len()].copy_from_slice(value);
+        for axis in 0..3 {
+            let (size, local) = (self.size[axis], self.local_size[axis]);
+            put(4 * axis, &(size / local).to_le_bytes());
+            put(12 + 2 * axis, &(local as u16).to_le_bytes());
+            put(18 + 2 * axis, &((size % local) as u16).to_le_bytes());
+            put(40 + 8 * axis, &self.offset[axis].to_le_bytes());
+        }
+        put(64, &(self.dimensions as u16).to_le_bytes());
+        bytes
+    }
+}
+
+fn points([width, height, depth]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
+    (0..depth).flat_map(move |z| (0..height).flat_map(move |y| (0..width).map(move |x| [x, y, z])))
+}
+
+fn sizes(field: &str, given: &[u32]) -> Result<[u32; 3]> {
+    if given.contains(&0) {
+        refuse!("`{field}` holds a zero");
+    }
+    padded(field, given, 1)
+}
+
+fn padded<T: Copy>(field: &str, given: &[T], padding: T) -> Result<[T; 3]> {
+    if !(1..=3).contains(&given.len()) {
+        refuse!("`{field}` has {} numbers, and needs 1 to 3", given.len());
+    }
+    Ok(from_fn(|axis| given.get(axis).copied().unwrap_or(padding)))
+}
+
+fn dividing_group(size: [u32; 3], mut room: u32) -> [u32; 3] {
+    size.map(|size| {
+        let chosen = (1..=room).rev().find(|&divisor| size.is_multiple_of(divisor)).unwrap_or(1);
+        room /= chosen;
+        chosen
+    })
+}

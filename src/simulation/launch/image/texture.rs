@@ -1,0 +1,137 @@
+//! Image descriptors, and access by integer coordinates.
+
+use super::{Texel, TexelFormat, field};
+use crate::Result;
+use crate::base::error::refuse;
+use crate::ir::Dimension;
+use crate::isa::Descriptors;
+use crate::simulation::launch::{Image, Memory, Stray};
+
+/// A descriptor leaves out the last eight bits of the address.
+pub const IMAGE_ALIGNMENT: usize = 256;
+const MOST_EXTENTS: [u32; 3] = [16384, 16384, 8192];
+const TYPES: [(Dimension, u32); 5] =
+    [(Dimension::D1, 8), (Dimension::D2, 9), (Dimension::D3, 10), (Dimension::D1Array, 12), (Dimension::D2Array, 13)];
+
+/// What an image descriptor says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Texture {
+    pub base: u64,
+    pub format: &'static TexelFormat,
+    pub dimension: Dimension,
+    /// Along each coordinate, of which an array's last is the layer. The others are 1.
+    pub extents: [u32; 3],
+    pub selectors: u32,
+}
+
+impl Texture {
+    /// A launch's image, whose texels take so many bytes from that address on.
+    pub fn new(image: &Image, base: u64, bytes: usize) -> Result<Self> {
+        let (dimension, extents) = match (&image.size[..], image.layers) {
+            (&[width], None) => (Dimension::D1, [width, 1, 1]),
+            (&[width], Some(layers)) => (Dimension::D1Array, [width, layers, 1]),
+            (&[width, height], None) => (Dimension::D2, [width, height, 1]),
+            (&[width, height], Some(layers)) => (Dimension::D2Array, [width, height, layers]),
+            (&[width, height, depth], None) => (Dimension::D3, [width, height, depth]),
+            _ => refuse!("an image's `size` has 1 to 3 numbers, and 1 or 2 beside `layers`"),
+        };
+        let format = TexelFormat::named(&image.format)?;
+        let needed: u128 = extents.iter().map(|&extent| u128::from(extent)).product::<u128>() * format.bytes() as u128;
+        if needed == 0 || needed != bytes as u128 {
+            refuse!("the image takes {needed} bytes, and its buffer has {bytes}");
+        }
+        Ok(Self { base, format, dimension, extents, selectors: format.selectors() })
+    }
+
+    /// A descriptor has the layers of any array in the place of the depth.
+    fn swap_layers(dimension: Dimension, [x, y, z]: [u32; 3]) -> [u32; 3] {
+        if dimension == Dimension::D1Array { [x, z, y] } else { [x, y, z] }
+    }
+
+    pub fn words(&self, layout: Descriptors) -> Result<[u32; 8]> {
+        let extents = Self::swap_layers(self.dimension, self.extents);
+        if extents.iter().zip(MOST_EXTENTS).any(|(&extent, most)| extent > most) {
+            refuse!("an image's width, height and depth or layers may be at most {MOST_EXTENTS:?}");
+        }
+        let [width, height, depth] = extents.map(|extent| extent - 1);
+        let kind = TYPES.iter().find(|row| row.0 == self.dimension).expect("a texture is no buffer of texels").1;
+        let second =
+            (self.base >> 40) as u32 | self.format.code(layout.formats) << layout.image_format_shift | width << 30;
+        let third = width >> 2 | height << 14 | u32::from(layout.levelled) << 31;
+        Ok([(self.base >> 8) as u32, second, third, self.selectors | kind << 28, depth, 0, 0, 0])
+    }
+
+    /// The descriptor of a buffer with the same texels.
+    pub fn buffer_words(&self, layout: Descriptors) -> Result<[u32; 4]> {
+        if self.dimension != Dimension::D1 {
+            refuse!("the kernel takes a buffer of texels, whose `size` is one number");
+        }
+        let second = (self.base >> 32) as u32 | (self.format.bytes() as u32) << 16;
+        let last = self.selectors | self.format.code(layout.formats) << 12 | u32::from(layout.levelled) << 24;
+        Ok([self.base as u32, second, self.extents[0], last])
+    }
+
+    /// Reads the descriptor of an instruction that takes that dimension. Four words are enough for `Texels`.
+    pub fn of_words(words: &[u32], dimension: Dimension, layout: Descriptors) -> Result<Self, Stray> {
+        let format = |code| {
+            TexelFormat::coded(code, layout.formats)
+                .ok_or_else(|| format!("has a descriptor with the unknown format {code}"))
+        };
+        let selectors = field(words[3], 0, 12);
+        if dimension == Dimension::Texels {
+            let base = u64::from(words[0]) | u64::from(field(words[1], 0, 16)) << 32;
+            return Ok(Self {
+                base,
+                format: format(field(words[3], 12, 7))?,
+                dimension,
+                extents: [words[2], 1, 1],
+                selectors,
+            });
+        }
+        match TYPES.iter().find(|row| row.1 == words[3] >> 28) {
+            None => return Err("has no image descriptor where it takes one".into()),
+            Some(&(found, _)) if found != dimension => {
+                return Err(format!(
+                    "takes a {} image, and was given a {} one",
+                    <&str>::from(dimension),
+                    <&str>::from(found)
+                ));
+            }
+            Some(_) => {}
+        }
+        let last = [words[1] >> 30 | field(words[2], 0, 12) << 2, field(words[2], 14, 14), field(words[4], 0, 13)];
+        Ok(Self {
+            base: u64::from(words[0]) << 8 | u64::from(field(words[1], 0, 8)) << 40,
+            format: format(field(words[1], layout.image_format_shift, 8))?,
+            dimension,
+            extents: Self::swap_layers(dimension, last.map(|last| last + 1)),
+            selectors,
+        })
+    }
+
+    /// Where a texel lies, if it is in range. Coordinates that the dimension lacks must be 0.
+    pub fn address(&self, coordinates: [u32; 3], level: u32) -> Option<u64> {
+        let mut axes = coordinates.into_iter().zip(self.extents).rev();
+        let index =
+            axes.try_fold(0, |index, (at, extent)| (at < extent).then(|| index * u64::from(extent) + u64::from(at)))?;
+        (level == 0).then(|| self.base + index * self.format.bytes() as u64)
+    }
+
+    /// A texel out of range has zero in every stored channel.
+    pub fn load(&self, memory: &Memory, coordinates: [u32; 3], level: u32) -> Result<Texel, Stray> {
+        let bytes = self.address(coordinates, level).map(|address| memory.load(address, self.format.bytes()));
+        Ok(self.format.select(self.format.decode(bytes.transpose()?.unwrap_or_default()), self.selectors))
+    }
+
+    pub fn store(&self, memory: &mut Memory, coordinates: [u32; 3], level: u32, texel: Texel) -> Result<(), Stray> {
+        let bytes = &self.format.encode(texel)[..self.format.bytes()];
+        self.address(coordinates, level).map_or(Ok(()), |address| memory.store(address, bytes))
+    }
+
+    /// The extent along each coordinate, and last the count of levels.
+    pub fn size(&self, level: u32) -> Texel {
+        let extent =
+            |axis: usize| if level == 0 && axis < self.dimension.coordinates() { self.extents[axis] } else { 0 };
+        [extent(0), extent(1), extent(2), 1]
+    }
+}

@@ -1,0 +1,147 @@
+//! Builds one program, and measures each kernel from the bytes of its code object, whoever compiled it.
+
+use std::collections::BTreeMap;
+
+use bumpalo::Bump;
+use serde_json::{Number, Value};
+
+use super::results::Row;
+use super::{Llvm, Program};
+use crate::base::time::timed;
+use crate::codegen::emit::{self, Counts};
+use crate::frontend::{self, Language};
+use crate::simulation::emulator::{self, CodeObject, Listing};
+use crate::simulation::launch::Launch;
+use crate::{Compiler, Options, Result};
+
+pub enum Builder {
+    Wavefold(Box<Compiler>),
+    Llvm(Llvm),
+}
+
+pub struct Meter<'m> {
+    pub builder: Builder,
+    pub options: &'m Options,
+    pub emulator: emulator::Options,
+    pub keeps_assembly: bool,
+}
+
+/// A code object, and what its compiler says of each kernel.
+#[derive(Default)]
+struct Built {
+    bytes: Vec<u8>,
+    rows: BTreeMap<String, Row>,
+    /// Spent on all the kernels together.
+    shared_seconds: Option<f64>,
+}
+
+impl Row {
+    fn set(&mut self, figure: &str, value: Option<Number>) {
+        self.figures.extend(value.map(|value| (figure.to_string(), value)));
+    }
+
+    fn add(&mut self, figure: &str, more: u64) {
+        let before = self.figures.get(figure).and_then(Number::as_u64).unwrap_or(0);
+        self.set(figure, Some((before + more).into()));
+    }
+}
+
+impl Meter<'_> {
+    pub fn measure(&self, program: &Program) -> Result<Vec<Row>> {
+        let options = program.options(self.options)?;
+        let source = program.read()?;
+        let in_file = |error: crate::Error| error.within(program.path.display());
+        let Built { bytes, mut rows, shared_seconds } = match &self.builder {
+            _ if CodeObject::recognises(&source) => Built { bytes: source, ..Built::default() },
+            Builder::Wavefold(compiler) => compile(&compiler.with_options(options.clone()), program, source)?,
+            Builder::Llvm(llvm) => {
+                let (bytes, seconds) = llvm.build(&program.path, &options).map_err(in_file)?;
+                Built { bytes, shared_seconds: Some(seconds), ..Built::default() }
+            }
+        };
+        let object = CodeObject::load(&bytes).map_err(in_file)?;
+        let listings = object.listings().map_err(in_file)?;
+        let is_wanted = |name: &String| options.entries.is_empty() || options.entries.contains(name);
+        let total: usize = listings.iter().map(|listing| listing.issues.len()).sum();
+        for listing in listings.iter().filter(|listing| is_wanted(&listing.name)) {
+            let row = rows.entry(listing.name.clone()).or_default();
+            let own = row.figures.get("seconds").and_then(Number::as_f64).unwrap_or(0.0);
+            let share = listing.issues.len() as f64 / total as f64;
+            row.set("seconds", shared_seconds.and_then(|shared| Number::from_f64(own + shared * share)));
+            self.count(listing, &object, row);
+        }
+        match program.launches() {
+            Ok(launches) => {
+                for (index, launch) in launches.iter().enumerate().filter(|(_, launch)| is_wanted(&launch.kernel)) {
+                    self.run(&object, index, launch, rows.entry(launch.kernel.clone()).or_default());
+                }
+            }
+            Err(error) => rows.values_mut().for_each(|row| row.error = Some(error.to_string())),
+        }
+        Ok(rows.into_iter().map(|(kernel, row)| Row { program: program.name.clone(), kernel, ..row }).collect())
+    }
+
+    fn count(&self, listing: &Listing, object: &CodeObject, row: &mut Row) {
+        let &Listing { code_bytes, vgprs, sgprs, lds_bytes, scratch_bytes, work_items, .. } = listing;
+        let occupancy = object.target().occupancy(vgprs, lds_bytes, work_items);
+        let mut counts = Counts { code_bytes, vgprs, sgprs, lds_bytes, scratch_bytes, occupancy, ..Counts::default() };
+        listing.issues.iter().for_each(|issue| counts.add(issue));
+        if let Ok(Value::Object(fields)) = serde_json::to_value(counts) {
+            fields.iter().for_each(|(figure, value)| row.set(figure, value.as_number().cloned()));
+        }
+        if self.keeps_assembly {
+            row.assembly = listing.issues.iter().map(|issue| issue.text(object.target()).to_string()).collect();
+        }
+    }
+
+    /// A kernel that fails one launch has no executed figures, which would make it look fast.
+    fn run(&self, object: &CodeObject, index: usize, launch: &Launch, row: &mut Row) {
+        if row.error.is_some() {
+            return;
+        }
+        let outcome = object.run(launch, &self.emulator).map_err(|fault| fault.to_string());
+        match outcome.and_then(|outcome| outcome.misses(launch).into_iter().next().map_or(Ok(outcome.executed), Err)) {
+            Ok(executed) => {
+                row.add("launches", 1);
+                row.add("executed", executed.instructions);
+                row.add("cycles", executed.cycles);
+            }
+            Err(problem) => {
+                row.figures.retain(|figure, _| !["launches", "executed", "cycles"].contains(&figure.as_str()));
+                row.error = Some(format!("launch {index}: {problem}"));
+            }
+        }
+    }
+}
+
+/// A kernel that is refused does not stop the module's others. Clang's time on OpenCL C is not counted.
+fn compile(compiler: &Compiler, program: &Program, source: Vec<u8>) -> Result<Built> {
+    let arena = Bump::new();
+    let path = &program.path;
+    let target = &compiler.target;
+    let mut seconds = 0.0;
+    let language = Language::of(path).unwrap_or(Language::Spirv);
+    let options = compiler.options.frontend(target);
+    let mut report = frontend::Report::default();
+    let module = timed(&mut seconds, || frontend::read_bytes(&source, language, path, &arena, &options, &mut report))?;
+    seconds -= report.clang_seconds;
+    let (mut kernels, mut rows) = (Vec::new(), BTreeMap::<String, Row>::new());
+    compiler.with_pipeline(&module, |pipeline| {
+        for kernel in &module.kernels {
+            let row = rows.entry(kernel.signature.name.clone()).or_default();
+            let mut own = 0.0;
+            match timed(&mut own, || pipeline.compile(kernel, &mut Vec::new(), None)) {
+                Ok(compiled) => {
+                    row.set("seconds", Number::from_f64(own));
+                    row.set("nodes", Some(compiled.stats.egraph.nodes.into()));
+                    row.set("cost", Number::from_f64(compiled.stats.extraction.cost));
+                    row.set("optimal", compiled.stats.extraction.optimal.map(|optimal| u8::from(optimal).into()));
+                    kernels.push(compiled.kernel);
+                }
+                Err(error) => row.error = Some(error.to_string()),
+            }
+        }
+    });
+    let bytes = timed(&mut seconds, || emit::code_object(&kernels, &module, target));
+    Ok(Built { bytes: bytes.map_err(|error| error.within(path.display()))?, rows, shared_seconds: Some(seconds) })
+}

@@ -1,0 +1,97 @@
+//! Runs the examples that rules carry, each in an e-graph of its own.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use egg::Id;
+use smallvec::SmallVec;
+
+use super::names::Names;
+use super::why_not::attempts;
+use crate::base::graph::Graph;
+use crate::ir::{Denormals, Op, OpName, Width};
+use crate::optimiser::egraph::{Index, Known, Leaf, Position, Saturator, Timeline};
+use crate::rules::syntax::Mistake;
+use crate::rules::{Example, ExampleTerms, Head, TermId, TermKind};
+use crate::{Compiler, Error, Result};
+
+/// How many examples ran, and a message for each that failed.
+pub struct Outcome {
+    pub count: usize,
+    pub failures: Vec<Error>,
+}
+
+/// Those of the files from the index `first` on.
+pub fn run(compiler: &Compiler, first: usize) -> Result<Outcome> {
+    let rules = &compiler.rules;
+    let mut outcome = Outcome { count: 0, failures: Vec::new() };
+    let index = Index::new(rules, &compiler.target, compiler.options.level > 0);
+    let mut alone = rules.clone();
+    for (number, file) in rules.files.iter().enumerate().skip(first) {
+        for example in rules.examples(number)? {
+            // Another rule may replace the term first, and so hide that this one would fire.
+            alone.instances = rules.instances.iter().filter(|it| it.rule == example.rule).cloned().collect();
+            let own = Index::new(&alone, &compiler.target, true);
+            let indices = if example.fires { &[&index][..] } else { &[&index, &own] };
+            let mut trials = example.widths.iter().flat_map(|terms| indices.iter().map(move |index| (terms, index)));
+            let failure = trials.find_map(|(terms, index)| failure(compiler, index, &example, terms).transpose());
+            outcome.failures.extend(failure.transpose()?.map(|mistake| mistake.in_file(&file.name, &file.text)));
+            outcome.count += 1;
+        }
+    }
+    Ok(outcome)
+}
+
+fn failure(compiler: &Compiler, index: &Index, example: &Example, terms: &ExampleTerms) -> Result<Option<Mistake>> {
+    let denormals = if example.flushing { Denormals::Flush } else { Denormals::Keep };
+    let timeline = Timeline::new(Graph::new(|_| []));
+    let mut saturator = Saturator::new(index, timeline, denormals, compiler.options.budget(), true);
+    let (mut classes, mut variables) = (SecondaryMap::<TermId, Id>::new(), Vec::new());
+    for (id, term) in &terms.terms {
+        classes[id] = match &term.kind {
+            &TermKind::Variable(variable) => {
+                let (name, uniform) = &example.variables[usize::from(variable)];
+                let mut leaf = |word, width| {
+                    saturator.leaf(Leaf::new(2 * id.index() + word), Known::nothing(width), *uniform, Position::START)
+                };
+                // As in a kernel, a value of 64 bits comes as two words.
+                let class = if term.width == Width::B64 {
+                    let words = [leaf(0, Width::B32), leaf(1, Width::B32)];
+                    variables.extend(words.into_iter().zip(["lo", "hi"].map(|half| format!("({half} {name})"))));
+                    saturator.source(Head::Op(Op::new(OpName::Pack, Width::B64)), &words)
+                } else {
+                    leaf(0, term.width)
+                };
+                variables.push((class, name.clone()));
+                class
+            }
+            &TermKind::Constant(bits) => saturator.constant(term.width, bits),
+            TermKind::Apply(head, operands) => {
+                saturator.source(*head, &operands.iter().map(|&it| classes[it]).collect::<SmallVec<[Id; 3]>>())
+            }
+            TermKind::Possible(_) => unreachable!("an example has operations alone"),
+        };
+    }
+    saturator.settle()?;
+    saturator.select(&[classes[terms.root]])?;
+    let names = Names::new(&saturator, variables);
+    let rule = &compiler.rules.rules[example.rule].name;
+    let firing = names.record.firings.values().find(|firing| firing.instance.rule == example.rule);
+    let (message, help) = match (firing, example.fires) {
+        (Some(firing), false) => (format!("`{rule}` fires on this"), names.sides(firing).join(" => ")),
+        (None, true) => {
+            (format!("`{rule}` does not fire on this"), nearest(compiler, &names, example, classes[terms.root]))
+        }
+        _ => return Ok(None),
+    };
+    Ok(Some(Mistake { help: Some(help), ..Mistake::new(&example.span, message) }))
+}
+
+fn nearest(compiler: &Compiler, names: &Names, example: &Example, root: Id) -> String {
+    match attempts(compiler, names, example.rule).as_deref() {
+        Ok([first, ..]) => format!("at {}:\n{}", names.expression(first.node), first.reasons.join("\n")),
+        Ok([]) if names.saturator.facts(root).known.constant().is_some() => {
+            format!("the analyses find that the example is {}", names.value(root, false))
+        }
+        Ok([]) => "no term starts with the operation that its left side does".to_string(),
+        Err(reason) => reason.clone(),
+    }
+}
