@@ -5,10 +5,12 @@ use cranelift_entity::PrimaryMap;
 use super::RuleId;
 use super::draft::{Definitions, Draft, Scope};
 use super::instantiate::example_terms;
-use super::syntax::{self, Parsed, Sexp, Span, mistake};
+use super::syntax::{self, Mistake, Parsed, Sexp, Span, mistake};
 use super::{Head, PRELUDE, Rules, Term, TermId, TermKind, file};
 use crate::Result;
+use crate::isa::Target;
 
+/// A term on which a rule must fire, or must not: a `fires` or a `skips` clause.
 pub struct Example {
     pub rule: RuleId,
     pub span: Span,
@@ -17,10 +19,13 @@ pub struct Example {
     /// Each with whether it is uniform.
     pub variables: Vec<(String, bool)>,
     pub flushing: bool,
+    /// The GPU that it names, which overrides the options' one.
+    pub target: Option<Target>,
     /// For each choice of the widths that it leaves open.
     pub widths: Vec<ExampleTerms>,
 }
 
+/// An example's term at one choice of widths, operands first.
 pub struct ExampleTerms {
     pub terms: PrimaryMap<TermId, Term>,
     pub root: TermId,
@@ -63,10 +68,15 @@ fn example<'a>(rule: RuleId, clause: &'a Sexp<'a>, definitions: &'a Definitions<
     }
     let mut variables: Vec<_> = draft.variables.iter().map(|name| (name.clone(), false)).collect();
     let mut flushing = false;
+    let mut target = None;
     for setting in settings {
         match setting.call() {
             Some(("let", _)) => {}
             Some(("flushing", [])) => flushing = true,
+            Some(("target", [name])) => {
+                let named = Target::named(name.atom().unwrap_or_default(), None);
+                target = Some(named.map_err(|error| Mistake::new(&name.span, error.to_string()))?);
+            }
             Some(("uniform", names)) => {
                 for name in names {
                     let Some(variable) = variables.iter_mut().find(|(it, _)| name.atom() == Some(it)) else {
@@ -75,7 +85,7 @@ fn example<'a>(rule: RuleId, clause: &'a Sexp<'a>, definitions: &'a Definitions<
                     variable.1 = true;
                 }
             }
-            _ => mistake!(setting.span, "an example has one term, and then `(uniform ?x…)`, `(flushing)` or a `let`"),
+            _ => mistake!(setting.span, "an example has one term, and then `uniform`, `flushing`, `target` or `let`"),
         }
     }
     let widths = example_terms(&draft, root, &term.span)?;
@@ -87,5 +97,5 @@ fn example<'a>(rule: RuleId, clause: &'a Sexp<'a>, definitions: &'a Definitions<
     if !widths.iter().all(|it| it.terms.values().all(is_source)) {
         mistake!(term.span, "an example has operations of the IR, as a kernel does");
     }
-    Ok(Some(Example { rule, span: clause.span.clone(), fires: word == "fires", variables, flushing, widths }))
+    Ok(Some(Example { rule, span: clause.span.clone(), fires: word == "fires", variables, flushing, target, widths }))
 }

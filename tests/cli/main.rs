@@ -18,6 +18,7 @@ mod prove;
 mod research;
 #[cfg(unix)]
 mod robustness;
+mod rule_coverage;
 mod shaders;
 #[path = "../common/tool.rs"]
 mod tool;

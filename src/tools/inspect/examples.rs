@@ -1,5 +1,8 @@
 //! Runs the examples that rules carry, each in an e-graph of its own.
 
+#[cfg(test)]
+mod tests;
+
 use cranelift_entity::{EntityRef, SecondaryMap};
 use egg::Id;
 use smallvec::SmallVec;
@@ -22,29 +25,36 @@ pub struct Outcome {
 /// Those of the files from the index `first` on.
 pub fn run(compiler: &Compiler, first: usize) -> Result<Outcome> {
     let rules = &compiler.rules;
-    let mut outcome = Outcome { count: 0, failures: Vec::new() };
-    let index = Index::new(rules, &compiler.target, compiler.options.level > 0);
+    let by_file = (first..rules.files.len()).map(|file| rules.examples(file)).collect::<Result<Vec<_>>>()?;
+    let mut examples: Vec<_> = by_file.iter().flatten().collect();
+    examples.sort_by_key(|example| example.target.as_ref().map(|target| target.name));
+    let mut failures = Vec::new();
     let mut alone = rules.clone();
-    for (number, file) in rules.files.iter().enumerate().skip(first) {
-        for example in rules.examples(number)? {
+    let mut on_target = compiler.with_options(compiler.options.clone());
+    for group in examples.chunk_by(|a, b| a.target == b.target) {
+        on_target.target = group[0].target.as_ref().unwrap_or(&compiler.target).clone();
+        let index = Index::new(rules, &on_target.target, compiler.options.level > 0);
+        for example in group {
             // Another rule may replace the term first, and so hide that this one would fire.
             alone.instances = rules.instances.iter().filter(|it| it.rule == example.rule).cloned().collect();
-            let own = Index::new(&alone, &compiler.target, true);
+            let own = Index::new(&alone, &on_target.target, true);
             let indices = if example.fires { &[&index][..] } else { &[&index, &own] };
             let mut trials = example.widths.iter().flat_map(|terms| indices.iter().map(move |index| (terms, index)));
-            let failure = trials.find_map(|(terms, index)| failure(compiler, index, &example, terms).transpose());
-            outcome.failures.extend(failure.transpose()?.map(|mistake| mistake.in_file(&file.name, &file.text)));
-            outcome.count += 1;
+            let failure = trials.find_map(|(terms, index)| failure(&on_target, index, example, terms).transpose());
+            let file = &rules.files[rules.rules[example.rule].file];
+            failures.extend(failure.transpose()?.map(|mistake| mistake.in_file(&file.name, &file.text)));
         }
     }
-    Ok(outcome)
+    Ok(Outcome { count: examples.len(), failures })
 }
 
+/// Saturates the example at one choice of widths, and says how the rule disagrees with it, if it does.
 fn failure(compiler: &Compiler, index: &Index, example: &Example, terms: &ExampleTerms) -> Result<Option<Mistake>> {
     let denormals = if example.flushing { Denormals::Flush } else { Denormals::Keep };
     let timeline = Timeline::new(Graph::new(|_| []));
     let mut saturator = Saturator::new(index, timeline, denormals, compiler.options.budget(), true);
-    let (mut classes, mut variables) = (SecondaryMap::<TermId, Id>::new(), Vec::new());
+    let mut classes = SecondaryMap::<TermId, Id>::new();
+    let mut variables = Vec::new();
     for (id, term) in &terms.terms {
         classes[id] = match &term.kind {
             &TermKind::Variable(variable) => {
@@ -74,7 +84,11 @@ fn failure(compiler: &Compiler, index: &Index, example: &Example, terms: &Exampl
     saturator.select(&[classes[terms.root]])?;
     let names = Names::new(&saturator, variables);
     let rule = &compiler.rules.rules[example.rule].name;
-    let firing = names.record.firings.values().find(|firing| firing.instance.rule == example.rule);
+    // An expansion may hold simpler cases of the same operation, of which `skips` says nothing.
+    let is_written =
+        |class| terms.terms.keys().any(|it| saturator.graph.find(classes[it]) == saturator.graph.find(class));
+    let mut firings = names.record.firings.values().filter(|firing| firing.instance.rule == example.rule);
+    let firing = firings.find(|firing| example.fires || is_written(firing.class));
     let (message, help) = match (firing, example.fires) {
         (Some(firing), false) => (format!("`{rule}` fires on this"), names.sides(firing).join(" => ")),
         (None, true) => {
