@@ -22,7 +22,7 @@ pub struct Options {
     /// The wave size [default: 32 where the target has it]
     #[arg(long, value_name = "32|64")]
     pub wave: Option<u32>,
-    /// 0 applies the lowering rules alone, 1 to 3 have growing budgets
+    /// 0 only folds and lowers, 1 to 3 have growing budgets
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=3))]
     pub level: u8,
     /// Compile this entry point only; may repeat

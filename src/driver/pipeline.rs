@@ -97,8 +97,9 @@ impl<'p> Pipeline<'p> {
         let arena = Bump::new();
         let mut seconds = Seconds::default();
 
-        let prepared =
-            timed(&mut seconds.prepare, || optimiser::prepare(self.module, kernel, &arena, target, manager))?;
+        let prepared = timed(&mut seconds.prepare, || {
+            optimiser::prepare(self.module, kernel, &arena, target, self.index, manager)
+        })?;
         manager.dump("prepared", || ir::text::print_function(&prepared.function, Some(&prepared.signature)));
 
         let (mut saturator, skeleton) = timed(&mut seconds.saturate, || self.saturate(&prepared, inspector.is_some()))?;
@@ -163,6 +164,7 @@ impl<'p> Pipeline<'p> {
         let timeline = Timeline::new(prepared.function.graph());
         let denormals = prepared.signature.denormals;
         let mut saturator = Saturator::new(self.index, timeline, denormals, self.options.budget(), records);
+        prepared.firings.iter().for_each(|(rule, &count)| saturator.counts[rule].matches = count);
         let skeleton = Skeleton::new(prepared, &mut saturator, self.target)?;
         saturator.settle()?;
         Ok((saturator, skeleton))

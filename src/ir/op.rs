@@ -299,6 +299,11 @@ impl Op {
         Self { name, width: to, from, permissions: Permissions::empty() }
     }
 
+    /// Whether it is the operation of a pattern, with at least the permissions that this asks for.
+    pub fn satisfies(self, pattern: Self) -> bool {
+        self.permitting(self.permissions & pattern.permissions) == pattern
+    }
+
     pub const fn permitting(self, permissions: Permissions) -> Self {
         Self { permissions, ..self }
     }

@@ -1,17 +1,21 @@
-//! The form that the passes work on: blocks hold only effects, and pure values float, each stored once.
+//! The form that the passes work on, a sea of nodes with a CFG skeleton: blocks hold only effects, and pure values float,
+//! hash-consed.
 //!
-//! So no pass has to find a place for what it computes, number values or hoist arithmetic. A pure value's operands have
+//! So no pass has to find a place for what it computes, and global value numbering is free. A pure value's operands have
 //! lower numbers than it has, which makes the order of numbers a topological one.
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 
+use super::egraph::Index;
+use super::rewrite::Rewriter;
 use crate::base::collections::Map;
 use crate::base::graph::Graph;
 use crate::ir::{
     Access, AtomicOp, Block, ImageAction, ImageOp, Kind, Line, Module, Op, OpName, Signature, Slot, SlotData, Unroll,
     Value, Width,
 };
+use crate::isa::Target;
 
 pub type Values = SmallVec<[Value; 4]>;
 
@@ -247,7 +251,11 @@ pub struct PrivateVariable {
 pub struct Body<'m> {
     pub module: &'m Module<'m>,
     pub signature: &'m Signature,
-    pub wave_size: u32,
+    pub target: &'m Target,
+    pub rewriter: Rewriter<'m>,
+    /// What the variables take, once they are laid out.
+    pub local_bytes: u64,
+    pub scratch_bytes: u64,
     pub blocks: PrimaryMap<Block, BlockData>,
     pub slots: PrimaryMap<Slot, PrivateVariable>,
     pub variables: PrimaryMap<Variable, Width>,
@@ -259,11 +267,14 @@ pub struct Body<'m> {
 }
 
 impl<'m> Body<'m> {
-    pub fn new(module: &'m Module<'m>, signature: &'m Signature, wave_size: u32) -> Self {
+    pub fn new(module: &'m Module<'m>, signature: &'m Signature, target: &'m Target, rules: &'m Index<'m>) -> Self {
         Self {
             module,
             signature,
-            wave_size,
+            target,
+            rewriter: Rewriter::new(rules),
+            local_bytes: 0,
+            scratch_bytes: 0,
             blocks: [BlockData::default()].into_iter().collect(),
             slots: PrimaryMap::new(),
             variables: PrimaryMap::new(),

@@ -3,7 +3,7 @@
 use bumpalo::Bump;
 use cranelift_entity::SecondaryMap;
 
-use super::analysis::cfg::Flow;
+use super::analysis::cfg::Cfg;
 use super::analysis::code_motion::Schedule;
 use super::analysis::rise::Rising;
 use super::body::{Action, Body, Edge, Exit};
@@ -11,13 +11,13 @@ use super::control::simplify_cfg;
 use crate::ir::{self, Block, Function, Inst, Kind, Terminator, Value};
 
 /// Lets a branch go straight back to its loop's header, past a latch that does nothing.
-pub fn fuse_latches(body: &mut Body, flow: &Flow) -> Flow {
+pub fn fuse_latches(body: &mut Body, cfg: &Cfg) -> Cfg {
     let mut kept = SecondaryMap::with_default(true);
-    for this in flow.loops.all() {
-        let latch = flow.latch(this);
+    for this in cfg.loops.all() {
+        let latch = cfg.latch(this);
         let data = &body.blocks[latch];
-        if let (&[from], Exit::Jump(back), []) = (&flow.graph.predecessors[latch][..], &data.exit, &data.effects[..])
-            && flow.loops.innermost(from) == Some(this)
+        if let (&[from], Exit::Jump(back), []) = (&cfg.graph.predecessors[latch][..], &data.exit, &data.effects[..])
+            && cfg.loops.innermost(from) == Some(this)
         {
             let back = back.clone();
             body.blocks[from]
@@ -31,17 +31,17 @@ pub fn fuse_latches(body: &mut Body, flow: &Flow) -> Flow {
     }
     let order: Vec<Block> = body.blocks.keys().filter(|&block| kept[block]).collect();
     simplify_cfg::renumber(body, &order);
-    Flow::new(body)
+    Cfg::new(body)
 }
 
 /// The function, and the value that each of the body's has become.
-pub fn export<'a>(body: &Body, flow: &Flow, arena: &'a Bump) -> (Function<'a>, SecondaryMap<Value, Option<Value>>) {
+pub fn export<'a>(body: &Body, cfg: &Cfg, arena: &'a Bump) -> (Function<'a>, SecondaryMap<Value, Option<Value>>) {
     let mut function = Function::new(arena.alloc_str(&body.signature.name));
     function.blocks.clear();
     function.slots = body.slots.values().map(|variable| variable.data).collect();
     let mut writer = Writer { body, arena, function, values: body.table(None), insts: Vec::new(), stack: Vec::new() };
-    let rising = Rising::new(body, flow);
-    let schedule = Schedule::raising(body, flow, |value, latest| rising.home(value, latest));
+    let rising = Rising::new(body, cfg);
+    let schedule = Schedule::raising(body, cfg, |value, latest| rising.home(value, latest));
     for (block, data) in &body.blocks {
         let parameters = writer.rename_all(&data.parameters).to_vec();
         let is_here = |value| body.node(value).is_some() && schedule.home[value] == block;

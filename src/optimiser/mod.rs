@@ -12,9 +12,11 @@ mod memory;
 mod narrow;
 mod prepare;
 mod prepared;
+mod rewrite;
 mod ssa;
 #[cfg(test)]
 mod tests;
 
+pub use narrow::firings_on;
 pub use prepare::{passes, prepare};
 pub use prepared::*;

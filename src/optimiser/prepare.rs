@@ -1,182 +1,195 @@
-//! Turns a kernel into the one function that the e-graph takes.
+//! The list of passes that turn a kernel into the one function that the e-graph takes.
 
 use bumpalo::Bump;
 
-use super::analysis::cfg::Flow;
-use super::analysis::{alias, code_motion, ranges, robust, uniformity};
+use super::analysis::cfg::check_nesting;
+use super::analysis::{Analyses, alias};
 use super::body::Body;
 use super::control::{
     anchors, division_bypass, if_conversion, inline, jump_threading, reducible, simplify_cfg, waterfall,
 };
-use super::loops::{partial_unroll, unroll};
+use super::egraph::Index;
+use super::loops::{lcssa, licm, partial_unroll, rotate, unroll};
 use super::memory::{address_spaces, addressing, arrays, descriptors, layout, load_elimination, sroa, vectorise};
-use super::{EffectFacts, Prepared, export, narrow};
-use crate::base::error::refuse;
-use crate::base::passes::{PassInfo, PassManager};
-use crate::ir::{Kernel, Module, validate_function};
+use super::{Prepared, export, narrow};
+use crate::base::passes::{Pass, PassInfo, PassManager};
+use crate::ir::{self, Kernel, Module};
 use crate::isa::Target;
 use crate::{Error, Result};
 
+/// It tells whether it changed the body.
+type BodyPass = Pass<fn(&mut Body, &Analyses) -> bool>;
+
+enum Step {
+    /// CFG simplification follows if it changes anything.
+    Run(BodyPass),
+    /// It leaves the graph as it is. Simplifying would undo its work.
+    Late(BodyPass),
+    /// Runs where the pass before it is left out.
+    Otherwise(BodyPass),
+    /// Notes on each effect what an analysis finds.
+    Annotate(fn(&mut Body, &Analyses)),
+    /// Up to so many times: runs the first steps and, if one of them changed anything, the second.
+    Repeat(u32, &'static [Step], &'static [Step]),
+}
+use Step::*;
+
+const INLINE: PassInfo =
+    PassInfo { name: "inline", level: None, about: "Inlines every call, and makes loops reducible" };
+const FLATTEN: Step =
+    Run(Pass::from_level(1, "flatten", "If-conversion: turns branches into selects", if_conversion::flatten));
+const NARROW: Step = Run(Pass::from_level(1, "narrow", "Applies rules with the ranges of values", narrow::narrow));
+const LCSSA: Step = Late(Pass::required("lcssa", "Puts divergent loops in LCSSA form", lcssa::close_divergent_loops));
+
+/// A promoted variable may reveal a pointer's space, and that another variable. Unoptimised code needs a round for each level of
+/// pointers to variables that hold pointers.
+const PROMOTE: Step = Repeat(
+    24,
+    &[
+        Run(Pass::from_level(0, "sroa", "SROA and mem2reg: turns private variables into values", sroa::promote)),
+        Run(Pass::from_level(
+            0,
+            "address-spaces",
+            "Infers the spaces of generic pointers",
+            address_spaces::infer_spaces,
+        )),
+        Run(Pass::required("private-atomics", "Turns them into loads and stores", layout::expand_private_atomics)),
+    ],
+    &[],
+);
+
+const UNROLL: Step = Run(Pass::from_level(2, "unroll", "Unrolls loops fully", unroll::unroll_fully));
+const ARRAYS: Step =
+    Run(Pass::from_level(1, "arrays", "Lowers dynamic indices of small private arrays", arrays::select_elements));
+const WATERFALL: Step = Run(Pass::required("waterfall", "Loops over divergent descriptors", waterfall::add_loops));
+
+const PASSES: &[Step] = &[
+    PROMOTE,
+    FLATTEN,
+    Run(Pass::from_level(1, "thread", "Jump threading", jump_threading::thread_jumps)),
+    NARROW,
+    Run(Pass::from_level(1, "rotate", "Loop rotation", rotate::rotate_loops)),
+    // Each unrolled loop may let variables be promoted, and the next loop be unrolled.
+    Repeat(8, &[UNROLL], &[NARROW, PROMOTE]),
+    Repeat(1, &[ARRAYS], &[PROMOTE]),
+    FLATTEN,
+    Annotate(alias::classify),
+    Run(Pass::required("layout", "Gives local and private variables their addresses", layout::lay_out)),
+    Run(Pass::from_level(2, "partial-unroll", "Unrolls loops a few times", partial_unroll::unroll_partly)),
+    Run(Pass::from_level(1, "addresses", "Reassociates addresses to share bases", addressing::rewrite_addresses)),
+    Run(Pass::from_level(1, "forward", "Removes redundant loads and dead stores", load_elimination::forward_loads)),
+    Run(Pass::from_level(1, "hoist", "LICM for loads", licm::hoist_loads)),
+    Run(Pass::from_level(1, "divide", "Bypasses 64-bit divisions of words", division_bypass::bypass_divisions)),
+    Annotate(alias::mark_unwritten),
+    LCSSA,
+    Repeat(1, &[WATERFALL], &[LCSSA]),
+    Late(Pass::from_level(1, "merge", "Vectorises loads and stores", |body, it| {
+        vectorise::shape_accesses(body, it, true)
+    })),
+    Otherwise(Pass::required("split", "Only splits wide accesses, without `merge`", |body, it| {
+        vectorise::shape_accesses(body, it, false)
+    })),
+    Late(Pass::from_level(
+        0,
+        "descriptors",
+        "Sinks descriptors' loads, if SGPRs are short",
+        descriptors::load_near_uses,
+    )),
+];
+
 pub fn passes() -> impl Iterator<Item = PassInfo> {
-    let names = "narrow flatten thread unroll partial-unroll arrays rotate divide addresses forward hoist merge";
-    names.split(' ').map(|name| PassInfo { name, level: Some(1 + u8::from(name.ends_with("unroll"))), about: "" })
+    fn within(step: &Step) -> Vec<PassInfo> {
+        match step {
+            Run(pass) | Late(pass) | Otherwise(pass) => vec![pass.info],
+            Annotate(_) => Vec::new(),
+            Repeat(_, first, second) => first.iter().chain(*second).flat_map(within).collect(),
+        }
+    }
+    [INLINE].into_iter().chain(PASSES.iter().flat_map(within))
 }
-
-fn runs(manager: &PassManager, name: &str) -> bool {
-    passes().any(|pass| pass.name == name && manager.runs(&pass))
-}
-
-/// Unoptimised code needs a round of promotion for each level of pointers to variables that hold pointers.
-const MOST_PROMOTION_ROUNDS: usize = 24;
-const MOST_UNROLLING_ROUNDS: usize = 8;
-/// Twice what SPIR-V allows. Each level keeps a mask alive, so the time of several passes grows with the square of it.
-const MOST_NESTING: usize = 2048;
 
 pub fn prepare<'a>(
-    module: &Module<'a>,
+    module: &Module,
     kernel: &Kernel,
     arena: &'a Bump,
     target: &Target,
-    options: &mut PassManager,
+    rules: &Index,
+    manager: &mut PassManager,
 ) -> Result<Prepared<'a>> {
-    let mut body = Body::new(module, &kernel.signature, target.wave_size);
+    let mut body = Body::new(module, &kernel.signature, target, rules);
     inline::inline(&mut body, kernel.function)?;
     reducible::make_reducible(&mut body)?;
     anchors::drop_anchors(&mut body)?;
-    let flow = simplify_cfg::tidy(&mut body);
-    check_nesting(flow.nesting())?;
-    let mut passes = Passes { body, flow, options };
-    passes.check("inlining")?;
-    passes.promote()?;
-    passes.simplify()?;
-    passes.run("classifying accesses", |body, flow| {
-        alias::classify(body, flow);
-        false
-    })?;
-    let sizes = layout::lay_out(&mut passes.body, &passes.flow, target)?;
-    passes.run("layout", |_, _| true)?;
-    passes.optimise("partial-unroll", partial_unroll::unroll_partly)?;
-    passes.optimise("addresses", addressing::rewrite_addresses)?;
-    passes.optimise("forward", load_elimination::forward_loads)?;
-    passes.optimise("hoist", load_elimination::hoist_loads)?;
-    passes.optimise("divide", division_bypass::bypass_divisions)?;
+    let analyses = Analyses::new(simplify_cfg::simplify(&mut body));
+    check_nesting(analyses.cfg.nesting())?;
+    let mut unit = Unit { body, analyses };
+    manager.dump(INLINE.name, || unit.text());
+    unit.validate(manager, INLINE.name)?;
+    unit.run(PASSES, manager)?;
+    Prepared::new(unit.body, &unit.analyses, arena)
+}
 
-    let Passes { body, flow, .. } = &mut passes;
-    alias::mark_unwritten(body, flow);
-    let mut uniformity = uniformity::close_divergent_loops(body, flow);
-    if waterfall::add_loops(body, &uniformity) {
-        *flow = simplify_cfg::tidy(body);
-        uniformity = uniformity::close_divergent_loops(body, flow);
-    }
-    vectorise::shape_accesses(body, &uniformity, runs(options, "merge"));
-    body.apply_replacements();
-    descriptors::load_near_uses(body, flow);
-    let uniformity = uniformity::Uniformity::new(body, flow);
-    let ranges = ranges::Ranges::new(body, flow, &code_motion::Schedule::new(body, flow));
-    anchors::reveal(body);
-    *flow = export::fuse_latches(body, flow);
-    passes.check("splitting accesses")?;
+/// A simplified body, with its analyses.
+struct Unit<'u> {
+    body: Body<'u>,
+    analyses: Analyses,
+}
 
-    let Passes { body, flow, .. } = &passes;
-    let (mut function, values) = export::export(body, flow, arena);
-    function.slots.clear();
-    let mut prepared = Prepared {
-        function,
-        signature: kernel.signature.clone(),
-        divergent: Default::default(),
-        ranges: Default::default(),
-        effects: Default::default(),
-        local_bytes: sizes.local,
-        scratch_bytes: sizes.private,
-    };
-    prepared
-        .divergent
-        .extend(values.iter().filter(|&(old, _)| uniformity.is_divergent(old)).filter_map(|(_, &new)| new));
-    for (block, data) in &body.blocks {
-        let facts = data.effects.iter().map(|effect| EffectFacts {
-            objects: effect.objects,
-            scalar: effect.scalar,
-            offset: robust::foldable(body, effect),
-        });
-        prepared.effects[block] = facts.collect();
-        for (&old, &new) in data.parameters.iter().zip(&prepared.function.blocks[block].parameters) {
-            let (least, most) = ranges.of(body, old).bounds(false);
-            if most - least < body.width(old).mask().into() {
-                prepared.ranges.insert(new, (least as u64, most as u64));
+impl Unit<'_> {
+    /// Tells whether any step changed the body.
+    fn run(&mut self, steps: &[Step], manager: &mut PassManager) -> Result<bool> {
+        let mut changed = false;
+        let mut ran = false;
+        for step in steps {
+            match *step {
+                Otherwise(_) if ran => {}
+                Run(ref pass) | Late(ref pass) | Otherwise(ref pass) => {
+                    ran = manager.runs(&pass.info);
+                    changed |= manager.run(pass, self, Self::text, |run, unit| unit.apply(run, matches!(step, Run(_))));
+                    self.validate(manager, pass.info.name)?;
+                }
+                Annotate(run) => run(&mut self.body, &self.analyses),
+                Repeat(most, first, second) => {
+                    for _ in 0..most {
+                        if !self.run(first, manager)? {
+                            break;
+                        }
+                        changed = true;
+                        self.run(second, manager)?;
+                    }
+                }
             }
-        }
-    }
-    Ok(prepared)
-}
-
-pub fn check_nesting(depth: usize) -> Result<()> {
-    if depth > MOST_NESTING {
-        refuse!("its branches and loops are nested deeper than the limit of {MOST_NESTING}");
-    }
-    Ok(())
-}
-
-/// A body in tidy form, with its flow.
-struct Passes<'p> {
-    body: Body<'p>,
-    flow: Flow,
-    options: &'p PassManager<'p>,
-}
-
-impl Passes<'_> {
-    /// Runs a pass, which tells whether it left anything to tidy.
-    fn run(&mut self, name: &str, pass: impl FnOnce(&mut Body, &Flow) -> bool) -> Result<bool> {
-        let changed = pass(&mut self.body, &self.flow);
-        if changed {
-            self.flow = simplify_cfg::tidy(&mut self.body);
-            self.check(name)?;
         }
         Ok(changed)
     }
 
-    fn optimise(&mut self, pass: &str, run: impl FnOnce(&mut Body, &Flow) -> bool) -> Result<bool> {
-        if runs(self.options, pass) { self.run(pass, run) } else { Ok(false) }
-    }
-
-    /// Simplifies the control flow. Each unrolled loop may let variables be promoted, and the next loop be unrolled.
-    fn simplify(&mut self) -> Result<()> {
-        self.optimise("flatten", if_conversion::flatten)?;
-        self.optimise("thread", jump_threading::thread_jumps)?;
-        self.optimise("narrow", narrow::narrow)?;
-        self.optimise("rotate", jump_threading::rotate_loops)?;
-        for _ in 0..MOST_UNROLLING_ROUNDS {
-            if !self.optimise("unroll", unroll::unroll_fully)? {
-                break;
+    fn apply(&mut self, run: fn(&mut Body, &Analyses) -> bool, simplifies: bool) -> bool {
+        let changed = run(&mut self.body, &self.analyses);
+        if changed {
+            self.analyses.invalidate();
+            match simplifies {
+                true => self.analyses.cfg = simplify_cfg::simplify(&mut self.body),
+                false => self.body.apply_replacements(),
             }
-            self.optimise("narrow", narrow::narrow)?;
-            self.promote()?;
         }
-        if self.optimise("arrays", arrays::select_elements)? {
-            self.promote()?;
-        }
-        self.optimise("flatten", if_conversion::flatten)?;
-        Ok(())
+        changed
     }
 
-    fn check(&self, pass: &str) -> Result<()> {
-        if !self.options.validate {
+    fn text(&self) -> String {
+        ir::text::print_function(&export::export(&self.body, &self.analyses.cfg, &Bump::new()).0, None)
+    }
+
+    fn validate(&self, manager: &PassManager, pass: &str) -> Result<()> {
+        if !manager.validate {
             return Ok(());
         }
-        let arena = Bump::new();
-        validate_function(&export::export(&self.body, &self.flow, &arena).0, Some(self.body.module))
-            .map_err(|error| Error::internal(format_args!("after {pass}: {error}")))
-    }
-
-    /// A promoted variable may reveal a pointer's space, and that another variable.
-    fn promote(&mut self) -> Result<()> {
-        for _ in 0..MOST_PROMOTION_ROUNDS {
-            let promoted = self.run("promotion", |body, _| sroa::promote(body))?;
-            let inferred = self.run("inferring spaces", address_spaces::infer_spaces)?;
-            if !(self.run("expanding atomics", |body, _| layout::expand_private_atomics(body))? || promoted || inferred)
-            {
-                break;
-            }
-        }
-        Ok(())
+        let checked = match self.analyses.are_current(&self.body) {
+            true => ir::validate_function(
+                &export::export(&self.body, &self.analyses.cfg, &Bump::new()).0,
+                Some(self.body.module),
+            ),
+            false => Err(Error::new("the cached analyses are out of date")),
+        };
+        checked.map_err(|error| Error::internal(format_args!("after {pass}: {error}")))
     }
 }

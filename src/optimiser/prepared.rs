@@ -1,9 +1,18 @@
 //! A kernel that is ready for the e-graph, with what the analyses found.
 
+use bumpalo::Bump;
 use cranelift_entity::{EntitySet, SecondaryMap};
 
+use super::analysis::known::Known;
+use super::analysis::{Analyses, robust};
+use super::body::{Body, Effect};
+use super::control::anchors;
+use super::export;
+use crate::Result;
 use crate::base::collections::Map;
-use crate::ir::{Block, Function, Signature, Value};
+use crate::base::error::refuse;
+use crate::ir::{Block, Function, Kind, Signature, Value};
+use crate::rules::RuleId;
 
 /// One function with no calls, no slots and no dead code, whose blocks are numbered in reverse postorder.
 ///
@@ -17,8 +26,11 @@ pub struct Prepared<'a> {
     pub signature: Signature,
     /// The values that may differ between the lanes that compute them. A branch on one is divergent.
     pub divergent: EntitySet<Value>,
-    /// The least and greatest unsigned value of each block parameter for which something is known.
-    pub ranges: Map<Value, (u64, u64)>,
+    /// What is known of the values that are no operation's result, wherever they are used. The e-graph derives the rest, with
+    /// the same transfer functions, except for what follows from branches and promises, which `narrow` has spent.
+    pub known: Map<Value, Known>,
+    /// How often the passes applied each rule.
+    pub firings: SecondaryMap<RuleId, u64>,
     /// What is known of each instruction that is not pure, in the order of its block.
     pub effects: SecondaryMap<Block, Vec<EffectFacts>>,
     pub local_bytes: u32,
@@ -35,4 +47,54 @@ pub struct EffectFacts {
     pub scalar: bool,
     /// A constant in a buffer's offset that can be added without wrapping, wherever the access is in range.
     pub offset: u32,
+}
+
+impl<'a> Prepared<'a> {
+    pub(super) fn new(mut body: Body, analyses: &Analyses, arena: &'a Bump) -> Result<Self> {
+        let Body { target, local_bytes, scratch_bytes, .. } = body;
+        for (name, needed, most) in
+            [("local", local_bytes, target.local_bytes), ("private", scratch_bytes, target.scratch_bytes)]
+        {
+            if needed > most.into() {
+                refuse!("its variables need {needed} bytes of {name} memory, and {} has {most}", target.name);
+            }
+        }
+        let uniformity = analyses.uniformity(&body);
+        let ranges = analyses.ranges(&body);
+        anchors::reveal(&mut body);
+        let cfg = export::fuse_latches(&mut body, &analyses.cfg);
+        let (mut function, values) = export::export(&body, &cfg, arena);
+        function.slots.clear();
+        let mut divergent = EntitySet::new();
+        let mut known = Map::default();
+        for (old, new) in values.iter().filter_map(|(old, &new)| Some((old, new?))) {
+            divergent.extend(uniformity.is_divergent(old).then_some(new));
+            if !matches!(body.kind(old), Some(Kind::Pure(_) | Kind::Constant(_))) {
+                known.extend(Some((new, ranges.of(&body, old))).filter(|(_, known)| !known.is_nothing()));
+            }
+        }
+        let mut effects = SecondaryMap::new();
+        for (block, data) in &body.blocks {
+            let facts = |it: &Effect| EffectFacts {
+                objects: it.objects,
+                scalar: it.scalar,
+                offset: robust::foldable(&body, it),
+            };
+            effects[block] = data.effects.iter().map(facts).collect();
+        }
+        Ok(Self {
+            function,
+            signature: body.signature.clone(),
+            divergent,
+            known,
+            firings: body.rewriter.firings,
+            effects,
+            local_bytes: local_bytes as u32,
+            scratch_bytes: (scratch_bytes as u32).next_multiple_of(4),
+        })
+    }
+
+    pub fn known(&self, value: Value) -> Known {
+        self.known.get(&value).copied().unwrap_or(Known::nothing(self.function.widths[value]))
+    }
 }

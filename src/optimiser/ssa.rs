@@ -1,14 +1,15 @@
-//! Turns values into variables, so that blocks can be copied and edges moved, and variables back into values.
+//! Demotes values to variables, so that blocks can be copied and edges moved, and constructs SSA form again (mem2reg), by
+//! the dominance frontiers of Cytron and others (1991).
 
 use std::cmp::Reverse;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
-use super::analysis::cfg::Flow;
+use super::analysis::cfg::Cfg;
 use super::analysis::code_motion::Schedule;
 use super::body::{Action, Body, Effect, Variable};
-use crate::base::collections::{Map, Set};
+use crate::base::collections::Map;
 use crate::base::graph::{Dominators, Graph};
 use crate::ir::{Block, Line, Value};
 
@@ -16,7 +17,7 @@ use crate::ir::{Block, Line, Value};
 /// with the block that sets it. The schedule is out of date afterwards.
 pub fn demote(
     body: &mut Body,
-    flow: &Flow,
+    cfg: &Cfg,
     schedule: &Schedule,
     crosses: impl Fn(Block, Block) -> bool,
 ) -> Vec<(Variable, Block)> {
@@ -46,7 +47,7 @@ pub fn demote(
         let new = body.rebuild(value, |body, operand| read(body, operand, renamed[operand].unwrap_or(operand), block));
         renamed[value] = Some(new);
     }
-    for &block in &flow.graph.order {
+    for &block in &cfg.graph.order {
         body.edit(block, |body, data| data.map_uses(|value| read(body, value, renamed[value].unwrap_or(value), block)));
     }
     for (block, gets) in gets.iter_mut() {
@@ -66,8 +67,7 @@ pub enum Reads {
     MayComeFirst,
 }
 
-/// Removes every variable, by the method of Cytron and others. It leaves replacements to be carried out, and dead
-/// parameters.
+/// Removes every variable. It leaves replacements to be carried out, and dead parameters.
 pub fn construct(body: &mut Body, reads: Reads) {
     construct_with(body, reads, SecondaryMap::new());
 }
@@ -130,7 +130,7 @@ fn frontiers(graph: &Graph, dominators: &Dominators) -> SecondaryMap<Block, Smal
 }
 
 /// A variable gets a parameter at each of its `forced` blocks, even if only one value arrives there.
-fn construct_with(body: &mut Body, reads: Reads, mut forced: SecondaryMap<Variable, Vec<Block>>) {
+pub fn construct_with(body: &mut Body, reads: Reads, mut forced: SecondaryMap<Variable, Vec<Block>>) {
     if body.variables.is_empty() {
         return;
     }
@@ -177,46 +177,4 @@ fn construct_with(body: &mut Body, reads: Reads, mut forced: SecondaryMap<Variab
         });
         stack.extend(dominators.children[block].iter().map(|&child| (child, undo.len())));
     }
-}
-
-/// Makes values leave loops only as arguments of exit edges.
-pub fn close_loops(body: &mut Body, flow: &Flow, schedule: &Schedule) {
-    let leaves = |home, user| flow.loops.innermost(home).is_some_and(|this| !flow.holds(this, user));
-    let homes = demote(body, flow, schedule, leaves);
-    let mut readers: SecondaryMap<Variable, Vec<Block>> = SecondaryMap::new();
-    for (block, data) in &body.blocks {
-        for effect in &data.effects {
-            if let Action::Get(variable) = effect.action {
-                readers[variable].push(block);
-            }
-        }
-    }
-    let mut forced: SecondaryMap<Variable, Vec<Block>> = SecondaryMap::new();
-    for (variable, home) in homes {
-        forced[variable] = exits_between(flow, home, std::mem::take(&mut readers[variable]));
-    }
-    construct_with(body, Reads::FollowSets, forced);
-    body.apply_replacements();
-    super::control::dce::remove(body);
-}
-
-/// The exit blocks by which a value from `home` leaves its loops on its way to some readers.
-fn exits_between(flow: &Flow, home: Block, mut readers: Vec<Block>) -> Vec<Block> {
-    let last = readers.iter().copied().max().unwrap_or(home);
-    // The latches of the loops that it leaves, from the innermost outwards. Those are their last blocks.
-    let latches =
-        Vec::from_iter(flow.loops.around(home).map(|this| flow.latch(this)).take_while(|&latch| latch < last));
-    let mut exits = Vec::new();
-    let mut seen = Set::default();
-    while let Some(reader) = readers.pop() {
-        let Some(&latch) = latches[..latches.partition_point(|&latch| latch < reader)].last() else { continue };
-        // An exit, or a block where ways from several exits meet.
-        let first = flow.dominators.climb(reader, |above| above > latch);
-        if seen.insert(first) {
-            let sources = &flow.graph.predecessors[first];
-            exits.extend((sources.len() == 1).then_some(first));
-            readers.extend(sources);
-        }
-    }
-    exits
 }

@@ -176,7 +176,7 @@ impl Claim {
         let right = reader.settled(instance.right)?;
         reader.latitude.side = Side::Left(right);
         let left = reader.settled(instance.left)?;
-        let conclusion = left.eq(right).value;
+        let conclusion = reader.promises_kept(left.eq(right))?.value;
         let sides = [left.value, right.value];
         let Reader { inputs, premises, latitude: Latitude { hidden, choices, .. }, .. } = reader;
         let gives_float = op_of(instance, instance.left).is_some_and(gives_float);
@@ -289,6 +289,34 @@ impl<'f> Reader<'f> {
         };
         self.premises.push(if guard.wanted { truth } else { !truth }.value);
         Ok(())
+    }
+
+    /// The left side's promises not to wrap become premises, and the right side's join the conclusion.
+    fn promises_kept(&mut self, mut conclusion: Term<'f>) -> Result<Term<'f>, String> {
+        use OpName::*;
+        let instance = self.instance;
+        for (id, op) in instance.terms.keys().filter_map(|id| Some((id, op_of(instance, id)?))) {
+            for promise in op.permissions & Permissions::NO_WRAP {
+                let operands = instance.terms[id].operands();
+                let [x, y, result] = [self.settled(operands[0])?, self.settled(operands[1])?, self.settled(id)?];
+                let [zero, last] =
+                    [0, op.width.bits() - 1].map(|it| self.formula.number(op.width.bits() as u8, it.into()));
+                let mut apply = |name, x, y| self.latitude.on_bits(Op::new(name, op.width), [x, y, y]).bits;
+                let signed = promise == Permissions::NSW;
+                let kept = match op.name {
+                    Iadd => apply(if signed { SaddSat } else { UaddSat }, x, y).eq(result),
+                    Isub => apply(if signed { SsubSat } else { UsubSat }, x, y).eq(result),
+                    Imul if signed => apply(Smulhi, x, y).eq(apply(Ashr, result, last)),
+                    Imul => apply(Umulhi, x, y).eq(zero),
+                    _ => apply(if signed { Ashr } else { Lshr }, result, y).eq(x),
+                };
+                match is_matched(instance, id) {
+                    true => self.premises.push(kept.value),
+                    false => conclusion = conclusion & kept,
+                }
+            }
+        }
+        Ok(conclusion)
     }
 
     fn enter(&mut self, term: TermId) {

@@ -83,6 +83,10 @@ impl fmt::Display for Counterexample {
         writeln!(f, "at {}:", self.case)?;
         self.inputs.iter().try_for_each(|input| writeln!(f, "  {} = {}", input.name, input.value))?;
         self.circumstances.iter().try_for_each(|circumstance| writeln!(f, "  and {circumstance}"))?;
-        write!(f, "the left side gives  {}\nthe right side gives {}", self.left, self.right)
+        write!(f, "the left side gives  {}\nthe right side gives {}", self.left, self.right)?;
+        if self.left.bits == self.right.bits {
+            f.write_str(", and breaks a promise not to wrap")?;
+        }
+        Ok(())
     }
 }

@@ -13,6 +13,8 @@ files! {
     "expand/conversions",
     "expand/division",
     "expand/float-division",
+    "prepare/fold",
+    "prepare/narrow",
     "select/addresses",
     "select/booleans",
     "select/fields",

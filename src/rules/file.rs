@@ -6,10 +6,11 @@ use super::RuleId;
 use super::draft::{Definition, Definitions, Draft, Scope};
 use super::instantiate::{Sides, instances};
 use super::syntax::{Mistake, Parsed, Sexp, SexpKind, mistake};
-use super::{FORMAT, Instance, Rule, Unproved};
+use super::{FORMAT, Head, Instance, Rule, Sites, Test, Unproved};
+use crate::ir::{OpName, Permissions};
 
 const FORMS: [&str; 5] = ["rule", "lower", "define", "for", "format"];
-const CLAUSES: [&str; 8] = ["if", "unless", "let", "replace", "strict", "unproved", "fires", "skips"];
+const CLAUSES: [&str; 9] = ["if", "unless", "let", "in", "replace", "strict", "unproved", "fires", "skips"];
 
 /// The most atoms and lists that the `for` forms of a file may write.
 const MOST_WRITTEN: usize = 2_000_000;
@@ -136,6 +137,7 @@ pub fn rule<'a>(
         required: word == "lower",
         replaces: false,
         strict: false,
+        sites: Sites::EGRAPH,
         unproved: None,
         variables: Vec::new(),
         conditions: Vec::new(),
@@ -147,6 +149,13 @@ pub fn rule<'a>(
         match clause.call() {
             Some(("let", _)) => scope.declare(clause)?,
             Some((word @ ("if" | "unless"), tests)) => conditions.extend(tests.iter().map(|test| (test, word == "if"))),
+            Some(("in", names)) => {
+                let site = |name: &Sexp| Sites::from_name(&name.atom()?.to_uppercase());
+                let Some(sites) = names.iter().map(site).collect::<Option<Sites>>().filter(|it| !it.is_empty()) else {
+                    mistake!(clause.span, "expected some of `(in fold narrow egraph)`")
+                };
+                rule.sites = sites;
+            }
             Some(("replace", [])) => rule.replaces = true,
             Some(("strict", [])) => rule.strict = true,
             Some((word @ ("fires" | "skips"), [])) => mistake!(clause.span, "expected `({word} TERM)`"),
@@ -174,6 +183,33 @@ pub fn rule<'a>(
         rule.conditions.push(test.span.clone());
     }
     let instances = instances(&draft, &sides, id, &form.span)?;
+    if let Some(reason) = instances.iter().find_map(|instance| objection(&rule, instance)) {
+        mistake!(form.span, "{reason}");
+    }
     rule.variables = draft.variables;
     Ok(Some((rule, instances)))
+}
+
+/// Why an instance cannot apply where its rule says.
+fn objection(rule: &Rule, instance: &Instance) -> Option<&'static str> {
+    let heads = || instance.terms.keys().filter_map(|term| instance.head(term));
+    let is_integer = |head| matches!(head, Head::Op(op) if !op.name.is_float_arithmetic());
+    let promises = heads().any(|head| matches!(head, Head::Op(op) if op.permissions.intersects(Permissions::NO_WRAP)));
+    let mut used = instance.builds.iter().chain(instance.guards.iter().flat_map(|guard| &guard.needs));
+    Some(match rule.sites {
+        sites if promises && sites.contains(Sites::EGRAPH) => {
+            "the e-graph has no `nsw` or `nuw`: give the rule `(in fold)` or `(in narrow)`"
+        }
+        Sites::EGRAPH => return None,
+        // A broken promise spoils every result that rests on it, but not a choice that passes it over.
+        _ if promises && heads().any(|head| matches!(head, Head::Op(op) if op.name == OpName::Select)) => {
+            "a rule with `nsw` or `nuw` has no `select`"
+        }
+        _ if !heads().all(is_integer) => "`fold` and `narrow` take no instructions, and no arithmetic on floats",
+        _ if instance.guards.iter().any(|guard| !matches!(guard.test, Test::Holds(_))) => {
+            "`fold` and `narrow` take only terms as conditions"
+        }
+        _ if used.any(|&term| term == instance.left) => "in `fold` and `narrow`, a rule cannot use its whole left side",
+        _ => return None,
+    })
 }

@@ -55,9 +55,22 @@ pub(crate) struct Rule {
     pub replaces: bool,
     /// The float operations of its right side inherit no permissions.
     pub strict: bool,
+    pub sites: Sites,
     pub unproved: Option<Unproved>,
     pub variables: Vec<String>,
     pub conditions: Vec<Span>,
+}
+
+bitflags::bitflags! {
+    /// Where a rule applies.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+    pub(crate) struct Sites: u8 {
+        /// To each value that a pass of `prepare` makes.
+        const FOLD = 1;
+        /// In the pass of that name, with its ranges.
+        const NARROW = 1 << 1;
+        const EGRAPH = 1 << 2;
+    }
 }
 
 /// Why no solver proves a rule, and what checks it instead.

@@ -59,10 +59,10 @@ impl Name {
             return Err(Mistake::new(span, format!("there is no operation `{word}`")).suggesting(word, names));
         };
         for &mark in marks {
-            let permissions = Permissions::FAST.iter_names().map(|(name, flag)| (name.to_lowercase(), flag));
+            let permissions = Permissions::all().iter_names().map(|(name, flag)| (name.to_lowercase(), flag));
             let permissions: Vec<_> = permissions.chain([("fast".to_string(), Permissions::FAST)]).collect();
             match (&mut name, permissions.iter().find(|(name, _)| name == mark)) {
-                (Name::Op(op, all), Some(&(_, permission))) if op.is_float_arithmetic() => *all |= permission,
+                (Name::Op(op, all), Some(&(_, permission))) if takes(*op).contains(permission) => *all |= permission,
                 (Name::Machine { opcode, clamp, .. }, _) if mark == "clamp" && opcode.info().clamp != Clamp::None => {
                     *clamp = true;
                 }
@@ -77,6 +77,15 @@ impl Name {
             }
         }
         Ok(name)
+    }
+}
+
+/// The permissions that a rule may write on an operation.
+fn takes(name: OpName) -> Permissions {
+    match name {
+        OpName::Iadd | OpName::Isub | OpName::Imul | OpName::Shl => Permissions::NO_WRAP,
+        _ if name.is_float_arithmetic() => Permissions::FAST,
+        _ => Permissions::empty(),
     }
 }
 

@@ -14,6 +14,7 @@ mod matrices;
 mod opencl;
 #[cfg(unix)]
 mod outputs;
+mod prepare_rules;
 mod prove;
 mod research;
 #[cfg(unix)]

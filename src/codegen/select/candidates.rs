@@ -1,4 +1,4 @@
-//! Lists the ways to get each class in each form that something may need, as a problem for an extractor.
+//! The extraction problem: candidate instructions for each e-class, in each register file or operand form that a user needs.
 
 use cranelift_entity::{EntityRef, PrimaryMap, packed_option::PackedOption};
 use egg::Id;
@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::skeleton::Demand;
 use super::{Costs, Skeleton};
 use crate::base::collections::{Map, Set};
+use crate::base::graph::frequency::loop_weight;
 use crate::codegen::extract::{Candidate, Choices, Item, Problem};
 use crate::codegen::machine::File;
 use crate::ir::Width;
@@ -15,8 +16,7 @@ use crate::optimiser::egraph::{ENode, Facts, Leaf, Position, Saturator};
 use crate::rules::{Head, Machine, Mode, Pseudo};
 use crate::{Error, Result};
 
-/// How much more an instruction counts for each loop around it, and for how many loops.
-const LOOP_WEIGHT: f32 = 8.0;
+/// With more loops counted, a sum of costs in 32 bits would lose the instructions outside them.
 const MOST_LOOPS: u32 = 5;
 /// A tuple needs a constant or a repeated value in a register of its own, which is often a further copy.
 const COPY_IN_PAIR: f32 = 0.5;
@@ -241,7 +241,7 @@ impl<'m> Candidates<'m> {
         let facts = self.facts(class);
         let timeline = &self.saturator.timeline;
         self.latest = if facts.known.constant().is_some() { Position::START } else { facts.latest };
-        self.weight = LOOP_WEIGHT.powi(timeline.depth(timeline.block(self.latest)).min(MOST_LOOPS) as i32);
+        self.weight = loop_weight(timeline.depth(timeline.block(self.latest)).min(MOST_LOOPS)) as f32;
         self.weight *= if self.twins.contains(&class) { TWIN_WEIGHT } else { 1.0 };
         match (form, facts.known.constant()) {
             (Form::Both, _) => self.instructions(self.both_nodes[&item], Output::default(), form),

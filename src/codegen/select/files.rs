@@ -1,4 +1,4 @@
-//! Chooses the register file of block parameters, which extraction takes as given.
+//! Register bank selection: chooses the file of block parameters, which extraction takes as given.
 
 use cranelift_entity::EntitySet;
 

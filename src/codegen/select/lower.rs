@@ -1,4 +1,4 @@
-//! Writes out the picks as machine instructions over virtual registers.
+//! Writes out the extracted candidates as machine instructions over virtual registers.
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
@@ -200,7 +200,7 @@ impl Lowering<'_> {
             let operands: SmallVec<[Value; 4]> =
                 operands.iter().filter_map(|&operand| value(operand).cloned()).collect();
             let copy = self.copy(item);
-            self.copies[copy] = Some(self.cook(item, operands));
+            self.copies[copy] = Some(self.materialise(item, operands));
             waiting.pop();
         }
     }
@@ -209,7 +209,7 @@ impl Lowering<'_> {
         Operand::Regs((0..count).map(|_| self.files.push(file)).collect())
     }
 
-    fn cook(&mut self, item: Item, mut operands: SmallVec<[Value; 4]>) -> Value {
+    fn materialise(&mut self, item: Item, mut operands: SmallVec<[Value; 4]>) -> Value {
         let (class, form) = self.menu.items[item];
         let facts = self.menu.facts(class);
         if facts.known.constant().is_none() {

@@ -10,7 +10,6 @@ mod costs;
 mod entry;
 mod fences;
 mod files;
-mod frequency;
 mod image;
 mod lds_pairs;
 mod lower;

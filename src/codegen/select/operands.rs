@@ -28,7 +28,7 @@ pub fn constant_bits(bits: u64, width: Width, kind: Kind) -> u64 {
 
 /// What a source could take from the constant bus.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Wish {
+enum SourceNeed {
     /// It is an inline constant.
     Inline,
     Literal(u32, Id),
@@ -152,34 +152,38 @@ impl Candidates<'_> {
             Encoding::Short => true,
             Encoding::Sdwa => false,
         };
-        let wish = |(index, (&class, &kind)): (usize, (&Id, &Kind))| {
+        let need = |(index, (&class, &kind)): (usize, (&Id, &Kind))| {
             let (class, facts) = (self.saturator.graph.find(class), self.facts(class));
             let bits = facts.known.constant().map(|bits| constant_bits(bits, facts.known.width, kind));
             let literal =
                 bits.and_then(|bits| kind.literal(bits)).filter(|_| literals && kind.files.contains(Files::LITERAL));
             match (kind.data, literal) {
-                (Data::Mask, _) => Wish::Fixed(class, Form::Mask),
-                (Data::Scc, _) => Wish::Fixed(class, Form::Scc),
+                (Data::Mask, _) => SourceNeed::Fixed(class, Form::Mask),
+                (Data::Scc, _) => SourceNeed::Fixed(class, Form::Scc),
                 _ if bits.is_some_and(|bits| opcode.misreads_constant(index, bits)) => {
-                    Wish::Scalar(class, Modifiers::empty())
+                    SourceNeed::Scalar(class, Modifiers::empty())
                 }
-                _ if bits.is_some_and(|bits| is_inline_constant(bits, kind)) => Wish::Inline,
-                _ if bits.is_some_and(|bits| inline_with_modifier(bits, opcode, kind).is_some()) => Wish::Inline,
-                (_, Some(literal)) => Wish::Literal(literal, class),
-                _ if is_salu => Wish::Fixed(class, if form == Form::Mask { form } else { Form::Scalar }),
+                _ if bits.is_some_and(|bits| is_inline_constant(bits, kind)) => SourceNeed::Inline,
+                _ if bits.is_some_and(|bits| inline_with_modifier(bits, opcode, kind).is_some()) => SourceNeed::Inline,
+                (_, Some(literal)) => SourceNeed::Literal(literal, class),
+                _ if is_salu => SourceNeed::Fixed(class, if form == Form::Mask { form } else { Form::Scalar }),
                 _ if facts.uniform && kind.files.contains(Files::SGPR) && encoding != Encoding::Short => {
-                    Wish::Scalar(class, self.modifiers(opcode, index, class, encoding))
+                    SourceNeed::Scalar(class, self.modifiers(opcode, index, class, encoding))
                 }
-                _ => Wish::Fixed(class, self.source(class, false, self.modifiers(opcode, index, class, encoding)).1),
+                _ => SourceNeed::Fixed(
+                    class,
+                    self.source(class, false, self.modifiers(opcode, index, class, encoding)).1,
+                ),
             }
         };
-        let wishes: SmallVec<[Wish; 4]> = node.operands().iter().zip(&info.sources).enumerate().map(wish).collect();
-        // Equal wishes share a turn on the bus, which the first of them stands for.
-        let turn = |wish: &Wish| 1u8 << wishes.iter().position(|other| other == wish).unwrap_or(0);
-        let wanted = wishes
+        let needed: SmallVec<[SourceNeed; 4]> =
+            node.operands().iter().zip(&info.sources).enumerate().map(need).collect();
+        // Equal needs share a turn on the bus, which the first of them stands for.
+        let turn = |need: &SourceNeed| 1u8 << needed.iter().position(|other| other == need).unwrap_or(0);
+        let wanted = needed
             .iter()
-            .filter(|wish| matches!(wish, Wish::Literal(..) | Wish::Scalar(..)))
-            .fold(0, |all, wish| all | turn(wish));
+            .filter(|need| matches!(need, SourceNeed::Literal(..) | SourceNeed::Scalar(..)))
+            .fold(0, |all, need| all | turn(need));
         let masks = info.sources.iter().filter(|kind| kind.data == Data::Mask).count() as u32;
         let room = if is_salu { 2 } else { self.target.constant_bus_limit(opcode) - masks };
         for granted in (0..=wanted)
@@ -188,14 +192,18 @@ impl Candidates<'_> {
             let mut operands = SmallVec::<[Demand; 4]>::new();
             let mut constants = 0;
             let mut literal = None;
-            for (index, wish) in wishes.iter().enumerate() {
-                let scalar = granted & turn(wish) != 0;
-                match *wish {
-                    Wish::Inline => constants |= 1 << index,
-                    Wish::Literal(bits, _) if scalar && *literal.get_or_insert(bits) == bits => constants |= 1 << index,
-                    Wish::Literal(_, class) => operands.push((class, if scalar { Form::Scalar } else { Form::Vector })),
-                    Wish::Scalar(class, modifiers) => operands.push(self.source(class, scalar, modifiers)),
-                    Wish::Fixed(class, form) => operands.push((class, form)),
+            for (index, need) in needed.iter().enumerate() {
+                let scalar = granted & turn(need) != 0;
+                match *need {
+                    SourceNeed::Inline => constants |= 1 << index,
+                    SourceNeed::Literal(bits, _) if scalar && *literal.get_or_insert(bits) == bits => {
+                        constants |= 1 << index
+                    }
+                    SourceNeed::Literal(_, class) => {
+                        operands.push((class, if scalar { Form::Scalar } else { Form::Vector }))
+                    }
+                    SourceNeed::Scalar(class, modifiers) => operands.push(self.source(class, scalar, modifiers)),
+                    SourceNeed::Fixed(class, form) => operands.push((class, form)),
                 }
             }
             if info

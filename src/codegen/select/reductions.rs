@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 
-use super::wave::{ALL, Code, HALF, ROW, Route, Words, ZERO, constant, split, tuple};
+use super::wave::{ALL, Code, DppControl, HALF, ROW, Words, ZERO, constant, split, tuple};
 use crate::codegen::machine::Operand;
 use crate::ir::{OpName, Scan, Width};
 use crate::isa::{Features, Opcode};
@@ -10,7 +10,7 @@ use crate::isa::{Features, Opcode};
 const ONE: Operand = Operand::constant(1);
 
 #[derive(Clone, Copy)]
-struct Combine {
+struct Reduction {
     op: OpName,
     width: Width,
     scan: Scan,
@@ -18,7 +18,7 @@ struct Combine {
     span: u32,
 }
 
-impl Combine {
+impl Reduction {
     /// The result where no lane takes part. A narrow one is extended as the operands are.
     fn identity(self) -> u64 {
         match self.op {
@@ -64,7 +64,7 @@ impl Combine {
         }
     }
 
-    /// Whether [`Combine::opcode`] gives each dword of the result from the same dword of each operand.
+    /// Whether [`Reduction::opcode`] gives each dword of the result from the same dword of each operand.
     fn is_wordwise(self) -> bool {
         self.width != Width::B64 || matches!(self.op, OpName::And | OpName::Or | OpName::Xor)
     }
@@ -76,7 +76,7 @@ impl Code<'_> {
         let (scan, cluster) = form;
         let lanes = self.target.wave_size;
         let span = if scan == Scan::Reduce && cluster != 0 { lanes.min(cluster.into()) } else { lanes };
-        let combine = Combine { op, width, scan, span };
+        let combine = Reduction { op, width, scan, span };
         let short = match span {
             1 => Some(value.clone()),
             _ if uniform => self.combine_uniform(combine, value),
@@ -94,7 +94,7 @@ impl Code<'_> {
     }
 
     /// Combines copies of one value, where their count is all that matters.
-    fn combine_uniform(&mut self, it: Combine, value: &Words) -> Option<Words> {
+    fn combine_uniform(&mut self, it: Reduction, value: &Words) -> Option<Words> {
         match it.op {
             // A power by squaring takes more instructions than the general way.
             OpName::Imul | OpName::Fmul => None,
@@ -107,7 +107,7 @@ impl Code<'_> {
                 let count = self.count_in_span(it);
                 let count = split(&self.vector(to_float, [count]), it.width);
                 let value: Words = value.iter().map(|word| self.in_vgpr(word)).collect();
-                let sum = self.apply(Combine { op: OpName::Fmul, ..it }, &value, &count);
+                let sum = self.apply(Reduction { op: OpName::Fmul, ..it }, &value, &count);
                 Some(if it.scan == Scan::Exclusive { self.identity_in_first_lane(it, &sum) } else { sum })
             }
             OpName::Iadd | OpName::Xor => {
@@ -127,7 +127,7 @@ impl Code<'_> {
                 Some(match &value[..] {
                     [word] if *word == ONE => smallvec![count],
                     [word] if is_scalar => smallvec![self.scalar(Opcode::S_MUL_I32, [word.clone(), count])],
-                    _ => self.apply(Combine { op: OpName::Imul, ..it }, value, &[count, ZERO]),
+                    _ => self.apply(Reduction { op: OpName::Imul, ..it }, value, &[count, ZERO]),
                 })
             }
             _ if it.scan == Scan::Exclusive => Some(self.identity_in_first_lane(it, value)),
@@ -136,7 +136,7 @@ impl Code<'_> {
     }
 
     /// How many active lanes go into each lane's result, in a cluster too.
-    fn count_in_span(&mut self, it: Combine) -> Operand {
+    fn count_in_span(&mut self, it: Reduction) -> Operand {
         if it.span == self.target.wave_size {
             return self.count_combined(it.scan);
         }
@@ -152,7 +152,7 @@ impl Code<'_> {
         self.vector(Opcode::V_BCNT_U32_B32, [active, ZERO])
     }
 
-    fn identity_in_first_lane(&mut self, it: Combine, value: &Words) -> Words {
+    fn identity_in_first_lane(&mut self, it: Reduction, value: &Words) -> Words {
         let below = self.count_below(true, 0);
         let is_later = self.mask(Opcode::V_CMP_NE_U32, [ZERO, below]);
         let choose = |(identity, word)| {
@@ -163,7 +163,7 @@ impl Code<'_> {
     }
 
     /// Works with every lane enabled, and the inactive ones filled with a value that changes nothing.
-    fn combine_lanes(&mut self, it: Combine, value: &Words) -> Words {
+    fn combine_lanes(&mut self, it: Reduction, value: &Words) -> Words {
         let mut own: Words = value.iter().map(|word| self.in_vgpr(word)).collect();
         let extend = match it.op {
             OpName::Umin | OpName::Umax => Some(Opcode::V_BFE_U32),
@@ -201,31 +201,33 @@ impl Code<'_> {
         }
     }
 
-    fn within_rows(&mut self, it: Combine, mut total: Words) -> Words {
+    fn within_rows(&mut self, it: Reduction, mut total: Words) -> Words {
         for distance in (0..it.span.min(ROW).ilog2()).map(|step| 1 << step) {
             // In a reduction the nearer lanes agree already, so a mirror does as well as an exclusive or.
-            let route = match it.scan {
-                Scan::Reduce => Route::exclusive_or(distance, self.target).unwrap_or(Route::MIRRORED_HALF_ROW),
-                _ => Route::lower_lane(distance),
+            let dpp = match it.scan {
+                Scan::Reduce => {
+                    DppControl::exclusive_or(distance, self.target).unwrap_or(DppControl::MIRRORED_HALF_ROW)
+                }
+                _ => DppControl::lower_lane(distance),
             };
-            total = self.add_in(it, &total, &total, route);
+            total = self.add_in(it, &total, &total, dpp);
         }
         total
     }
 
-    fn across_rows(&mut self, it: Combine, mut total: Words) -> Words {
+    fn across_rows(&mut self, it: Reduction, mut total: Words) -> Words {
         let reduces = it.scan == Scan::Reduce;
         let broadcasts = self.target.features.contains(Features::ROW_BROADCAST);
         let each = |this: &mut Self, words: &Words, change: fn(&mut Self, &Operand) -> Operand| -> Words {
             words.iter().map(|word| change(this, word)).collect()
         };
         if broadcasts && it.span > HALF {
-            total = self.add_in(it, &total, &total, Route::END_OF_LOWER_ROW);
+            total = self.add_in(it, &total, &total, DppControl::END_OF_LOWER_ROW);
         } else {
             let other = each(self, &total, Self::other_row);
             total = match it.scan {
                 Scan::Reduce => self.apply(it, &other, &total),
-                _ => self.add_in(it, &other, &total, Route::only_rows(Route::END_OF_LOWER_ROW.rows)),
+                _ => self.add_in(it, &other, &total, DppControl::only_rows(DppControl::END_OF_LOWER_ROW.rows)),
             };
         }
         if it.span == HALF {
@@ -236,11 +238,11 @@ impl Code<'_> {
             return self.apply(it, &other, &total);
         }
         if broadcasts {
-            total = self.add_in(it, &total, &total, Route::END_OF_LOWER_HALF);
+            total = self.add_in(it, &total, &total, DppControl::END_OF_LOWER_HALF);
         } else {
             let lower = each(self, &total, |this, word| this.read_lane(word, HALF - 1));
             let lower = each(self, &lower, Self::in_vgpr);
-            total = self.add_in(it, &lower, &total, Route::only_rows(Route::END_OF_LOWER_HALF.rows));
+            total = self.add_in(it, &lower, &total, DppControl::only_rows(DppControl::END_OF_LOWER_HALF.rows));
         }
         if reduces { each(self, &total, |this, word| this.read_lane(word, 2 * HALF - 1)) } else { total }
     }
@@ -257,23 +259,23 @@ impl Code<'_> {
     }
 
     /// Another lane's value, or the filler where there is no such lane.
-    fn fetch(&mut self, it: Combine, value: &Words, route: Route) -> Words {
+    fn fetch(&mut self, it: Reduction, value: &Words, dpp: DppControl) -> Words {
         let fetch_word = |(filler, word): (Operand, &Operand)| {
-            let is_written = route.is_total || filler == ZERO && route.rows == Route::ALL_ROWS;
+            let is_written = dpp.is_total || filler == ZERO && dpp.rows == DppControl::ALL_ROWS;
             let old = (!is_written).then(|| self.vector(Opcode::V_MOV_B32, [filler]));
             let fetched = self.vector(Opcode::V_MOV_B32, [word.clone()]);
-            self.through_dpp(route, old.as_ref());
+            self.through_dpp(dpp, old.as_ref());
             fetched
         };
         constant(it.filler(), it.width).into_iter().zip(value).map(fetch_word).collect()
     }
 
     /// Each lane gets the value of the one below it.
-    fn shift_up(&mut self, it: Combine, value: &Words) -> Words {
+    fn shift_up(&mut self, it: Reduction, value: &Words) -> Words {
         if self.target.features.contains(Features::ROW_BROADCAST) {
-            return self.fetch(it, value, Route::LOWER_LANE_OF_WAVE);
+            return self.fetch(it, value, DppControl::LOWER_LANE_OF_WAVE);
         }
-        let within_rows = self.fetch(it, value, Route::lower_lane(1));
+        let within_rows = self.fetch(it, value, DppControl::lower_lane(1));
         let across_rows = |(word, shifted): (&Operand, Operand)| {
             let starts = (ROW..self.target.wave_size).step_by(ROW as usize);
             starts.fold(shifted, |so_far, lane| self.copy_lane((word, lane - 1), (&so_far, lane)))
@@ -282,22 +284,22 @@ impl Code<'_> {
     }
 
     /// Combines `total` with another lane's `value`, where there is such a lane.
-    fn add_in(&mut self, it: Combine, value: &Words, total: &Words, route: Route) -> Words {
+    fn add_in(&mut self, it: Reduction, value: &Words, total: &Words, dpp: DppControl) -> Words {
         let has_form = |opcode| self.target.has_short_form(opcode) || self.target.features.contains(Features::VOP3_DPP);
         if !(it.is_wordwise() && it.opcode().info().dpp && has_form(it.opcode())) {
-            let fetched = self.fetch(it, value, route);
+            let fetched = self.fetch(it, value, dpp);
             return self.apply(it, &fetched, total);
         }
         let add_word = |(word, total): (&Operand, &Operand)| {
             let sum = self.vector(it.opcode(), [word.clone(), total.clone()]);
-            self.through_dpp(route, (!route.is_total).then_some(total));
+            self.through_dpp(dpp, (!dpp.is_total).then_some(total));
             sum
         };
         value.iter().zip(total).map(add_word).collect()
     }
 
     /// The operation itself, lane by lane.
-    fn apply(&mut self, it: Combine, a: &[Operand], b: &[Operand]) -> Words {
+    fn apply(&mut self, it: Reduction, a: &[Operand], b: &[Operand]) -> Words {
         let words = |i: usize, j: usize| [a[i].clone(), b[j].clone()];
         if it.is_wordwise() {
             return (0..a.len()).map(|i| self.vector(it.opcode(), words(i, i))).collect();

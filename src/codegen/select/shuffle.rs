@@ -6,7 +6,7 @@ use egg::Id;
 use super::candidates::{Candidates, Form};
 use super::entry::Given;
 use super::skeleton::{Builder, Demand, Source};
-use super::wave::{HALF, Route};
+use super::wave::{DppControl, HALF};
 use crate::Result;
 use crate::ir::{Input, Op, OpName, Width};
 use crate::isa::Features;
@@ -40,7 +40,7 @@ impl Candidates<'_> {
         let mut in_quad = self.with_constant(index, OpName::Or).filter(|&(x, lane)| is_quad(x) && lane < 4);
         let broadcast = in_quad.next().map(|(_, lane)| lane).or(is_quad(index).then_some(0));
         match crossed.next() {
-            Some((_, bits)) => Route::exclusive_or(bits as u16, self.target).map(|route| route.control),
+            Some((_, bits)) => DppControl::exclusive_or(bits as u16, self.target).map(|dpp| dpp.control),
             None => broadcast.map(|lane| (lane * EACH_OF_A_QUAD) as u16),
         }
     }

@@ -1,4 +1,4 @@
-//! Finds what the picks leave in use, and the blocks in which to compute it.
+//! Sinking, hoisting and rematerialisation by block frequency: finds the blocks in which to compute each extracted item.
 //!
 //! A value stays where the source computes it, unless a block that runs clearly less often will do: one outside a
 //! loop, or one under a branch. A value that only separate rare blocks use is computed in each.
@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::candidates::{Candidates, Form, Recipe};
 use super::skeleton::{Demand, Effect, Source};
-use crate::base::graph::{Block, Dominators, Loops};
+use crate::base::graph::{Block, Dominators, Loops, frequency};
 use crate::codegen::extract::{Candidate, Choices, Item};
 use crate::ir::Kind;
 use crate::optimiser::egraph::Leaf;
@@ -27,7 +27,7 @@ pub struct Sinking<'p> {
     menu: &'p Candidates<'p>,
     choices: &'p Choices,
     dominators: &'p Dominators,
-    loops: Loops,
+    loops: &'p Loops,
     frequencies: SecondaryMap<Block, f64>,
     /// The nearest dominator of each block that is worth moving to.
     rarer: SecondaryMap<Block, Option<Block>>,
@@ -58,13 +58,13 @@ fn are_far_apart(blocks: &[Block]) -> bool {
 impl<'p> Sinking<'p> {
     pub fn new(menu: &'p Candidates, choices: &'p Choices) -> Self {
         let timeline = &menu.saturator.timeline;
-        let loops = Loops::new(&timeline.graph, &timeline.dominators);
+        let is_uniform = |block| menu.skeleton.blocks[block].condition.is_some_and(|it| menu.facts(it.0).uniform);
         let mut this = Self {
             menu,
             choices,
             dominators: &timeline.dominators,
-            frequencies: super::frequency::frequencies(menu.skeleton, menu, &loops),
-            loops,
+            frequencies: frequency::of_blocks(&timeline.graph, &timeline.dominators, &timeline.loops, is_uniform),
+            loops: &timeline.loops,
             rarer: SecondaryMap::new(),
             used: EntitySet::new(),
             order: Vec::new(),

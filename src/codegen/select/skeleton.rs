@@ -13,6 +13,7 @@ use crate::base::error::refuse;
 use crate::codegen::machine::File;
 use crate::ir::{self, Access, Block, Kind, Op, OpName, Permissions, Space, Terminator, Value, Width};
 use crate::isa::{Features, Target};
+use crate::optimiser::analysis::transfer::transfer;
 use crate::optimiser::egraph::{Known, Leaf, Position, Saturator};
 use crate::optimiser::{EffectFacts, Prepared};
 use crate::rules::{Head, Mode, Pseudo};
@@ -74,10 +75,10 @@ pub struct Skeleton {
     /// Whether it has the address of the hidden arguments, and so may read any of them.
     pub points_to_hidden: bool,
     /// Words of two halves that one instruction may compute, though nothing needs them as words.
-    pairs: Vec<Id>,
+    packs: Vec<Id>,
     /// Their halves.
     pub twins: Vec<Id>,
-    /// Words that lie side by side, so that any other pair needs a copy of them.
+    /// Words that lie side by side, so that any other register pair needs a copy of them.
     pub neighbours: Vec<[Id; 2]>,
 }
 
@@ -91,7 +92,7 @@ impl Skeleton {
                 leaves: PrimaryMap::new(),
                 dimensions: 0,
                 points_to_hidden: false,
-                pairs: Vec::new(),
+                packs: Vec::new(),
                 twins: Vec::new(),
                 neighbours: Vec::new(),
             },
@@ -103,7 +104,7 @@ impl Skeleton {
             vector: super::files::vector_values(prepared),
             undefined: EntitySet::new(),
             extensions: SecondaryMap::new(),
-            pairs: SlpPacks::find(prepared, target.features.contains(Features::PACKED_F32)),
+            packs: SlpPacks::find(prepared, target.features.contains(Features::PACKED_F32)),
             texels: HalfTexels::find(prepared),
         };
         for inst in function.blocks.values().flat_map(|block| &block.insts) {
@@ -117,18 +118,18 @@ impl Skeleton {
             }
         }
         function.blocks.keys().try_for_each(|block| builder.block(block))?;
-        for pair in std::mem::take(&mut builder.pairs.computed) {
-            let word = builder.halves(pair);
-            builder.skeleton.pairs.push(word);
-            builder.skeleton.twins.extend(pair.map(|half| builder.classes[half]));
+        for pack in std::mem::take(&mut builder.packs.computed) {
+            let word = builder.halves(pack);
+            builder.skeleton.packs.push(word);
+            builder.skeleton.twins.extend(pack.map(|half| builder.classes[half]));
         }
-        let words = builder.pairs.words.iter();
-        builder.skeleton.neighbours = words.map(|pair| pair.map(|word| builder.classes[word])).collect();
+        let words = builder.packs.words.iter();
+        builder.skeleton.neighbours = words.map(|pack| pack.map(|word| builder.classes[word])).collect();
         Ok(builder.skeleton)
     }
 
     pub fn classes(&self) -> Vec<Id> {
-        self.pairs.iter().copied().chain(self.demands().map(|(class, _)| class)).collect()
+        self.packs.iter().copied().chain(self.demands().map(|(class, _)| class)).collect()
     }
 
     pub fn demands(&self) -> impl Iterator<Item = Demand> {
@@ -188,7 +189,7 @@ pub(super) struct Builder<'b, 'r> {
     undefined: EntitySet<Value>,
     /// How many more times each value is extended with its sign than with zeros.
     extensions: SecondaryMap<Value, i32>,
-    pairs: SlpPacks,
+    packs: SlpPacks,
     pub texels: HalfTexels,
 }
 
@@ -218,7 +219,7 @@ impl Builder<'_, '_> {
     }
 
     /// Gives two values of 16 bits one leaf.
-    pub fn define_pair(&mut self, [low, high]: [Value; 2], source: Source) -> SmallVec<[Leaf; 2]> {
+    pub fn define_pack(&mut self, [low, high]: [Value; 2], source: Source) -> SmallVec<[Leaf; 2]> {
         let leaves = self.define(low, Known::nothing(Width::B32), File::Vgpr, |_| source);
         let word = self.classes[low];
         let half = self.saturator.constant(Width::B32, 16);
@@ -243,9 +244,7 @@ impl Builder<'_, '_> {
     ) -> SmallVec<[Leaf; 2]> {
         let uniform = !self.prepared.divergent.contains(value);
         let position = self.saturator.now;
-        let half = |name| {
-            crate::optimiser::analysis::transfer::transfer(Op::new(name, Width::B64), &[known], ir::Denormals::Keep)
-        };
+        let half = |name| transfer(Op::new(name, Width::B64), &[known], ir::Denormals::Keep);
         let parts: SmallVec<[Known; 2]> =
             if known.width == Width::B64 { smallvec![half(OpName::Lo), half(OpName::Hi)] } else { smallvec![known] };
         let leaf = |(index, part)| self.leaf(LeafData { file, source: source(index) }, part, uniform, position);
@@ -279,22 +278,21 @@ impl Builder<'_, '_> {
         let first_line = data.insts.first().map(|inst| inst.line).unwrap_or_default();
         self.saturator.now = self.saturator.timeline.advance(block, first_line);
         for &parameter in &data.parameters {
-            let width = self.width(parameter);
             let first = built.parameters.len();
-            let range = prepared.ranges.get(&parameter);
-            let known = range.map_or(Known::nothing(width), |&(least, most)| Known::between(width, least, most));
             let source = |index| Source::Parameter(block, first + index);
-            built.parameters.extend(match self.pairs.parameters.get(&parameter) {
-                Some(&pair) if pair[0] == parameter => self.define_pair(pair, source(0)),
+            built.parameters.extend(match self.packs.parameters.get(&parameter) {
+                Some(&pack) if pack[0] == parameter => self.define_pack(pack, source(0)),
                 Some(_) => continue,
-                None => self.define(parameter, known, self.file(parameter), source),
+                None => self.define(parameter, prepared.known(parameter), self.file(parameter), source),
             });
         }
         let mut facts = prepared.effects[block].iter().copied();
         for inst in &data.insts {
             self.saturator.now = self.saturator.timeline.advance(block, inst.line);
             if inst.kind.is_pure() {
-                self.classes[inst.results[0]] = self.pure(inst)?;
+                let class = self.pure(inst)?;
+                self.classes[inst.results[0]] = class;
+                prepared.known.get(&inst.results[0]).into_iter().for_each(|&known| self.saturator.assume(class, known));
             } else {
                 let facts = facts.next().ok_or_else(|| Error::internal("an effect has no facts"))?;
                 for part in Part::split(inst) {
@@ -308,11 +306,11 @@ impl Builder<'_, '_> {
         for edge in data.terminator.edges() {
             let mut arguments = Vec::new();
             let passed = edge.arguments.iter().zip(&prepared.function.blocks[edge.to].parameters);
-            let halves = passed.clone().filter(|(_, parameter)| self.pairs.parameters.contains_key(parameter));
+            let halves = passed.clone().filter(|(_, parameter)| self.packs.parameters.contains_key(parameter));
             let halves: Map<Value, Value> = halves.map(|(&argument, &parameter)| (parameter, argument)).collect();
             for (&argument, &parameter) in passed {
-                if let Some(&pair) = self.pairs.parameters.get(&parameter) {
-                    let word = (pair[0] == parameter).then(|| self.halves(pair.map(|half| halves[&half])));
+                if let Some(&pack) = self.packs.parameters.get(&parameter) {
+                    let word = (pack[0] == parameter).then(|| self.halves(pack.map(|half| halves[&half])));
                     arguments.extend(word.map(|word| Some((word, Form::Vector))));
                     continue;
                 }
@@ -392,10 +390,7 @@ impl Builder<'_, '_> {
                 _ if facts.scalar => File::Sgpr,
                 _ => File::Vgpr,
             };
-            let known = match inst.kind {
-                Kind::Load(access) => Known::between(width, 0, access.promises.most(width)),
-                _ => Known::nothing(width),
-            };
+            let known = self.prepared.known(result);
             if !matches!(inst.kind, Kind::Load(_)) || width >= Width::B32 {
                 effect.results.extend(self.define(result, known, file, |_| source));
                 continue;
@@ -403,7 +398,7 @@ impl Builder<'_, '_> {
             // A narrow load fills its register, which spares the extension that most often follows.
             effect.signed = self.extensions[result] > 0;
             let extend = Op::convert(if effect.signed { OpName::Sext } else { OpName::Zext }, Width::B32, width);
-            let known = crate::optimiser::analysis::transfer::transfer(extend, &[known], ir::Denormals::Keep);
+            let known = transfer(extend, &[known], ir::Denormals::Keep);
             effect.results.extend(self.define(result, known, file, |_| source));
             self.classes[result] = self.op(Op::convert(OpName::Trunc, width, Width::B32), &[self.classes[result]]);
         }

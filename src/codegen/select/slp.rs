@@ -1,6 +1,7 @@
-//! Finds the values that may share an instruction: those of 16 bits, and on some targets 32-bit floats.
+//! SLP vectorisation (superword-level parallelism, after Larsen and Amarasinghe): finds the values that may share a packed
+//! instruction, which are those of 16 bits and on some targets 32-bit floats.
 //!
-//! The IR is scalar, so this recovers what the source had as vectors, and more. Two values are twins if one operation
+//! The IR is scalar, so this recovers what the source had as vectors, and more. Two values are *twins*, or isomorphic, if one operation
 //! computes them in one block from operands that are twins, constants or the same. The halves of a word are twins, and so
 //! are neighbouring results of a load. Rules and the extractor then decide whether a packed instruction pays; only for
 //! block parameters is the choice made here.
@@ -12,7 +13,7 @@ use crate::base::collections::Map;
 use crate::ir::{Block, Inst, Kind, Op, OpName, Value, Width};
 use crate::optimiser::Prepared;
 
-/// Each pair is a low and a high half.
+/// Each pack is a low and a high half.
 #[derive(Default)]
 pub struct SlpPacks {
     /// Results of an operation that has a packed instruction.
@@ -46,7 +47,7 @@ impl SlpPacks {
         let insts = function.blocks.values().flat_map(|data| &data.insts);
         let loaded = insts.flat_map(|inst| inst.results.as_chunks::<2>().0);
         let all = loaded.chain(&computed).chain(parameters.values()).copied();
-        let words = all.filter(|pair| floats && function.widths[pair[0]] == Width::B32).collect();
+        let words = all.filter(|pack| floats && function.widths[pack[0]] == Width::B32).collect();
         parameters.retain(|&parameter, _| function.widths[parameter] == Width::B16);
         Self { computed, parameters, words }
     }
@@ -81,16 +82,16 @@ impl Twins {
         let mut shifted = Map::default();
         for (block, data) in &function.blocks {
             for &parameter in &data.parameters {
-                let pair = parameters.and_then(|pairs| pairs.get(&parameter));
-                this.is_high[parameter] = pair.is_some_and(|pair| pair[1] == parameter);
-                this.is_packed[parameter] = pair.is_some();
+                let pack = parameters.and_then(|packs| packs.get(&parameter));
+                this.is_high[parameter] = pack.is_some_and(|pack| pack[1] == parameter);
+                this.is_packed[parameter] = pack.is_some();
                 this.families[parameter] = match parameters {
                     None if function.widths[parameter] == Width::B16
                         || floats && function.widths[parameter] == Width::B32 =>
                     {
                         Family::Parameters(block)
                     }
-                    _ => Family::Of(pair.map_or(parameter, |pair| pair[0])),
+                    _ => Family::Of(pack.map_or(parameter, |pack| pack[0])),
                 };
             }
             let mut single: Map<(Op, SmallVec<[Family; 3]>), &Inst> = Map::default();
@@ -128,7 +129,7 @@ impl Twins {
         this
     }
 
-    /// Whether the pairs of operands need no copies. Halves can be read in any order, but words must lie side by side.
+    /// Whether the packs of operands need no copies. Halves can be read in any order, but words must lie side by side.
     fn are_aligned(&self, first: &Inst, second: &Inst, prepared: &Prepared) -> bool {
         if !self.floats || prepared.function.widths[first.results[0]] != Width::B32 {
             return true;
@@ -144,44 +145,44 @@ impl Twins {
     /// Makes twins of two results, in the order that their operands have.
     fn join(&mut self, first: &Inst, second: &Inst) {
         let highs = |inst: &Inst| inst.operands.iter().filter(|&&operand| self.is_high[operand]).count();
-        let mut pair = [first.results[0], second.results[0]];
-        self.families[pair[1]] = self.families[pair[0]];
+        let mut pack = [first.results[0], second.results[0]];
+        self.families[pack[1]] = self.families[pack[0]];
         if highs(first) > highs(second) {
-            pair.reverse();
+            pack.reverse();
         }
-        self.is_high[pair[1]] = true;
+        self.is_high[pack[1]] = true;
         if is_packable(first.kind, self.floats) && !second.operands.contains(&first.results[0]) {
-            pair.iter().for_each(|&value| self.is_packed[value] = true);
-            self.computed.push(pair);
+            pack.iter().for_each(|&value| self.is_packed[value] = true);
+            self.computed.push(pack);
         }
     }
 
-    /// SlpPacks the parameters that receive the halves of a packed result: in a loop's header from the loop, and elsewhere
+    /// Packs the parameters that receive the halves of a packed result: in a loop's header from the loop, and elsewhere
     /// from any edge.
     fn parameters(&self, prepared: &Prepared) -> Map<Value, [Value; 2]> {
-        let (function, mut pairs) = (&prepared.function, Map::<Value, [Value; 2]>::default());
+        let (function, mut packs) = (&prepared.function, Map::<Value, [Value; 2]>::default());
         let edges =
             function.blocks.iter().flat_map(|(from, data)| data.terminator.edges().iter().map(move |it| (from, it)));
         let (back, forward): (Vec<_>, Vec<_>) = edges.partition(|(from, edge)| edge.to <= *from);
-        // Parameters that pass on a pair may come before it or after.
+        // Parameters that pass on a pack may come before it or after.
         for (_, edge) in forward.iter().chain(&back).chain(&forward).chain(&back) {
             let mut single = Map::default();
             for (&argument, &parameter) in edge.arguments.iter().zip(&function.blocks[edge.to].parameters) {
-                let (family, is_high) = match pairs.get(&argument) {
-                    _ if pairs.contains_key(&parameter) => continue,
+                let (family, is_high) = match packs.get(&argument) {
+                    _ if packs.contains_key(&parameter) => continue,
                     Some(&[low, high]) => (Family::Of(low), argument == high),
                     None if self.is_packed[argument] => (self.families[argument], self.is_high[argument]),
                     None => continue,
                 };
                 let divergent = prepared.divergent.contains(parameter);
                 if let Some(other) = single.remove(&(family, !is_high, divergent)) {
-                    let pair = if is_high { [other, parameter] } else { [parameter, other] };
-                    pairs.extend(pair.map(|half| (half, pair)));
+                    let pack = if is_high { [other, parameter] } else { [parameter, other] };
+                    packs.extend(pack.map(|half| (half, pack)));
                 } else {
                     single.insert((family, is_high, divergent), parameter);
                 }
             }
         }
-        pairs
+        packs
     }
 }

@@ -69,7 +69,7 @@ impl Builder<'_, '_> {
             effect.operands.push((word, Form::Vector));
         }
         for pair in results.chunks(2) {
-            effect.results.extend(self.define_pair([pair[0], pair[pair.len() - 1]], source));
+            effect.results.extend(self.define_pack([pair[0], pair[pair.len() - 1]], source));
             // A rule cancels this against the conversion that follows.
             for &result in pair {
                 let half = self.classes[result];

@@ -16,7 +16,7 @@ pub(super) const HALF: u32 = 32;
 
 /// Which lane each lane reads through DPP.
 #[derive(Clone, Copy)]
-pub(super) struct Route {
+pub(super) struct DppControl {
     pub control: u16,
     /// A bit for each row that takes part.
     pub rows: u8,
@@ -24,7 +24,7 @@ pub(super) struct Route {
     pub is_total: bool,
 }
 
-impl Route {
+impl DppControl {
     pub const ALL_ROWS: u8 = 0xf;
     pub const MIRRORED_ROW: Self = Self::total(0x140);
     pub const MIRRORED_HALF_ROW: Self = Self::total(0x141);
@@ -239,7 +239,7 @@ impl Code<'_> {
             [Operand::Fixed(isa::Operand::Constant(lane)), ..] => self.read_lane(&value, *lane as u32),
             [_, Operand::Fixed(isa::Operand::Constant(control)), ..] => {
                 let fetched = self.vector(Opcode::V_MOV_B32, [value]);
-                self.through_dpp(Route::total(*control as u16), None);
+                self.through_dpp(DppControl::total(*control as u16), None);
                 fetched
             }
             [_, address] | [_, address, ZERO] => self.vector(Opcode::DS_BPERMUTE_B32, [address.clone(), value]),
@@ -291,7 +291,7 @@ impl Code<'_> {
     }
 
     /// Makes the last instruction read its first source through DPP. Lanes with no source keep what `old` holds.
-    pub fn through_dpp(&mut self, Route { control, rows, .. }: Route, old: Option<&Operand>) {
+    pub fn through_dpp(&mut self, DppControl { control, rows, .. }: DppControl, old: Option<&Operand>) {
         let inst = self.last();
         let bound_control = old.is_none();
         inst.modifiers.dpp =

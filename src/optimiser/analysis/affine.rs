@@ -1,4 +1,4 @@
-//! Reads an address as a constant plus multiples of other values.
+//! Affine expressions: reads an address as a constant plus multiples of other values.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -28,12 +28,12 @@ pub type Terms = SmallVec<[Term; 4]>;
 
 /// The terms are sorted, with no value twice.
 #[derive(Clone, Debug, Default)]
-pub struct Linear {
+pub struct Affine {
     pub terms: Terms,
     pub constant: i64,
 }
 
-impl Linear {
+impl Affine {
     fn scaled(mut self, factor: i64) -> Self {
         self.terms.iter_mut().for_each(|term| term.factor = term.factor.wrapping_mul(factor));
         self.constant = self.constant.wrapping_mul(factor);
@@ -53,27 +53,27 @@ impl Linear {
 }
 
 /// `keep_whole(parts, is_extended)` says whether a sum of two variables stays one term.
-pub fn expand(body: &Body, ranges: &Ranges, value: Value, keep_whole: &dyn Fn(&Linear, bool) -> bool) -> Linear {
+pub fn expand(body: &Body, ranges: &Ranges, value: Value, keep_whole: &dyn Fn(&Affine, bool) -> bool) -> Affine {
     let width = body.width(value);
-    let mut linear = Expander { body, ranges, keep_whole, steps: MOST_STEPS }.expand(value, Extension::None);
-    linear.constant = width.signed(linear.constant as u64);
-    linear.terms.iter_mut().for_each(|term| term.factor = width.signed(term.factor as u64));
-    linear.terms.retain(|term| term.factor != 0);
-    linear
+    let mut sum = Expander { body, ranges, keep_whole, steps: MOST_STEPS }.expand(value, Extension::None);
+    sum.constant = width.signed(sum.constant as u64);
+    sum.terms.iter_mut().for_each(|term| term.factor = width.signed(term.factor as u64));
+    sum.terms.retain(|term| term.factor != 0);
+    sum
 }
 
 struct Expander<'e> {
     body: &'e Body<'e>,
     ranges: &'e Ranges,
-    keep_whole: &'e dyn Fn(&Linear, bool) -> bool,
+    keep_whole: &'e dyn Fn(&Affine, bool) -> bool,
     steps: u32,
 }
 
 impl Expander<'_> {
-    fn expand(&mut self, value: Value, extension: Extension) -> Linear {
+    fn expand(&mut self, value: Value, extension: Extension) -> Affine {
         if let Some(bits) = self.body.as_constant(value) {
             let constant = if extension == Extension::Sign { self.body.width(value).signed(bits) } else { bits as i64 };
-            return Linear { terms: Terms::new(), constant };
+            return Affine { terms: Terms::new(), constant };
         }
         let is_non_negative = extension != Extension::None && self.ranges.of(self.body, value).is_non_negative();
         let opened = match is_non_negative {
@@ -81,17 +81,17 @@ impl Expander<'_> {
             false => self.open(value, extension),
         };
         let extension = if is_non_negative { Extension::Zero } else { extension };
-        opened.unwrap_or_else(|| Linear { terms: smallvec![Term { value, extension, factor: 1 }], constant: 0 })
+        opened.unwrap_or_else(|| Affine { terms: smallvec![Term { value, extension, factor: 1 }], constant: 0 })
     }
 
-    fn open(&mut self, value: Value, extension: Extension) -> Option<Linear> {
+    fn open(&mut self, value: Value, extension: Extension) -> Option<Affine> {
         use OpName::*;
         let body = self.body;
         let ranges = self.ranges;
         let (op, [x, y, _]) = body.as_op(value)?;
         self.steps = self.steps.checked_sub(1)?;
         let is_exact = || extension == Extension::None || ranges.is_exact(body, value, extension == Extension::Sign);
-        let is_disjoint = || ranges.of(body, x).bits & ranges.of(body, y).bits == 0;
+        let is_disjoint = || ranges.of(body, x).possible() & ranges.of(body, y).possible() == 0;
         let sign = match op.name {
             Zext => {
                 let signed = op.permissions.contains(Permissions::NSW).then(|| self.open(x, Extension::Sign));

@@ -1,12 +1,14 @@
-//! Finds what each pointer may point into, and so which accesses are independent.
+//! Alias analysis by underlying objects: what each pointer may point into, and so which accesses are independent.
 //!
 //! A set of objects is a mask. Each space has its own bits, and objects share a bit when those run out.
 
 use cranelift_entity::SecondaryMap;
 
-use super::cfg::Flow;
+use super::Analyses;
+use super::cfg::Cfg;
 use super::code_motion::Schedule;
 use crate::base::collections::Map;
+use crate::base::graph::Loop;
 use crate::ir::{Argument, ArgumentKind, Block, Fence, ImageAction, Kind, OpName, Space, Value, Width};
 use crate::optimiser::body::{Action, Body, Effect};
 
@@ -67,7 +69,7 @@ impl Origin {
 pub struct Origins(SecondaryMap<Value, Origin>);
 
 impl Origins {
-    pub fn new(body: &Body, flow: &Flow, schedule: &Schedule) -> Self {
+    pub fn new(body: &Body, cfg: &Cfg, schedule: &Schedule) -> Self {
         let mut origins = body.table(Origin::Number);
         body.blocks.values().flat_map(|data| &data.parameters).for_each(|&value| origins[value] = Origin::Nothing);
         let mut roots = Roots::default();
@@ -87,7 +89,7 @@ impl Origins {
                     for (&parameter, &argument) in body.blocks[edge.to].parameters.iter().zip(&edge.arguments) {
                         let both = origins[parameter].either(origins[argument]);
                         let old = std::mem::replace(&mut origins[parameter], both);
-                        changed |= old != both && flow.headed_by(edge.to).is_some() && edge.to <= block;
+                        changed |= old != both && cfg.headed_by(edge.to).is_some() && edge.to <= block;
                     }
                 }
             }
@@ -185,8 +187,8 @@ fn fenced(fence: Fence) -> u64 {
 }
 
 /// Gives each effect its objects.
-pub fn classify(body: &mut Body, flow: &Flow) {
-    let origins = Origins::new(body, flow, &Schedule::new(body, flow));
+pub fn classify(body: &mut Body, analyses: &Analyses) {
+    let origins = analyses.origins(body);
     let reached = |effect: &Effect, space| match origins.objects(effect.operands[0], space) {
         // A store to what was declared read-only still keeps its order among the other stores.
         READ_ONLY if effect.writes() => GLOBAL & !READ_ONLY,
@@ -226,9 +228,22 @@ pub fn clobbered(effect: &Effect) -> u64 {
     if effect.only_reads() { 0 } else { effect.objects }
 }
 
+/// What each loop may change.
+pub fn clobbered_in_loops(body: &Body, cfg: &Cfg) -> SecondaryMap<Loop, u64> {
+    let mut changed: SecondaryMap<Loop, u64> = SecondaryMap::new();
+    for (block, data) in &body.blocks {
+        let objects = data.effects.iter().fold(0, |objects, effect| objects | clobbered(effect));
+        cfg.loops.innermost(block).into_iter().for_each(|this| changed[this] |= objects);
+    }
+    for (inner, outer) in cfg.loops.all().filter_map(|inner| Some((inner, cfg.loops.parent(inner)?))) {
+        changed[outer] |= changed[inner];
+    }
+    changed
+}
+
 /// Marks the loads that the scalar unit could do if their addresses were uniform and aligned: those from global memory
 /// that no store can come before.
-pub fn mark_unwritten(body: &mut Body, flow: &Flow) {
+pub fn mark_unwritten(body: &mut Body, Analyses { cfg, .. }: &Analyses) {
     let touches_memory = |effect: &Effect| effect.access().is_some() || effect.image().is_some();
     // Without these, another wave's store is visible only after a barrier, which this wave reaches along the same path.
     let synchronises = body.effects().any(|effect| {
@@ -241,9 +256,9 @@ pub fn mark_unwritten(body: &mut Body, flow: &Flow) {
     };
     let mut dirty: SecondaryMap<Block, u64> = SecondaryMap::new();
     for block in body.blocks.keys() {
-        let mut objects = flow.graph.predecessors[block].iter().fold(0, |objects, &from| objects | dirty[from]);
-        if let Some(this) = flow.headed_by(block).filter(|&this| flow.loops.parent(this).is_none()) {
-            let effects = flow.blocks(this).flat_map(|block| &body.blocks[block].effects);
+        let mut objects = cfg.graph.predecessors[block].iter().fold(0, |objects, &from| objects | dirty[from]);
+        if let Some(this) = cfg.headed_by(block).filter(|&this| cfg.loops.parent(this).is_none()) {
+            let effects = cfg.blocks(this).flat_map(|block| &body.blocks[block].effects);
             objects |= effects.fold(0, |objects, effect| objects | dirtied(effect));
         }
         for effect in &mut body.blocks[block].effects {

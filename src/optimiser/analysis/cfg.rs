@@ -4,19 +4,31 @@ use std::cell::OnceCell;
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 
-use crate::base::graph::{Dominators, Graph, Loop, Loops};
+use crate::Result;
+use crate::base::error::refuse;
+use crate::base::graph::{Dominators, Graph, Loop, Loops, frequency};
 use crate::ir::{Block, Value};
 use crate::optimiser::body::{Body, Exit};
 
-/// All but `new` and `nested_order` want the form that [`crate::optimiser::control::simplify_cfg::tidy`] leaves.
-pub struct Flow {
+/// Twice what SPIR-V allows. Each level keeps a mask alive, so the time of several passes grows with the square of it.
+const MOST_NESTING: usize = 2048;
+
+pub fn check_nesting(depth: usize) -> Result<()> {
+    if depth > MOST_NESTING {
+        refuse!("its branches and loops are nested deeper than the limit of {MOST_NESTING}");
+    }
+    Ok(())
+}
+
+/// All but `new` and `nested_order` want the form that `simplify_cfg` leaves.
+pub struct Cfg {
     pub graph: Graph,
     pub dominators: Dominators,
     pub loops: Loops,
     exits: OnceCell<SecondaryMap<Loop, Vec<(Block, Block)>>>,
 }
 
-impl Flow {
+impl Cfg {
     pub fn new(body: &Body) -> Self {
         let graph = body.graph();
         let dominators = Dominators::new(&graph);
@@ -110,8 +122,7 @@ impl Flow {
         most
     }
 
-    /// A guess at how often a block runs.
     pub fn weight(&self, block: Block) -> u64 {
-        1 << (3 * self.loops.depth(block).min(8))
+        frequency::loop_weight(self.loops.depth(block)) as u64
     }
 }

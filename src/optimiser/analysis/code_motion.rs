@@ -1,8 +1,9 @@
-//! Finds a block for each pure value: the last one before all its uses, outside every loop that it can leave.
+//! Global code motion, after Click (1995), which does the work of LICM for arithmetic. Each pure value gets a block: the last
+//! one before all its uses, outside every loop that it can leave.
 
 use cranelift_entity::SecondaryMap;
 
-use super::cfg::Flow;
+use super::cfg::Cfg;
 use crate::ir::{Block, Value};
 use crate::optimiser::body::Body;
 
@@ -18,34 +19,33 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(body: &Body, flow: &Flow) -> Self {
-        Self::raising(body, flow, |_, latest| latest)
+    pub fn new(body: &Body, cfg: &Cfg) -> Self {
+        Self::raising(body, cfg, |_, latest| latest)
     }
 
     /// `raise` may give a value an earlier block, from the last one that would do.
-    pub fn raising(body: &Body, flow: &Flow, raise: impl Fn(Value, Block) -> Block) -> Self {
+    pub fn raising(body: &Body, cfg: &Cfg, raise: impl Fn(Value, Block) -> Block) -> Self {
         let nodes = body.live_nodes();
         let mut earliest = body.table(Block::ENTRY);
         let mut latest: SecondaryMap<Value, Option<Block>> = body.table(None);
         let need = |latest: &mut Option<Block>, block| {
-            *latest = Some(latest.filter(|&old| old != block).map_or(block, |old| flow.dominators.common(old, block)));
+            *latest = Some(latest.filter(|&old| old != block).map_or(block, |old| cfg.dominators.common(old, block)));
         };
-        for &block in &flow.graph.order {
+        for &block in &cfg.graph.order {
             body.blocks[block].pinned().for_each(|value| earliest[value] = block);
             body.blocks[block].uses().for_each(|value| need(&mut latest[value], block));
         }
         for &value in &nodes {
             let blocks = body.operands(value).iter().map(|&operand| earliest[operand]);
-            earliest[value] = blocks.max_by_key(|&block| flow.dominators.depth(block)).unwrap_or(Block::ENTRY);
+            earliest[value] = blocks.max_by_key(|&block| cfg.dominators.depth(block)).unwrap_or(Block::ENTRY);
         }
         let mut home = earliest.clone();
         let mut starts = vec![0; body.blocks.len() + 1];
         for &value in nodes.iter().rev() {
             let mut block = latest[value].unwrap_or(earliest[value]);
-            while let Some(this) =
-                flow.loops.innermost(block).filter(|&this| !flow.loops.contains(this, earliest[value]))
+            while let Some(this) = cfg.loops.innermost(block).filter(|&this| !cfg.loops.contains(this, earliest[value]))
             {
-                block = flow.dominators.parent(flow.loops.header(this)).expect("the entry heads no loop");
+                block = cfg.dominators.parent(cfg.loops.header(this)).expect("the entry heads no loop");
             }
             block = raise(value, block);
             home[value] = block;
@@ -62,6 +62,11 @@ impl Schedule {
             sorted[*start as usize] = value;
         }
         Self { nodes, earliest, home, sorted, starts }
+    }
+
+    /// Tells the values that the loop with this header does not change.
+    pub fn is_invariant_in(&self, header: Block) -> impl Fn(Value) -> bool {
+        move |value| self.earliest[value] < header
     }
 
     /// The pure values of a block, operands first.

@@ -1,6 +1,30 @@
-//! What is known of a value: some of its bits, and its range as an unsigned and as a signed number.
+//! The abstract domain of `prepare` and the e-graph: the reduced product of known bits, an unsigned interval and a signed
+//! interval. LLVM has them as `KnownBits` and `ConstantRange`.
 
-use crate::ir::Width;
+use crate::ir::{OpName, Permissions, Width};
+
+/// The least and the greatest value.
+pub type Bounds = (i128, i128);
+
+/// All that a width can hold.
+pub fn limits(width: Width, signed: bool) -> Bounds {
+    Known::nothing(width).bounds(signed)
+}
+
+pub fn within(inner: Bounds, outer: Bounds) -> bool {
+    outer.0 <= inner.0 && inner.1 <= outer.1
+}
+
+/// It saturates where two unsigned numbers of 64 bits would overflow.
+pub fn product((a, b): Bounds, (c, d): Bounds) -> Bounds {
+    let corners = [(a, c), (a, d), (b, c), (b, d)].map(|(x, y)| x.saturating_mul(y));
+    corners.into_iter().fold((i128::MAX, i128::MIN), |(least, most), each| (least.min(each), most.max(each)))
+}
+
+/// The promise that rules out wrapping in one reading.
+pub fn no_wrap(signed: bool) -> Permissions {
+    if signed { Permissions::NSW } else { Permissions::NUW }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Known {
@@ -42,7 +66,18 @@ impl Known {
         !self.zeros & self.width.mask()
     }
 
-    #[cfg(test)]
+    pub fn bounds(&self, signed: bool) -> Bounds {
+        if signed { (self.smin.into(), self.smax.into()) } else { (self.umin.into(), self.umax.into()) }
+    }
+
+    pub fn is_nothing(&self) -> bool {
+        *self == Self::nothing(self.width)
+    }
+
+    pub fn is_non_negative(&self) -> bool {
+        self.smin >= 0
+    }
+
     pub fn allows(&self, bits: u64) -> bool {
         bits & self.zeros == 0
             && !bits & self.ones == 0
@@ -79,11 +114,20 @@ impl Known {
         Self { smin: self.smin.max(least), smax: self.smax.min(most), ..self }
     }
 
+    /// Adds bounds in one reading, which do not wrap. Those that contradict the rest hold only in dead code, and are ignored.
+    pub fn bounded(self, signed: bool, (least, most): Bounds) -> Self {
+        let old = self.bounds(signed);
+        let step = 1i128 << self.zeros.trailing_ones().min(63);
+        let least = (least.clamp(old.0, old.1 + 1) + step - 1) & -step;
+        let most = most.min(old.1) & -step;
+        if least > most || (least, most) == old { self } else { self.and_signed(least, most).settled() }
+    }
+
     /// Lets the bits and the two ranges learn from each other. A contradiction, which only code that never runs can
     /// have, leaves nothing known.
     pub fn settled(mut self) -> Self {
         let width = self.width;
-        let sign = self.width.sign_bit();
+        let sign = width.sign_bit();
         self.umin = self.umin.max(self.ones);
         self.umax = self.umax.min(self.possible());
         self.smin = self.smin.max(width.signed(self.ones | self.possible() & sign));
@@ -124,6 +168,48 @@ impl Known {
             smin: self.smin.min(other.smin),
             smax: self.smax.max(other.smax),
         }
+    }
+
+    /// Widening with thresholds: a join in which each bound that grows jumps to the next of few, so that repeating it ends soon.
+    pub fn widen(self, other: Self) -> Self {
+        let both = self.either(other);
+        let full = Self::nothing(self.width);
+        let low_bits = !u64::MAX.unbounded_shl((both.zeros | both.ones).trailing_ones());
+        let (floor, ceiling) = if both.is_non_negative() { (0, full.umax >> 1) } else { (full.smin, full.umax) };
+        let umin = if both.umin < self.umin { 0 } else { self.umin };
+        let umax = if both.umax > self.umax { ceiling } else { self.umax };
+        let smin = if both.smin < self.smin { floor } else { self.smin };
+        let smax = if both.smax > self.smax { full.smax } else { self.smax };
+        let wide = Self { umin, umax, smin, smax, ..full.and_bits(both.zeros & low_bits, both.ones & low_bits) };
+        wide.settled()
+    }
+
+    /// What remains of the operands of a comparison that came out so.
+    pub fn assuming(name: OpName, truth: bool, x: Self, y: Self) -> (Self, Self) {
+        use OpName::*;
+        match (name, truth) {
+            (Ieq, true) | (Ine, false) => (x.both(y), y.both(x)),
+            (Ieq | Ine, _) => (x.without(y), y.without(x)),
+            (Ult | Ule | Slt | Sle, _) => {
+                let signed = matches!(name, Slt | Sle);
+                let (low, high) = if truth { (x, y) } else { (y, x) };
+                let gap = i128::from(matches!(name, Ult | Slt) == truth);
+                let bounds = (low.bounds(signed).0, high.bounds(signed).1);
+                let low = low.bounded(signed, (bounds.0, bounds.1 - gap));
+                let high = high.bounded(signed, (bounds.0 + gap, bounds.1));
+                if truth { (low, high) } else { (high, low) }
+            }
+            _ => (x, y),
+        }
+    }
+
+    fn without(self, other: Self) -> Self {
+        [false, true].into_iter().fold(self, |known, signed| match (known.bounds(signed), other.bounds(signed)) {
+            ((least, most), (a, b)) if a == b => {
+                known.bounded(signed, (least + i128::from(least == a), most - i128::from(most == a)))
+            }
+            _ => known,
+        })
     }
 
     /// The least and greatest value as a float, unless it may be a NaN. The signed maximum bounds the size of the

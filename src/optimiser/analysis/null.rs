@@ -1,18 +1,16 @@
 //! Finds whether a kernel whose null pointer is zero could tell that a variable lies there.
 
-use super::alias::Origins;
-use super::cfg::Flow;
-use super::code_motion::Schedule;
+use super::Analyses;
 use crate::ir::{Kind, OpName, Space};
 use crate::optimiser::body::Body;
 
 /// For local memory, and for private memory: whether an address in it serves for anything but accesses.
-pub fn tells_from_null(body: &Body, flow: &Flow) -> [bool; 2] {
+pub fn tells_from_null(body: &Body, analyses: &Analyses) -> [bool; 2] {
     if !body.signature.null_is_zero {
         return [false; 2];
     }
-    let schedule = Schedule::new(body, flow);
-    let origins = Origins::new(body, flow, &schedule);
+    let schedule = analyses.schedule(body);
+    let origins = analyses.origins(body);
     let makes_address = |value| matches!(body.kind(value), Some(Kind::Pure(op)) if matches!(op.name, OpName::Iadd | OpName::Isub | OpName::Select));
     let operands =
         schedule.nodes.iter().filter(|&&value| !makes_address(value)).flat_map(|&value| body.operands(value));

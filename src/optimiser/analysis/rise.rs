@@ -4,7 +4,7 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use super::cfg::Flow;
+use super::cfg::Cfg;
 use crate::ir::{Block, Value};
 use crate::optimiser::body::{Body, Exit};
 
@@ -19,7 +19,7 @@ pub struct Rising {
 }
 
 impl Rising {
-    pub fn new(body: &Body, flow: &Flow) -> Self {
+    pub fn new(body: &Body, cfg: &Cfg) -> Self {
         let nodes = body.live_nodes();
         let mut uses = body.table(0u32);
         let mut ready = body.table((Block::ENTRY, 0));
@@ -39,10 +39,10 @@ impl Rising {
             let freed: f32 = early.map(|&operand| 1.0 / uses[operand] as f32).sum();
             // A join may bring what was loaded before it. A loop's header brings counters, whose steps belong at its end.
             let (block, effects) = ready[value];
-            let has_arrived = effects > 0 || block != Block::ENTRY && flow.headed_by(block).is_none();
+            let has_arrived = effects > 0 || block != Block::ENTRY && cfg.headed_by(block).is_none();
             after[value] = (freed >= WORTHWHILE && has_arrived).then_some(ready[value]);
         }
-        Self { after, leaders: leaders(body, flow) }
+        Self { after, leaders: leaders(body, cfg) }
     }
 
     /// The block for a value that is not needed before `latest`. It never rises to one that runs more often.
@@ -52,15 +52,15 @@ impl Rising {
     }
 }
 
-fn leaders(body: &Body, flow: &Flow) -> SecondaryMap<Block, Block> {
+fn leaders(body: &Body, cfg: &Cfg) -> SecondaryMap<Block, Block> {
     let mut leaders = SecondaryMap::with_default(Block::ENTRY);
     for block in body.blocks.keys().skip(1) {
-        let above = flow.dominators.parent(block).expect("only the entry has no dominator");
+        let above = cfg.dominators.parent(block).expect("only the entry has no dominator");
         let passes_by = |between: Block| {
             let exit = &body.blocks[between].exit;
             *exit == Exit::Return || exit.edges().iter().any(|edge| edge.to > block || edge.to <= above)
         };
-        let follows = flow.loops.innermost(above) == flow.loops.innermost(block)
+        let follows = cfg.loops.innermost(above) == cfg.loops.innermost(block)
             && !(above.index()..block.index()).rev().map(Block::new).any(passes_by);
         leaders[block] = if follows { leaders[above] } else { block };
     }

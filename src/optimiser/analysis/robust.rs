@@ -32,7 +32,7 @@ fn least(body: &Body, ranges: &Ranges, value: Value, depth: u32) -> u32 {
 fn by_low_bits(body: &Body, ranges: &Ranges, value: Value) -> Option<u32> {
     let sum = affine::expand(body, ranges, value, &|_, _| false);
     let zeros =
-        |term: &Term| (term.factor.trailing_zeros() + ranges.of(body, term.value).bits.trailing_zeros()).min(32);
+        |term: &Term| (term.factor.trailing_zeros() + ranges.of(body, term.value).possible().trailing_zeros()).min(32);
     let below = |bits: u32| {
         let constant = i128::from(sum.constant) & ((1 << bits) - 1);
         let mut small = sum.terms.iter().filter(|term| zeros(term) < bits);

@@ -1,7 +1,7 @@
-//! What is known of an operation's result, from what is known of its operands.
+//! The transfer functions of [`Known`]: what is known of an operation's result, from what is known of its operands.
 
+use super::known::{Bounds, Known, no_wrap, product};
 use crate::ir::{Denormals, Op, OpName, Permissions, Shape, Width};
-use crate::optimiser::egraph::Known;
 
 /// Whether every result that the operation's permissions allow is the strict one.
 fn is_exact(op: Op) -> bool {
@@ -18,16 +18,29 @@ pub fn transfer(op: Op, operands: &[Known], denormals: Denormals) -> Known {
         return op.evaluate(&bits, denormals).map_or(nothing, |bits| Known::exactly(op.result(), bits));
     }
     let operand = |index: usize| *operands.get(index).unwrap_or(&nothing);
-    let x = operand(0);
-    let y = operand(1);
-    let z = operand(2);
+    let [x, y, z] = [0, 1, 2].map(operand);
     if op.name.is_float_arithmetic() {
         return if is_exact(op) { of_floats(op, x, y).unwrap_or(nothing) } else { nothing };
     }
     match op.name.shape() {
         Shape::Compare | Shape::CarryOut => boolean(of_comparison(op.name, x, y, z)),
         Shape::Test => nothing,
-        _ => of_integers(op, x, y, z).settled(),
+        _ => [false, true].into_iter().fold(of_integers(op, x, y, z).settled(), |known, signed| {
+            let promised = op.permissions.contains(no_wrap(signed)).then(|| unwrapped(op.name, x, y, signed));
+            promised.flatten().map_or(known, |bounds| known.bounded(signed, bounds))
+        }),
+    }
+}
+
+/// The bounds that an addition, subtraction, multiplication or left shift would have if it could not wrap.
+pub fn unwrapped(name: OpName, x: Known, y: Known, signed: bool) -> Option<Bounds> {
+    let (a, b) = (x.bounds(signed), y.bounds(signed));
+    match name {
+        OpName::Iadd => Some((a.0 + b.0, a.1 + b.1)),
+        OpName::Isub => Some((a.0 - b.1, a.1 - b.0)),
+        OpName::Imul => Some(product(a, b)),
+        OpName::Shl if y.umax < y.width.bits().into() => Some(product(a, (1 << y.umin, 1 << y.umax))),
+        _ => None,
     }
 }
 
@@ -37,14 +50,6 @@ fn boolean(value: Option<bool>) -> Known {
 
 fn decided(always: bool, never: bool) -> Option<bool> {
     (always || never).then_some(always)
-}
-
-fn unsigned(x: Known) -> (i128, i128) {
-    (x.umin.into(), x.umax.into())
-}
-
-fn signed(x: Known) -> (i128, i128) {
-    (x.smin.into(), x.smax.into())
 }
 
 fn of_comparison(name: OpName, x: Known, y: Known, carry: Known) -> Option<bool> {
@@ -82,23 +87,21 @@ fn sum(x: Known, y: Known, carry: Known) -> Known {
     let least = x.ones.wrapping_add(y.ones).wrapping_add(carry.umin);
     let carries_known = !(most ^ x.possible() ^ y.possible()) | (least ^ x.ones ^ y.ones);
     let known = (x.zeros | x.ones) & (y.zeros | y.ones) & carries_known;
-    let (low, high) = unsigned(carry);
+    let (low, high) = carry.bounds(false);
     let total = |(a, b), (c, d)| (a + c + low, b + d + high);
-    let ((umin, umax), (smin, smax)) = (total(unsigned(x), unsigned(y)), total(signed(x), signed(y)));
+    let [(umin, umax), (smin, smax)] = [false, true].map(|signed| total(x.bounds(signed), y.bounds(signed)));
     Known::nothing(x.width).and_bits(!most & known, least & known).and_unsigned(umin, umax).and_signed(smin, smax)
 }
 
-/// The range of a product of numbers from two ranges, if it can be counted.
-fn product((a, b): (i128, i128), (c, d): (i128, i128)) -> Option<(i128, i128)> {
-    let corners = [a.checked_mul(c)?, a.checked_mul(d)?, b.checked_mul(c)?, b.checked_mul(d)?];
-    let (least, most) = (corners.into_iter().min()?, corners.into_iter().max()?);
-    (most < i128::MAX / 2).then_some((least, most))
+/// The bounds of a product at twice the width, if they can be counted.
+fn full_product(x: Known, y: Known, signed: bool) -> Option<Bounds> {
+    Some(product(x.bounds(signed), y.bounds(signed))).filter(|&(_, most)| most < i128::MAX / 2)
 }
 
 fn multiplied(x: Known, y: Known) -> Known {
     let low_zeros = x.zeros.trailing_ones() + y.zeros.trailing_ones();
     let mut result = Known::nothing(x.width).and_bits(!u64::MAX.checked_shl(low_zeros).unwrap_or(0), 0);
-    for (least, most) in [product(unsigned(x), unsigned(y)), product(signed(x), signed(y))].into_iter().flatten() {
+    for (least, most) in [false, true].into_iter().filter_map(|signed| full_product(x, y, signed)) {
         result = result.and_signed(least, most);
     }
     result
@@ -142,11 +145,14 @@ fn of_integers(op: Op, x: Known, y: Known, z: Known) -> Known {
         Addc => sum(x, y, z),
         Subb => sum(x, not(y), not(z)),
         Imul => multiplied(x, y),
-        Umulhi => product(unsigned(x), unsigned(y)).map_or(result, |(a, b)| result.and_unsigned(a >> bits, b >> bits)),
-        Smulhi => product(signed(x), signed(y)).map_or(result, |(a, b)| result.and_signed(a >> bits, b >> bits)),
+        Umulhi => full_product(x, y, false).map_or(result, |(a, b)| result.and_unsigned(a >> bits, b >> bits)),
+        Smulhi => full_product(x, y, true).map_or(result, |(a, b)| result.and_signed(a >> bits, b >> bits)),
         Udiv => between(x.umin / y.umax.max(1), x.umax / y.umin.max(1)),
         Urem => between(0, if y.umin > 0 { x.umax.min(y.umax - 1) } else { x.umax }),
-        Sdiv if y.smin > 0 => result.and_signed((x.smin.min(0) / y.smin).into(), (x.smax.max(0) / y.smin).into()),
+        Sdiv if y.smin > 0 => {
+            let least = (x.smin / y.smin).min(x.smin / y.smax);
+            result.and_signed(least.into(), (x.smax / y.smin).max(x.smax / y.smax).into())
+        }
         Srem => {
             let most = if y.umin > 0 { size(y) - 1 } else { size(x) };
             result.and_signed(i128::from(x.smin.min(0)).max(-most), i128::from(x.smax.max(0)).min(most))
@@ -159,7 +165,8 @@ fn of_integers(op: Op, x: Known, y: Known, z: Known) -> Known {
         Smax => x.either(y).and_signed(x.smin.max(y.smin).into(), result.smax.into()),
         Iabs => result.and_unsigned(0, size(x)),
         And => between(0, x.umax.min(y.umax)).and_bits(x.zeros | y.zeros, x.ones & y.ones),
-        Or => between(x.umin.max(y.umin), width.mask()).and_bits(x.zeros & y.zeros, x.ones | y.ones),
+        Or => between(x.umin.max(y.umin), x.umax.saturating_add(y.umax).min(width.mask()))
+            .and_bits(x.zeros & y.zeros, x.ones | y.ones),
         Xor => result.and_bits(x.zeros & y.zeros | x.ones & y.ones, x.zeros & y.ones | x.ones & y.zeros),
         Not => not(x),
         Shl | Lshr | Ashr => shifted(op.name, x, y),

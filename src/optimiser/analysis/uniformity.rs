@@ -1,26 +1,25 @@
-//! Finds the values that may differ between the lanes of a wave, and the loops that lanes leave at different times.
+//! Uniformity (divergence) analysis: the values that may differ between the lanes of a wave, and the loops that lanes leave at
+//! different times. Sync dependence is found by propagating labels from each divergent branch, as in LLVM.
 
 use std::collections::{BTreeMap, BinaryHeap};
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::cfg::Flow;
-use super::code_motion::Schedule;
+use super::cfg::Cfg;
 use crate::base::collections::Map;
 use crate::base::graph::Loop;
 use crate::ir::{Block, Input, Kind, Scan, Space, Value, WaveOp};
 use crate::optimiser::body::{Action, Body, Effect};
-use crate::optimiser::control::dce;
-use crate::optimiser::ssa;
 
 /// Exact only where values leave divergent loops through parameters. Before that it serves as a guess.
+#[derive(Clone)]
 pub struct Uniformity {
     divergent: SecondaryMap<Value, bool>,
     pub divergent_loops: EntitySet<Loop>,
 }
 
 impl Uniformity {
-    pub fn new(body: &Body, flow: &Flow) -> Self {
+    pub fn new(body: &Body, cfg: &Cfg) -> Self {
         let mut pending = Vec::new();
         let mut dependents = Dependents { first: body.table(0), links: vec![(0, Value::from_u32(0))] };
         let mut branches: Map<Value, Vec<Block>> = Map::default();
@@ -46,7 +45,7 @@ impl Uniformity {
             data.exit.condition().into_iter().for_each(|condition| branches.entry(condition).or_default().push(block));
         }
         let mut this = Self { divergent: body.table(false), divergent_loops: EntitySet::new() };
-        let mut regions = regions(body, flow);
+        let mut regions = regions(body, cfg);
         // The last branch comes first, so that the others can take its outcome.
         let mut divergent_branches = BinaryHeap::new();
         loop {
@@ -57,7 +56,7 @@ impl Uniformity {
                 }
             }
             let Some(branch) = divergent_branches.pop() else { return this };
-            this.follow_branch(body, flow, &mut regions, branch, &mut pending);
+            this.follow_branch(body, cfg, &mut regions, branch, &mut pending);
         }
     }
 
@@ -66,35 +65,35 @@ impl Uniformity {
     fn follow_branch(
         &mut self,
         body: &Body,
-        flow: &Flow,
+        cfg: &Cfg,
         regions: &mut Regions,
         branch: Block,
         divergent: &mut Vec<Value>,
     ) {
         // The blocks that lanes are about to enter, each with the last place at which those lanes were all together.
-        let mut front: BTreeMap<Block, Block> = flow.graph.successors[branch].iter().map(|&to| (to, to)).collect();
-        let mut scope = flow.loops.innermost(branch);
+        let mut front: BTreeMap<Block, Block> = cfg.graph.successors[branch].iter().map(|&to| (to, to)).collect();
+        let mut scope = cfg.loops.innermost(branch);
         let mut taken = Vec::new();
         let mut joins = Vec::new();
         let mut dominates_all = true;
         while front.len() > 1
             && let Some((block, label)) = front.pop_first()
         {
-            dominates_all &= flow.dominators.dominates(branch, block);
+            dominates_all &= cfg.dominators.dominates(branch, block);
             // Lanes that are alone in the loop meet no others on their way to its latch.
             let next = *front.first_key_value().expect("there were two").0;
-            if let Some(this) = scope.filter(|&this| block <= flow.latch(this) && flow.latch(this) < next) {
+            if let Some(this) = scope.filter(|&this| block <= cfg.latch(this) && cfg.latch(this) < next) {
                 if !self.divergent_loops.insert(this) {
                     break;
                 }
-                front = flow.exits(this).map(|(_, to)| (to, to)).collect();
+                front = cfg.exits(this).map(|(_, to)| (to, to)).collect();
                 divergent.extend(front.keys().flat_map(|&exit| &body.blocks[exit].parameters));
-                scope = flow.loops.parent(this);
+                scope = cfg.loops.parent(this);
                 continue;
             }
             // Within what one block dominates, these lanes meet no others. Skipping it keeps a nest's time linear.
             let Region { last, outlets, from, to, meeting } = regions[block];
-            let is_in_scope = scope.is_none_or(|this| last < flow.latch(this));
+            let is_in_scope = scope.is_none_or(|this| last < cfg.latch(this));
             let outlet = match meeting {
                 _ if outlets == 0 && is_in_scope => continue,
                 _ if outlets == 1 && is_in_scope => Some((Block::from_u32(from), Block::from_u32(to))),
@@ -102,7 +101,7 @@ impl Uniformity {
             };
             let (from, onward) = match &outlet {
                 Some((from, to)) => (*from, std::slice::from_ref(to)),
-                None => (block, &flow.graph.successors[block][..]),
+                None => (block, &cfg.graph.successors[block][..]),
             };
             for &to in onward.iter().filter(|&&to| to > block) {
                 let known = front.entry(to).or_insert(label);
@@ -117,7 +116,7 @@ impl Uniformity {
             && dominates_all
             && front.keys().eq([&join])
             && joins.last() == Some(&join)
-            && flow.loops.innermost(branch).is_none_or(|this| flow.holds(this, join))
+            && cfg.loops.innermost(branch).is_none_or(|this| cfg.holds(this, join))
         {
             regions[branch].meeting = Some((from, join));
         }
@@ -162,7 +161,7 @@ struct Region {
 
 type Regions = SecondaryMap<Block, Region>;
 
-fn regions(body: &Body, flow: &Flow) -> Regions {
+fn regions(body: &Body, cfg: &Cfg) -> Regions {
     let mut regions = Regions::with_default(Region { last: Block::ENTRY, outlets: 0, from: 0, to: 0, meeting: None });
     let add = |sum: &mut Region, more: Region| {
         sum.last = sum.last.max(more.last);
@@ -173,12 +172,12 @@ fn regions(body: &Body, flow: &Flow) -> Regions {
     for block in body.blocks.keys().rev() {
         regions[block].last = regions[block].last.max(block);
         // An edge leaves the regions from its source's up to, but not including, that of its target's dominator.
-        for &to in flow.graph.successors[block].iter().filter(|&&to| to > block) {
+        for &to in cfg.graph.successors[block].iter().filter(|&&to| to > block) {
             let edge = Region { last: block, outlets: 1, from: block.as_u32(), to: to.as_u32(), meeting: None };
             add(&mut regions[block], edge);
-            add(&mut regions[flow.dominators.parent(to).unwrap_or(Block::ENTRY)], Region { outlets: -1, ..edge });
+            add(&mut regions[cfg.dominators.parent(to).unwrap_or(Block::ENTRY)], Region { outlets: -1, ..edge });
         }
-        if let Some(parent) = flow.dominators.parent(block) {
+        if let Some(parent) = cfg.dominators.parent(block) {
             let own = regions[block];
             add(&mut regions[parent], own);
         }
@@ -217,28 +216,4 @@ impl Dependents {
         let links = std::iter::successors(Some(self.first[source]), |&link| Some(self.links[link as usize].0));
         links.take_while(|&link| link != 0).map(|link| self.links[link as usize].1)
     }
-}
-
-/// Makes values leave divergent loops as arguments of exit edges, and gives the uniformity that then holds.
-pub fn close_divergent_loops(body: &mut Body, flow: &Flow) -> Uniformity {
-    let guess = Uniformity::new(body, flow);
-    if guess.divergent_loops.is_empty() {
-        return guess;
-    }
-    // What leaves one loop may make another divergent, so all are closed, and those that stay uniform are opened again.
-    ssa::close_loops(body, flow, &Schedule::new(body, flow));
-    let loops = Uniformity::new(body, flow).divergent_loops;
-    let mut opened = EntitySet::new();
-    for block in body.blocks.keys() {
-        let &[from] = &flow.graph.predecessors[block][..] else { continue };
-        if !flow.loops.around(from).take_while(|&this| !flow.holds(this, block)).any(|this| loops.contains(this)) {
-            for (index, parameter) in body.blocks[block].parameters.clone().into_iter().enumerate() {
-                body.replace(parameter, body.arguments(from, block)[index]);
-                opened.insert(parameter);
-            }
-        }
-    }
-    dce::retain_parameters(body, |parameter| !opened.contains(parameter));
-    body.apply_replacements();
-    Uniformity::new(body, flow)
 }

@@ -9,17 +9,17 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use crate::Result;
 use crate::base::graph::{Graph, Loop};
 use crate::ir::{Block, Kind, Line, Unroll, Width};
-use crate::optimiser::analysis::cfg::Flow;
+use crate::optimiser::analysis::cfg::{Cfg, check_nesting};
 use crate::optimiser::body::{Action, Body, Edge, Effect, Exit};
 
 /// An anchor's condition is the result of an effect, so that it differs from every other's, in copies too.
 const HIDDEN_FALSE: Action = Action::Other(Kind::Constant(0));
 
 /// The loops that hold an operation across lanes.
-pub fn crossing_loops(body: &Body, flow: &Flow) -> EntitySet<Loop> {
+pub fn crossing_loops(body: &Body, cfg: &Cfg) -> EntitySet<Loop> {
     let mut crossing = EntitySet::new();
-    for &block in flow.graph.order.iter().filter(|&&block| crosses_lanes(body, block)) {
-        flow.loops.around(block).take_while(|&this| crossing.insert(this)).for_each(drop);
+    for &block in cfg.graph.order.iter().filter(|&&block| crosses_lanes(body, block)) {
+        cfg.loops.around(block).take_while(|&this| crossing.insert(this)).for_each(drop);
     }
     crossing
 }
@@ -33,7 +33,7 @@ pub fn drop_anchors(body: &mut Body) -> Result<()> {
     if !body.blocks.keys().any(|block| crosses_lanes(body, block)) {
         return Ok(());
     }
-    let flow = Flow::new(body);
+    let cfg = Cfg::new(body);
     // The graph without the edges that constants rule out.
     let live = Graph::new(|block| {
         let exit = &body.blocks[block].exit;
@@ -44,16 +44,16 @@ pub fn drop_anchors(body: &mut Body) -> Result<()> {
     // The blocks that must stay in each loop, and that no anchor within it holds yet.
     let mut loose: SecondaryMap<Loop, Vec<Block>> = SecondaryMap::new();
     for &block in &live.order {
-        let Some(this) = flow.loops.innermost(block) else { continue };
-        crate::optimiser::prepare::check_nesting(flow.loops.depth(block) as usize)?;
+        let Some(this) = cfg.loops.innermost(block) else { continue };
+        check_nesting(cfg.loops.depth(block) as usize)?;
         members[this].push(block);
         loose[this].extend(crosses_lanes(body, block).then_some(block));
     }
-    for this in flow.loops.all() {
-        let (header, parent) = (flow.loops.header(this), flow.loops.parent(this));
+    for this in cfg.loops.all() {
+        let (header, parent) = (cfg.loops.header(this), cfg.loops.parent(this));
         let mut blocks = std::mem::take(&mut loose[this]);
         if !blocks.is_empty() {
-            let exposed = exposed(&flow, &live, this, &members[this]);
+            let exposed = exposed(&cfg, &live, this, &members[this]);
             let anchored: Vec<Block> = blocks.extract_if(.., |block| exposed.contains(*block)).collect();
             anchored.iter().for_each(|&block| anchor(body, block, header));
             if !anchored.is_empty() {
@@ -73,17 +73,17 @@ pub fn drop_anchors(body: &mut Body) -> Result<()> {
 
 /// The blocks from which lanes can leave a loop before they come to a block that every iteration runs. Such a block is
 /// in the loop for as long as there is one, since jumps are not threaded there.
-fn exposed(flow: &Flow, live: &Graph, this: Loop, members: &[Block]) -> EntitySet<Block> {
-    let inside = |block: &Block| flow.loops.contains(this, *block);
-    let latches = flow.graph.predecessors[flow.loops.header(this)].iter().copied().filter(inside);
-    let last = latches.reduce(|a, b| flow.dominators.common(a, b)).expect("a loop has a latch");
-    let always_runs = |block| flow.loops.innermost(block) == Some(this) && flow.dominators.dominates(block, last);
+fn exposed(cfg: &Cfg, live: &Graph, this: Loop, members: &[Block]) -> EntitySet<Block> {
+    let inside = |block: &Block| cfg.loops.contains(this, *block);
+    let latches = cfg.graph.predecessors[cfg.loops.header(this)].iter().copied().filter(inside);
+    let last = latches.reduce(|a, b| cfg.dominators.common(a, b)).expect("a loop has a latch");
+    let always_runs = |block| cfg.loops.innermost(block) == Some(this) && cfg.dominators.dominates(block, last);
     let mut pending = members.to_vec();
     pending.retain(|&block| !live.successors[block].iter().all(inside));
     let mut exposed = EntitySet::new();
     while let Some(block) = pending.pop() {
         if !always_runs(block) && exposed.insert(block) {
-            pending.extend(&flow.graph.predecessors[block]);
+            pending.extend(&cfg.graph.predecessors[block]);
         }
     }
     exposed
@@ -99,7 +99,7 @@ fn anchor(body: &mut Body, block: Block, header: Block) {
     body.blocks[block].exit = Exit::Branch(never, [back, Edge::bare(rest)]);
 }
 
-/// Makes the conditions constants. It must come after the last tidying. No later stage removes an edge.
+/// Makes the conditions constants. It must come after the last CFG simplification. No later stage removes an edge.
 pub fn reveal(body: &mut Body) {
     for block in body.blocks.keys() {
         let hidden: Vec<_> = body.blocks[block].effects.extract_if(.., |it| it.action == HIDDEN_FALSE).collect();

@@ -1,4 +1,4 @@
-//! Removes the loads, wave operations and parameters whose values nothing needs.
+//! Dead code elimination, by marking from the needed effects: removes loads, wave operations and parameters.
 
 use smallvec::SmallVec;
 

@@ -1,16 +1,15 @@
-//! Gives each 64-bit division by a variable a shortcut for operands that fit in 32 bits, as most do at run time.
+//! Bypasses slow division: each of 64 bits by a variable gets a shortcut for operands that fit in 32, as most do at run time.
 
 use crate::ir::{Block, OpName, Value, Width};
-use crate::optimiser::analysis::cfg::Flow;
-use crate::optimiser::analysis::code_motion::Schedule;
+use crate::optimiser::analysis::Analyses;
 use crate::optimiser::body::{BlockData, Body, Edge, Exit, Values};
 
 /// It leaves replacements to be carried out.
-pub fn bypass_divisions(body: &mut Body, flow: &Flow) -> bool {
+pub fn bypass_divisions(body: &mut Body, analyses: &Analyses) -> bool {
     if !body.live_nodes().iter().any(|&value| is_slow(body, value)) {
         return false;
     }
-    let schedule = Schedule::new(body, flow);
+    let schedule = analyses.schedule(body);
     // For each pure value, how many of its block's effects come before its first use.
     let mut first_use = body.table(usize::MAX);
     for block in body.blocks.keys() {

@@ -1,10 +1,10 @@
-//! Turns branches around little arithmetic into selects, and nested tests with one way out into one test.
+//! If-conversion: turns branches around little arithmetic into selects, and nested tests with one way out into one test.
 
 use cranelift_entity::SecondaryMap;
 
 use crate::ir::{Block, OpName, Value};
-use crate::optimiser::analysis::cfg::Flow;
-use crate::optimiser::analysis::code_motion::Schedule;
+use crate::optimiser::analysis::Analyses;
+use crate::optimiser::analysis::cfg::Cfg;
 use crate::optimiser::analysis::code_size;
 use crate::optimiser::analysis::uniformity::Uniformity;
 use crate::optimiser::body::{Body, Edge, Exit, Values};
@@ -13,7 +13,8 @@ use crate::optimiser::body::{Body, Edge, Exit, Values};
 const DIVERGENT_WASTE: u32 = 12;
 const UNIFORM_WASTE: u32 = 3;
 
-pub fn flatten(body: &mut Body, flow: &Flow) -> bool {
+pub fn flatten(body: &mut Body, analyses: &Analyses) -> bool {
+    let cfg = &analyses.cfg;
     let has_bare_arm = |block: Block| {
         let edges = body.blocks[block].exit.edges();
         edges.len() == 2 && edges.iter().all(|edge| body.blocks[edge.to].effects.is_empty())
@@ -21,16 +22,16 @@ pub fn flatten(body: &mut Body, flow: &Flow) -> bool {
     if !body.blocks.keys().any(has_bare_arm) {
         return false;
     }
-    let schedule = Schedule::new(body, flow);
+    let schedule = analyses.schedule(body);
     let mut flattener = Flattener {
-        flow,
-        uniformity: Uniformity::new(body, flow),
+        cfg,
+        uniformity: analyses.uniformity(body).clone(),
         costs: SecondaryMap::new(),
         arrivals: SecondaryMap::new(),
     };
     for block in body.blocks.keys() {
-        flattener.costs[block] = code_size::of_values(body, &schedule, block);
-        flattener.arrivals[block] = flow.graph.predecessors[block].len();
+        flattener.costs[block] = code_size::of_values(body, schedule, block);
+        flattener.arrivals[block] = cfg.graph.predecessors[block].len();
     }
     let mut changed = false;
     for block in body.blocks.keys().rev() {
@@ -47,7 +48,7 @@ pub fn flatten(body: &mut Body, flow: &Flow) -> bool {
 }
 
 struct Flattener<'f> {
-    flow: &'f Flow,
+    cfg: &'f Cfg,
     uniformity: Uniformity,
     costs: SecondaryMap<Block, u32>,
     /// How many edges lead to each block.
@@ -95,7 +96,7 @@ impl Flattener<'_> {
         body.blocks[block].exit = self.select_exit(body, condition, arms);
         if let Exit::Jump(edge) = body.blocks[block].exit.clone()
             && self.arrivals[edge.to] == 1
-            && self.flow.headed_by(edge.to).is_none()
+            && self.cfg.headed_by(edge.to).is_none()
         {
             let join = std::mem::take(&mut body.blocks[edge.to]);
             join.parameters.into_iter().zip(edge.arguments).for_each(|(old, new)| body.replace(old, new));

@@ -1,4 +1,4 @@
-//! Reads a kernel's function, and every function that it calls, into one body.
+//! Inlining: reads a kernel's function, and every function that it calls, into one body.
 
 use cranelift_entity::SecondaryMap;
 

@@ -1,11 +1,12 @@
-//! Gives a cycle with several entries a single one, which branches to where each edge wanted to go. No code is copied.
+//! Makes irreducible control flow reducible, as LLVM's FixIrreducible does: a cycle with several entries gets a single one,
+//! which branches to where each edge wanted to go. No code is copied.
 
 use cranelift_entity::EntitySet;
 
 use super::simplify_cfg;
 use crate::base::graph::{Dominators, Graph};
 use crate::ir::{Block, Line, OpName, Width};
-use crate::optimiser::analysis::cfg::Flow;
+use crate::optimiser::analysis::cfg::Cfg;
 use crate::optimiser::analysis::code_motion::Schedule;
 use crate::optimiser::body::{Action, Body, Edge, Effect, Exit, Values};
 use crate::optimiser::ssa;
@@ -24,10 +25,10 @@ pub fn make_reducible(body: &mut Body) -> Result<()> {
         _ => return Err(too_many()),
     }
     simplify_cfg::renumber(body, &graph.order);
-    let flow = Flow::new(body);
-    let schedule = Schedule::new(body, &flow);
-    ssa::demote(body, &flow, &schedule, |home, user| home != user);
-    graph = flow.graph;
+    let cfg = Cfg::new(body);
+    let schedule = Schedule::new(body, &cfg);
+    ssa::demote(body, &cfg, &schedule, |home, user| home != user);
+    graph = cfg.graph;
     for _ in 0..=MOST_IRREDUCIBLE_CYCLES {
         let Some(header) = irreducible_headers(&graph).next() else {
             ssa::construct(body, ssa::Reads::MayComeFirst);

@@ -1,4 +1,4 @@
-//! Cleans up after a pass, and restores the form that the next one expects.
+//! CFG simplification and loop canonicalisation, which follow each pass that changes the body.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
@@ -7,7 +7,7 @@ use super::dce;
 use crate::base::collections::Map;
 use crate::base::graph::Graph;
 use crate::ir::{Block, HIDDEN_BYTES, Input, Kind, OpName, Space, Unroll, Value};
-use crate::optimiser::analysis::cfg::Flow;
+use crate::optimiser::analysis::cfg::Cfg;
 use crate::optimiser::body::{Action, BlockData, Body, Edge, Effect, Exit, Resolver, Values};
 
 /// Each round can expose more for the next. Few kernels need more than two.
@@ -18,7 +18,7 @@ const MOST_ROUNDS: usize = 8;
 /// - Only a branch leads to a branch's target, which has no parameters. So every loop has exit blocks of its own.
 /// - A loop's header has two predecessors, its preheader and its latch, and both end in jumps.
 /// - Every edge but a latch's leads to a higher number, and a loop's blocks have consecutive numbers.
-pub fn tidy(body: &mut Body) -> Flow {
+pub fn simplify(body: &mut Body) -> Cfg {
     for _ in 0..MOST_ROUNDS {
         let again = propagate(body);
         dce::remove(body);
@@ -29,9 +29,9 @@ pub fn tidy(body: &mut Body) -> Flow {
     body.apply_replacements();
     split_edges(body);
     shape_loops(body);
-    let order = Flow::new(body).nested_order();
+    let order = Cfg::new(body).nested_order();
     renumber(body, &order);
-    Flow::new(body)
+    Cfg::new(body)
 }
 
 /// Visits the blocks in order, with what earlier ones folded. Tells whether a loop has something left to fold.

@@ -4,11 +4,13 @@
 
 use crate::base::collections::Map;
 use crate::ir::{Block, Kind, OpName, Space, Value, WaveOp, Width};
+use crate::optimiser::analysis::Analyses;
 use crate::optimiser::analysis::uniformity::Uniformity;
 use crate::optimiser::body::{Action, Body, Edge, Effect, Exit, Values};
 
 /// Values must leave divergent loops through parameters. Tells whether there were such accesses.
-pub fn add_loops(body: &mut Body, uniformity: &Uniformity) -> bool {
+pub fn add_loops(body: &mut Body, analyses: &Analyses) -> bool {
+    let uniformity = analyses.uniformity(body);
     let diverges = |effect: &Effect| effect.descriptor().iter().any(|&word| uniformity.is_divergent(word));
     if !body.effects().any(diverges) {
         return false;

@@ -1,4 +1,4 @@
-//! What the e-graph keeps for each class.
+//! The e-class analysis: what the e-graph keeps for each class.
 
 use egg::{DidMerge, Id};
 use smallvec::SmallVec;

@@ -4,13 +4,15 @@ use super::Facts;
 use crate::base::collections::Map;
 use crate::ir::Permissions;
 use crate::isa::Target;
-use crate::rules::{Head, Rule, Rules, Stored, Wanted};
+use crate::rules::{Head, Rule, Rules, Sites, Stored, Wanted};
 
 /// The bit that stands for a constant among a class's heads.
 pub const CONSTANT: u128 = 1 << 127;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Phase {
+    Fold,
+    Narrow,
     Saturate,
     Select,
 }
@@ -36,25 +38,29 @@ pub fn plain(head: Head) -> Head {
 }
 
 impl<'r> Index<'r> {
-    /// Without `optimise`, it has the lowering rules alone.
+    /// Without `optimise`, the e-graph gets the lowering rules alone.
     pub fn new(rules: &'r Rules, target: &Target, optimise: bool) -> Self {
         let mut by_root: Map<_, Vec<Entry>> = Map::default();
         for instance in &rules.instances {
             let rule = &rules.rules[instance.rule];
-            if !instance.outline.applies_to(target) || !(optimise || rule.required) {
-                continue;
+            let last = if instance.outline.selects { Phase::Select } else { Phase::Saturate };
+            for (site, phase) in [(Sites::FOLD, Phase::Fold), (Sites::NARROW, Phase::Narrow), (Sites::EGRAPH, last)] {
+                let runs = rule.sites.contains(site) && (optimise || rule.required || phase == Phase::Fold);
+                if runs && instance.outline.applies_to(target) {
+                    by_root.entry((plain(instance.outline.root), phase)).or_default().push(Entry::new(rule, instance));
+                }
             }
-            let phase = if instance.outline.selects { Phase::Select } else { Phase::Saturate };
-            by_root.entry((plain(instance.outline.root), phase)).or_default().push(Entry::new(rule, instance));
         }
-        for (&(_, phase), entries) in &mut by_root {
+        for (&(_, phase), entries) in
+            by_root.iter_mut().filter(|((_, phase), _)| matches!(phase, Phase::Saturate | Phase::Select))
+        {
             let lowers_first = |rule: &Rule| phase == Phase::Saturate && !rule.replaces;
             entries.sort_by_key(|entry| (!entry.rule.replaces, entry.rule.required != lowers_first(entry.rule)));
         }
         Self { rules, by_root }
     }
 
-    /// Rules that replace come first, lowerings last among them. The other lowerings follow at once, so that the rest
+    /// In the order of their files, but in the e-graph rules that replace come first, lowerings last among them. The other lowerings follow at once, so that the rest
     /// of the rules see what they add.
     pub fn entries(&self, head: Head, phase: Phase) -> &[Entry<'r>] {
         self.by_root.get(&(plain(head), phase)).map_or(&[], Vec::as_slice)

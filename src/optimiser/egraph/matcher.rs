@@ -1,4 +1,4 @@
-//! Matches one rule instance at one node, and tests its conditions.
+//! E-matching, by backtracking: matches one rule instance at one node, and tests its conditions.
 
 use cranelift_entity::EntityRef;
 use egg::Id;
@@ -132,7 +132,7 @@ impl Matcher<'_> {
                 return;
             }
             match node.label {
-                Label::Head(Head::Op(has)) if has.permitting(has.permissions & op.permissions) == op => {
+                Label::Head(Head::Op(has)) if has.satisfies(op) => {
                     search.tries += 1;
                     self.descend(node, into, [true, op.name.commutes()], step, floats, search);
                 }

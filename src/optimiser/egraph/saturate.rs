@@ -1,5 +1,5 @@
-//! Applies rules. Each node is rewritten as it is added, when its operands have all their forms already, so one pass
-//! does most of the work. Rounds then revisit the users of classes that gained members afterwards.
+//! Equality saturation, driven eagerly as in Cranelift's acyclic e-graphs. Each node is rewritten as it is added, when its
+//! operands have all their forms already, so one pass does most of the work. Rounds then revisit the users of classes that gained members afterwards.
 
 use std::time::{Duration, Instant};
 

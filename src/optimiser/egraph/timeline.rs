@@ -1,6 +1,6 @@
-//! Numbers the places in a kernel, so that a class can say from where on it can be computed.
+//! Numbers the program points of a kernel, so that a class can say from where on it can be computed.
 
-use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, entity_impl};
 
 use crate::base::graph::{Block, Dominators, Graph, Loops};
 use crate::ir::Line;
@@ -18,15 +18,14 @@ pub struct Timeline {
     places: PrimaryMap<Position, (Block, Line)>,
     pub graph: Graph,
     pub dominators: Dominators,
-    depths: SecondaryMap<Block, u32>,
+    pub loops: Loops,
 }
 
 impl Timeline {
     pub fn new(graph: Graph) -> Self {
         let dominators = Dominators::new(&graph);
         let loops = Loops::new(&graph, &dominators);
-        let depths = graph.order.iter().map(|&block| (block, loops.depth(block))).collect();
-        Self { places: [(Block::ENTRY, Line::default())].into_iter().collect(), graph, dominators, depths }
+        Self { places: [(Block::ENTRY, Line::default())].into_iter().collect(), graph, dominators, loops }
     }
 
     /// Blocks must come in reverse postorder.
@@ -44,7 +43,7 @@ impl Timeline {
 
     /// How many loops hold a block.
     pub fn depth(&self, block: Block) -> u32 {
-        self.depths[block]
+        self.loops.depth(block)
     }
 
     pub fn dominates(&self, first: Position, second: Position) -> bool {

@@ -1,13 +1,14 @@
-//! Unrolls small counted loops a few times, so that iterations share a test and a base address, and their loads overlap.
+//! Partial and runtime unrolling of small counted loops, so that iterations share a test and a base address, and their
+//! loads overlap. With an unknown trip count, the old loop stays as the remainder.
 
 use super::unroll;
 use crate::base::graph::Loop;
 use crate::ir::{Block, OpName, Unroll, Value};
-use crate::optimiser::analysis::cfg::Flow;
+use crate::optimiser::analysis::Analyses;
+use crate::optimiser::analysis::cfg::Cfg;
 use crate::optimiser::analysis::code_motion::Schedule;
 use crate::optimiser::analysis::code_size;
-use crate::optimiser::analysis::ranges::Ranges;
-use crate::optimiser::analysis::uniformity::Uniformity;
+use crate::optimiser::analysis::induction::{Condition, Induction, recurrences, trip_count};
 use crate::optimiser::body::{Body, Edge, Effect, Exit};
 use crate::optimiser::control::clone;
 use crate::optimiser::ssa;
@@ -25,97 +26,75 @@ struct Counted {
     this: Loop,
     /// The block that ends in the test.
     test: Block,
-    /// The counter's place among the header's parameters.
-    index: usize,
-    step: i64,
-    bound: Value,
-    /// The loop goes on while the counter is on its side of the bound, in this reading. `None` if until it meets it.
-    signed: Option<bool>,
+    counter: Induction,
 }
 
 impl Counted {
-    fn of(body: &Body, flow: &Flow, schedule: &Schedule, this: Loop) -> Option<Self> {
-        use OpName::*;
-        let header = flow.loops.header(this);
-        let latch = flow.latch(this);
-        let mut exits = flow.exits(this);
+    fn of(body: &Body, cfg: &Cfg, schedule: &Schedule, this: Loop) -> Option<Self> {
+        let latch = cfg.latch(this);
+        let mut exits = cfg.exits(this);
         let (test, _) =
-            exits.next().filter(|&(from, _)| exits.next().is_none() && flow.graph.predecessors[latch][..] == [from])?;
-        let (condition, stays) = flow.guard(body, latch).filter(|_| body.blocks[latch].effects.is_empty())?;
-        let (op, [x, y, _]) = body.as_op(condition).filter(|(op, _)| op.name.shape() == crate::ir::Shape::Compare)?;
-        let (next, bound) = if schedule.earliest[y] < header { (x, y) } else { (y, x) };
-        let (counter, step) = body.split_offset(next);
-        let index = body.blocks[header].parameters.iter().position(|&parameter| parameter == counter)?;
-        let signed = match (op.name, stays) {
-            (Ine, true) | (Ieq, false) => None,
-            (Slt | Ult, true) | (Sle | Ule, false) if (step > 0) == ((next == x) == stays) => {
-                Some(matches!(op.name, Slt | Sle))
-            }
-            _ => return None,
-        };
-        let is_counter = body.arguments(latch, header)[index] == next && (1..1 << 20).contains(&step.unsigned_abs());
-        (is_counter && schedule.earliest[bound] < header && op.width.bits() >= 32).then_some(Self {
-            this,
-            test,
-            index,
-            step,
-            bound,
-            signed,
-        })
+            exits.next().filter(|&(from, _)| exits.next().is_none() && cfg.graph.predecessors[latch][..] == [from])?;
+        let (condition, truth) = cfg.guard(body, latch).filter(|_| body.blocks[latch].effects.is_empty())?;
+        let stays = Condition::of(body, condition, truth)?;
+        let is_invariant = schedule.is_invariant_in(cfg.loops.header(this));
+        let counter = recurrences(body, cfg, this).find_map(|it| it.counts_to(body, stays, &is_invariant))?;
+        let suits = counter.step.unsigned_abs() < 1 << 20 && body.width(counter.bound).bits() >= 32;
+        (suits && counter.tested == counter.variable.next).then_some(Self { this, test, counter })
     }
 
     /// Whether `copies` iterations are sure to run, from one that starts with these arguments.
     fn has_room(&self, body: &mut Body, arguments: &[Value], copies: u32) -> Value {
         use OpName::*;
-        let counter = arguments[self.index];
-        let span = body.constant(body.width(counter), self.step.unsigned_abs() * u64::from(copies - 1));
-        let in_order = |low, high| if self.step > 0 { [low, high] } else { [high, low] };
-        let Some(signed) = self.signed else {
-            let distance = body.op(Isub, &in_order(self.bound, counter));
+        let Induction { variable, step, bound, signed, .. } = self.counter;
+        let counter = arguments[variable.index];
+        let span = body.constant(body.width(counter), step.unsigned_abs() * u64::from(copies - 1));
+        let in_order = |low, high| if step > 0 { [low, high] } else { [high, low] };
+        let Some(signed) = signed else {
+            let distance = body.op(Isub, &in_order(bound, counter));
             return body.op(Ult, &[span, distance]);
         };
         // The bound, moved towards the counter as far as it can be.
         let width = body.width(counter);
         let least = if signed { width.sign_bit() } else { 0 };
-        let (end, clamp, back) = match (self.step > 0, signed) {
+        let (end, clamp, back) = match (step > 0, signed) {
             (true, _) => (least, if signed { Smax } else { Umax }, Isub),
             (false, _) => (least.wrapping_sub(1), if signed { Smin } else { Umin }, Iadd),
         };
         let end = body.constant(width, end);
         let last = body.op(if back == Isub { Iadd } else { Isub }, &[end, span]);
-        let clamped = body.op(clamp, &[self.bound, last]);
+        let clamped = body.op(clamp, &[bound, last]);
         let limit = body.op(back, &[clamped, span]);
         body.op(if signed { Slt } else { Ult }, &in_order(counter, limit))
     }
 }
 
-pub fn unroll_partly(body: &mut Body, flow: &Flow) -> bool {
+pub fn unroll_partly(body: &mut Body, analyses: &Analyses) -> bool {
+    let cfg = &analyses.cfg;
     let is_allowed =
-        |&this: &Loop| flow.is_innermost(this) && body.blocks[flow.loops.header(this)].unroll != Unroll::Never;
-    let loops: Vec<Loop> = flow.loops.all().filter(is_allowed).collect();
+        |&this: &Loop| cfg.is_innermost(this) && body.blocks[cfg.loops.header(this)].unroll != Unroll::Never;
+    let loops: Vec<Loop> = cfg.loops.all().filter(is_allowed).collect();
     if loops.is_empty() {
         return false;
     }
-    let schedule = Schedule::new(body, flow);
-    let ranges = Ranges::new(body, flow, &schedule);
-    let uniformity = Uniformity::new(body, flow);
+    let schedule = analyses.schedule(body);
     // Each loop, how many copies it gets, and whether some iterations may be left over.
     let mut chosen = Vec::new();
-    for counted in loops.into_iter().filter_map(|this| Counted::of(body, flow, &schedule, this)) {
-        let blocks = flow.blocks(counted.this);
-        let size: u32 = blocks.clone().map(|block| code_size::of_block(body, &schedule, block)).sum();
+    for counted in loops.into_iter().filter_map(|this| Counted::of(body, cfg, schedule, this)) {
+        let blocks = cfg.blocks(counted.this);
+        let size: u32 = blocks.clone().map(|block| code_size::of_block(body, schedule, block)).sum();
         if 2 * size > COUNTED_SIZE
             || blocks.clone().flat_map(|block| &body.blocks[block].effects).any(Effect::is_convergent)
         {
             continue;
         }
-        let trips = unroll::count_trips(body, flow, &schedule, &ranges, counted.this, MOST_COUNTED_ITERATIONS);
-        let divides = |&copies: &u32| trips.as_ref().is_some_and(|trips| trips.is_certain && trips.most % copies == 0);
+        let trips = trip_count(body, analyses, counted.this, MOST_COUNTED_ITERATIONS);
+        let divides = |&copies: &u32| trips.as_ref().is_some_and(|trips| trips.is_exact && trips.most % copies == 0);
         if let Some(copies) = (2..=MOST_COPIES.min(COUNTED_SIZE / size)).rev().find(divides) {
             chosen.push((counted, copies, false));
         } else if size * OPEN_COPIES <= OPEN_SIZE
             && blocks.count() == 2
-            && !uniformity.divergent_loops.contains(counted.this)
+            && !analyses.uniformity(body).divergent_loops.contains(counted.this)
             && trips.is_none_or(|trips| trips.most >= 4 * OPEN_COPIES)
         {
             chosen.push((counted, OPEN_COPIES, true));
@@ -124,11 +103,11 @@ pub fn unroll_partly(body: &mut Body, flow: &Flow) -> bool {
     if chosen.is_empty() {
         return false;
     }
-    let schedule = unroll::isolate(body, flow, &schedule, chosen.iter().map(|(counted, ..)| counted.this));
+    let schedule = unroll::isolate(body, cfg, schedule, chosen.iter().map(|(counted, ..)| counted.this));
     for (counted, copies, leaves_some) in chosen {
         // The bound may now come from a variable that is read within the loop.
-        if let Some(counted) = Counted::of(body, flow, &schedule, counted.this) {
-            repeat(body, flow, &schedule, counted, copies, leaves_some);
+        if let Some(counted) = Counted::of(body, cfg, &schedule, counted.this) {
+            repeat(body, cfg, &schedule, counted, copies, leaves_some);
         }
     }
     ssa::construct(body, ssa::Reads::FollowSets);
@@ -136,10 +115,10 @@ pub fn unroll_partly(body: &mut Body, flow: &Flow) -> bool {
 }
 
 /// Puts a loop of several copies in the place of a loop, or before it if it must run what is left over.
-fn repeat(body: &mut Body, flow: &Flow, schedule: &Schedule, counted: Counted, copies: u32, leaves_some: bool) {
-    let preheader = flow.preheader(counted.this);
-    let header = flow.loops.header(counted.this);
-    let latch = flow.latch(counted.this);
+fn repeat(body: &mut Body, cfg: &Cfg, schedule: &Schedule, counted: Counted, copies: u32, leaves_some: bool) {
+    let preheader = cfg.preheader(counted.this);
+    let header = cfg.loops.header(counted.this);
+    let latch = cfg.latch(counted.this);
     let parameters = body.pin_like(&body.blocks[header].parameters.clone());
     let new_header = body.new_block(Exit::Jump(Edge { to: header, arguments: parameters.clone() }));
     body.blocks[new_header].parameters = parameters;

@@ -1,20 +1,21 @@
-//! Finds the space that a generic pointer points into, and accesses that space directly.
+//! Address space inference: finds the space that a generic pointer points into, and accesses that space directly.
 
 use cranelift_entity::SecondaryMap;
 
 use crate::ir::{Kind, OpName, Space, Value, Width};
-use crate::optimiser::analysis::alias::{Origins, objects_in};
-use crate::optimiser::analysis::cfg::Flow;
-use crate::optimiser::analysis::code_motion::Schedule;
-use crate::optimiser::body::Body;
+use crate::optimiser::analysis::Analyses;
+use crate::optimiser::analysis::alias::objects_in;
+use crate::optimiser::body::{Body, Effect};
 
 /// Tells whether it found any.
-pub fn infer_spaces(body: &mut Body, flow: &Flow) -> bool {
-    if !body.effects().any(|effect| effect.access().is_some_and(|access| access.space == Space::Generic)) {
+pub fn infer_spaces(body: &mut Body, analyses: &Analyses) -> bool {
+    let cfg = &analyses.cfg;
+    let is_generic = |effect: &&Effect| effect.access().is_some_and(|access| access.space == Space::Generic);
+    if !body.effects().any(|effect| is_generic(&effect)) {
         return false;
     }
-    let schedule = Schedule::new(body, flow);
-    let origins = Origins::new(body, flow, &schedule);
+    let schedule = analyses.schedule(body);
+    let origins = analyses.origins(body);
     let all_global = !schedule.nodes.iter().any(|&value| matches!(body.kind(value), Some(Kind::ToGeneric(_))));
     let space_of = |pointer| {
         let objects = origins.objects(pointer, Space::Generic);
@@ -22,6 +23,9 @@ pub fn infer_spaces(body: &mut Body, flow: &Flow) -> bool {
             .into_iter()
             .find(|&space| all_global || objects & !objects_in(space) == 0)
     };
+    if body.effects().filter(is_generic).all(|effect| space_of(effect.pointer()).is_none()) {
+        return false;
+    }
     let is_windowed = |value| matches!(space_of(value), Some(Space::Local | Space::Private));
 
     // Each pointer into a window gets a 32-bit twin. It is wrong for null, through which nothing is accessed.
@@ -54,25 +58,23 @@ pub fn infer_spaces(body: &mut Body, flow: &Flow) -> bool {
         };
     }
     for (block, index) in parameters {
-        for &from in &flow.graph.predecessors[block] {
+        for &from in &cfg.graph.predecessors[block] {
             let argument = twin(body, &twins, body.arguments(from, block)[index]);
             body.pass(from, block, argument);
         }
     }
 
-    let mut changed = false;
     body.expand_effects(|body, _, mut effect, out| {
         let pointer = effect.operands.first().copied();
         if let Some(access) = effect.access_mut().filter(|access| access.space == Space::Generic)
             && let Some((pointer, space)) = pointer.and_then(|pointer| Some((pointer, space_of(pointer)?)))
         {
             access.space = space;
-            changed = true;
             if space != Space::Global {
                 effect.set_pointer(twin(body, &twins, pointer));
             }
         }
         out.push(effect);
     });
-    changed
+    true
 }

@@ -1,15 +1,17 @@
-//! Rewrites addresses so that neighbours share a base, loops compute only what changes, and the hardware adds the rest.
+//! Reassociates addresses and splits off their constant offsets, so that neighbours share a base, loops compute only what
+//! changes, and the hardware adds the rest.
 
 use smallvec::SmallVec;
 
 use crate::base::collections::Map;
 use crate::ir::{Block, OpName, Space, Value, Width};
-use crate::optimiser::analysis::affine::{self, Extension, Linear, Term, Terms};
-use crate::optimiser::analysis::cfg::Flow;
+use crate::optimiser::analysis::affine::{self, Affine, Extension, Term, Terms};
+use crate::optimiser::analysis::cfg::Cfg;
 use crate::optimiser::analysis::code_motion::Schedule;
-use crate::optimiser::analysis::range::{Bounds, limits, product, within};
+use crate::optimiser::analysis::known::{Bounds, limits, product, within};
 use crate::optimiser::analysis::ranges::Ranges;
 use crate::optimiser::analysis::uniformity::Uniformity;
+use crate::optimiser::analysis::{Analyses, robust};
 use crate::optimiser::body::{Body, Effect};
 
 /// An earlier access's address, as a base that stands for its terms plus `constant`.
@@ -20,25 +22,26 @@ struct Leader {
     constant: i64,
 }
 
-pub fn rewrite_addresses(body: &mut Body, flow: &Flow) -> bool {
-    let schedule = Schedule::new(body, flow);
-    let ranges = Ranges::new(body, flow, &schedule);
-    let uniformity = Uniformity::new(body, flow);
+pub fn rewrite_addresses(body: &mut Body, analyses: &Analyses) -> bool {
+    let cfg = &analyses.cfg;
+    let schedule = analyses.schedule(body);
+    let ranges = analyses.ranges(body);
+    let uniformity = analyses.uniformity(body);
     let mut leaders: Map<(Width, Terms), SmallVec<[Leader; 1]>> = Map::default();
     for block in body.blocks.keys() {
-        let site = Site { flow, schedule: &schedule, ranges: &ranges, uniformity: &uniformity, block };
+        let site = Site { cfg, schedule, ranges, uniformity, block };
         body.edit(block, |body, data| {
             for effect in data.effects.iter_mut().filter(|effect| effect.access().is_some()) {
                 body.line = effect.line;
                 let width = body.width(effect.pointer());
-                let exact = affine::expand(body, &ranges, effect.pointer(), &|_, _| false);
+                let exact = affine::expand(body, ranges, effect.pointer(), &|_, _| false);
                 site.improve_alignment(body, effect);
                 if effect.access().is_some_and(|access| access.space == Space::Buffer) {
-                    effect.least = crate::optimiser::analysis::robust::least_offset(body, &ranges, effect.pointer());
+                    effect.least = robust::least_offset(body, ranges, effect.pointer());
                 }
                 // An address that relies on a promise not to wrap can lead only where that promise has been kept.
                 let known = leaders.entry((width, exact.terms)).or_default();
-                let found = known.iter().rev().take(4).find(|leader| flow.dominators.dominates(leader.block, block));
+                let found = known.iter().rev().take(4).find(|leader| cfg.dominators.dominates(leader.block, block));
                 let leader = found.copied().unwrap_or_else(|| {
                     let (base, rest) = site.build(body, effect.pointer());
                     known.push(Leader { block, base, constant: exact.constant.wrapping_sub(rest) });
@@ -53,7 +56,7 @@ pub fn rewrite_addresses(body: &mut Body, flow: &Flow) -> bool {
 
 /// The block of an access, with the analyses.
 struct Site<'s> {
-    flow: &'s Flow,
+    cfg: &'s Cfg,
     schedule: &'s Schedule,
     ranges: &'s Ranges,
     uniformity: &'s Uniformity,
@@ -62,16 +65,16 @@ struct Site<'s> {
 
 impl Site<'_> {
     fn improve_alignment(&self, body: &Body, effect: &mut Effect) {
-        let known = 1 << (self.ranges.of(body, effect.pointer()).bits | 64).trailing_zeros();
+        let known = 1 << (self.ranges.of(body, effect.pointer()).possible() | 64).trailing_zeros();
         effect.access_mut().into_iter().for_each(|access| access.align = access.align.max(known));
     }
 
     /// How many of the loops around the access change a term.
     fn level(&self, term: &Term) -> usize {
-        self.flow
+        self.cfg
             .loops
             .around(self.block)
-            .filter(|&this| self.flow.holds(this, self.schedule.earliest[term.value]))
+            .filter(|&this| self.cfg.holds(this, self.schedule.earliest[term.value]))
             .count()
     }
 
@@ -91,7 +94,7 @@ impl Site<'_> {
     /// An address as a base and a constant.
     fn build(&self, body: &mut Body, pointer: Value) -> (Value, i64) {
         let width = body.width(pointer);
-        let keep_whole = |parts: &Linear, is_extended: bool| {
+        let keep_whole = |parts: &Affine, is_extended: bool| {
             let alike = |key: &dyn Fn(&Term) -> (usize, bool)| {
                 parts.terms.windows(2).all(|pair| key(&pair[0]) == key(&pair[1]))
             };
@@ -103,7 +106,7 @@ impl Site<'_> {
                 }
             }
         };
-        let Linear { mut terms, mut constant } = affine::expand(body, self.ranges, pointer, &keep_whole);
+        let Affine { mut terms, mut constant } = affine::expand(body, self.ranges, pointer, &keep_whole);
         terms.sort_by_key(|term| self.class(term));
         if width == Width::B32 || !terms.iter().any(|term| self.is_divergent(term)) {
             return (self.sum(body, &terms, width), constant);

@@ -1,45 +1,48 @@
-//! Turns an access to a small private array, at an index known only at run time, into accesses to every element that it
-//! may mean, and selects. The array can then be promoted.
+//! Lowers dynamic indexing of small private arrays: an access becomes one to every element that it may mean, and selects.
+//! SROA can then take the array.
 
 use cranelift_entity::SecondaryMap;
 
-use super::sroa::{Pointers, constant_place};
+use super::sroa::{Pointers, constant_offset};
 use crate::ir::{Kind, Op, OpName, Slot, Value, Width};
-use crate::optimiser::analysis::cfg::Flow;
-use crate::optimiser::analysis::code_motion::Schedule;
-use crate::optimiser::analysis::range::Range;
-use crate::optimiser::analysis::ranges::Ranges;
+use crate::optimiser::analysis::Analyses;
+use crate::optimiser::analysis::known::Known;
+use crate::optimiser::analysis::transfer::transfer;
 use crate::optimiser::body::{Action, Body, Effect, Values};
 
 const LARGEST_ARRAY: u32 = 256;
 /// How many instructions an access to scratch memory is worth, for its latency.
 const SCRATCH_COST: u64 = 20;
 
-pub fn select_elements(body: &mut Body, flow: &Flow) -> bool {
+pub fn select_elements(body: &mut Body, analyses: &Analyses) -> bool {
+    let cfg = &analyses.cfg;
     let Some(pointers) = Pointers::find(body) else { return false };
-    let schedule = Schedule::new(body, flow);
-    let ranges = Ranges::new(body, flow, &schedule);
+    let schedule = analyses.schedule(body);
+    let ranges = analyses.ranges(body);
     // Each pointer's distance from the start of its slot.
-    let mut offsets: SecondaryMap<Value, Option<(Value, Range)>> = SecondaryMap::new();
+    let mut offsets: SecondaryMap<Value, Option<(Value, Known)>> = SecondaryMap::new();
     for &value in schedule.nodes.iter().filter(|&&value| pointers.slots[value].is_some()) {
         offsets[value] = Some(match body.as_named(value, OpName::Iadd) {
-            None => (body.constant(Width::B32, 0), Range::constant(Width::B32, 0)),
+            None => (body.constant(Width::B32, 0), Known::exactly(Width::B32, 0)),
             Some([x, y, _]) => {
                 let [(x, a), (y, b)] = [x, y].map(|each| offsets[each].unwrap_or((each, ranges.of(body, each))));
-                (body.op(OpName::Iadd, &[x, y]), Range::of(Op::new(OpName::Iadd, Width::B32), [a, b, b]))
+                (
+                    body.op(OpName::Iadd, &[x, y]),
+                    transfer(Op::new(OpName::Iadd, Width::B32), &[a, b], body.signature.denormals),
+                )
             }
         });
     }
     // The part of an access's offset that varies, and each value of it that is in bounds, with the whole offset.
     let choices = |body: &Body, effect: &Effect| {
-        let slot = pointers.slots[*effect.operands.first()?].filter(|_| constant_place(body, effect).is_none())?;
+        let slot = pointers.slots[*effect.operands.first()?].filter(|_| constant_offset(body, effect).is_none())?;
         let (base, constant) = body.split_offset(effect.pointer());
         let (varying, range) = offsets[base]?;
         let size = body.slots[slot].data.size.min(LARGEST_ARRAY);
         let step = effect.plain_access()?.align.min(body.slots[slot].data.align);
         let starts = (0..(size + 1).saturating_sub(body.bytes_moved(effect))).step_by(step as usize);
         let all = starts.map(|start| (u64::from(start.wrapping_sub(constant as u32)), start));
-        Some((slot, varying, all.filter(|&(bits, _)| range.contains(bits)).collect::<Vec<_>>()))
+        Some((slot, varying, all.filter(|&(bits, _)| range.allows(bits)).collect::<Vec<_>>()))
     };
 
     let mut gains: SecondaryMap<Slot, i64> = SecondaryMap::new();
@@ -48,7 +51,7 @@ pub fn select_elements(body: &mut Body, flow: &Flow) -> bool {
             let Some(slot) = pointers.slots[effect.pointer()] else { continue };
             let count = choices(body, effect).map_or(0, |(.., choices)| choices.len() as u64);
             let selects = count * u64::from(1 + body.bytes_moved(effect).div_ceil(4));
-            gains[slot] += flow.weight(block) as i64 * (SCRATCH_COST as i64 - selects as i64);
+            gains[slot] += cfg.weight(block) as i64 * (SCRATCH_COST as i64 - selects as i64);
         }
     }
     let mut changed = false;

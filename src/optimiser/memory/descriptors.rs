@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use crate::base::collections::{Map, Set};
 use crate::ir::{Access, Block, Input, Kind, Space, Width};
-use crate::optimiser::analysis::cfg::Flow;
+use crate::optimiser::analysis::Analyses;
+use crate::optimiser::analysis::cfg::Cfg;
 use crate::optimiser::body::{Action, Body, Effect, Values};
 
 /// The most words of arguments that stay in SGPRs: if that is all of them, and otherwise.
@@ -34,11 +35,11 @@ fn descriptors(body: &Body, effect: &Effect) -> impl Iterator<Item = (Descriptor
 }
 
 /// Those that are used most often, for their size, stay where they are.
-fn evicted(body: &Body, flow: &Flow) -> Set<Descriptor> {
+fn evicted(body: &Body, cfg: &Cfg) -> Set<Descriptor> {
     let mut weights: Map<Descriptor, u64> = Map::default();
     for (block, data) in &body.blocks {
         let used: Set<Descriptor> = data.effects.iter().flat_map(|it| descriptors(body, it)).map(|it| it.0).collect();
-        used.into_iter().for_each(|descriptor| *weights.entry(descriptor).or_default() += flow.weight(block));
+        used.into_iter().for_each(|descriptor| *weights.entry(descriptor).or_default() += cfg.weight(block));
     }
     let mut ranked: Vec<_> = weights.into_iter().collect();
     ranked.sort_unstable_by_key(|&((start, words), weight)| (Reverse(8 * weight / words as u64), start));
@@ -53,19 +54,18 @@ fn evicted(body: &Body, flow: &Flow) -> Set<Descriptor> {
     evicted
 }
 
-/// It must come after the last tidying, which would turn its loads back into arguments.
-pub fn load_near_uses(body: &mut Body, flow: &Flow) {
-    let evicted = evicted(body, flow);
+/// It must come after the last CFG simplification, which would turn its loads back into arguments.
+pub fn load_near_uses(body: &mut Body, Analyses { cfg, .. }: &Analyses) -> bool {
+    let evicted = evicted(body, cfg);
     if evicted.is_empty() {
-        return;
+        return false;
     }
     // The latest use comes last.
     let mut recent: Vec<(Descriptor, Block, Values)> = Vec::new();
     body.expand_effects(|body, block, mut effect, out| {
         for (descriptor, place) in descriptors(body, &effect).filter(|(it, _)| evicted.contains(it)) {
             let reaches = |home: Block| {
-                flow.dominators.dominates(home, block)
-                    && flow.loops.innermost(home).is_none_or(|it| flow.holds(it, block))
+                cfg.dominators.dominates(home, block) && cfg.loops.innermost(home).is_none_or(|it| cfg.holds(it, block))
             };
             let known = recent.iter().position(|it| it.0 == descriptor).map(|index| recent.remove(index));
             let loaded = known.filter(|it| reaches(it.1)).unwrap_or_else(|| {
@@ -84,4 +84,5 @@ pub fn load_near_uses(body: &mut Body, flow: &Flow) {
         }
         out.push(effect);
     });
+    true
 }

@@ -2,28 +2,19 @@
 
 use std::cmp::Reverse;
 
-use crate::Result;
 use crate::base::collections::Map;
-use crate::base::error::refuse;
 use crate::ir::{AtomicOp, Input, Kind, OpName, Space, Width};
-use crate::isa::Target;
-use crate::optimiser::analysis::cfg::Flow;
+use crate::optimiser::analysis::Analyses;
 use crate::optimiser::analysis::null::tells_from_null;
 use crate::optimiser::body::{Action, Body, Effect};
 
 /// The alignment that the widest access wants. A variable gets as much of it as divides its size.
 const WIDEST_ACCESS: u32 = 16;
 
-#[derive(Clone, Copy)]
-pub struct Sizes {
-    pub local: u32,
-    pub private: u32,
-}
-
 /// It leaves replacements to be carried out.
-pub fn lay_out(body: &mut Body, flow: &Flow, target: &Target) -> Result<Sizes> {
+pub fn lay_out(body: &mut Body, analyses: &Analyses) -> bool {
     // Nothing may lie where the kernel would take it for null.
-    let [mut local, mut private] = tells_from_null(body, flow).map(u64::from);
+    let [mut local, mut private] = tells_from_null(body, analyses).map(u64::from);
     let mut variables = Vec::new();
     for value in body.live_nodes() {
         body.line = body.line_of(value);
@@ -77,16 +68,13 @@ pub fn lay_out(body: &mut Body, flow: &Flow, target: &Target) -> Result<Sizes> {
         let address = body.constant(Width::B32, address);
         body.replace(value, address);
     }
-    for (name, needed, most) in [("local", local, target.local_bytes), ("private", private, target.scratch_bytes)] {
-        if needed > most.into() {
-            refuse!("its variables need {needed} bytes of {name} memory, and {} has {most}", target.name);
-        }
-    }
-    Ok(Sizes { local: local as u32, private: (private as u32).next_multiple_of(4) })
+    body.local_bytes = local;
+    body.scratch_bytes = private;
+    true
 }
 
 /// No other work-item sees private memory, and the hardware has no atomics for it. Tells whether there were any.
-pub fn expand_private_atomics(body: &mut Body) -> bool {
+pub fn expand_private_atomics(body: &mut Body, _: &Analyses) -> bool {
     let mut changed = false;
     body.expand_effects(|body, _, effect, out| {
         let Action::Other(Kind::Atomic(op, access @ crate::ir::Access { space: Space::Private, .. }, _)) =

@@ -1,4 +1,4 @@
-//! Moves private variables into values.
+//! Scalar replacement of aggregates (SROA): cuts private variables into cells, which mem2reg then makes values.
 
 use std::collections::BTreeMap;
 
@@ -6,24 +6,25 @@ use cranelift_entity::SecondaryMap;
 
 use crate::base::collections::Map;
 use crate::ir::{Kind, OpName, Slot, Space, Value, Width};
+use crate::optimiser::analysis::Analyses;
 use crate::optimiser::body::{Action, Body, Effect, Values, Variable};
 use crate::optimiser::ssa;
 
 /// Promotes each slot that is only loaded from and stored to, at constant offsets. Tells whether there was one.
-pub fn promote(body: &mut Body) -> bool {
+pub fn promote(body: &mut Body, _: &Analyses) -> bool {
     let Some(pointers) = Pointers::find(body) else { return false };
     let mut kept = pointers.escaped;
     let mut words: SecondaryMap<Slot, BTreeMap<u32, Width>> = SecondaryMap::new();
     for effect in body.effects().filter(|effect| effect.access().is_some()) {
         let Some(slot) = pointers.slots[effect.pointer()] else { continue };
-        match constant_place(body, effect) {
+        match constant_offset(body, effect) {
             Some((_, start)) if !kept[slot] => note_cells(&mut words[slot], body, effect, start),
             _ => kept[slot] = true,
         }
     }
     let mut cells = Cells { words, variables: Map::default() };
     let mut changed = false;
-    body.expand_effects(|body, _, effect, out| match constant_place(body, &effect).filter(|&(slot, _)| !kept[slot]) {
+    body.expand_effects(|body, _, effect, out| match constant_offset(body, &effect).filter(|&(slot, _)| !kept[slot]) {
         Some((slot, start)) => {
             changed = true;
             cells.rewrite(body, &effect, slot, start, out);
@@ -72,7 +73,7 @@ impl Pointers {
 }
 
 /// The slot and offset of a plain access. One out of bounds, which can only be on a path that never runs, counts too.
-pub fn constant_place(body: &Body, effect: &Effect) -> Option<(Slot, u32)> {
+pub fn constant_offset(body: &Body, effect: &Effect) -> Option<(Slot, u32)> {
     effect.plain_access()?;
     let (base, offset) = body.split_offset(effect.pointer());
     let Kind::SlotAddress(slot) = body.kind(base)? else { return None };

@@ -1,10 +1,10 @@
-//! Makes each load and store one that a single instruction can do: it merges neighbours, and splits what is too large.
+//! The load and store vectoriser and legaliser: merges neighbours, and splits what one instruction cannot move.
 
 use cranelift_entity::SecondaryMap;
 
 use crate::ir::{Access, Dimension, ImageAction, Kind, Promises, Space, Value, Width};
+use crate::optimiser::analysis::Analyses;
 use crate::optimiser::analysis::location::MemoryLocation;
-use crate::optimiser::analysis::uniformity::Uniformity;
 use crate::optimiser::body::{Action, Body, Effect, Values};
 
 /// How many groups of neighbours may be growing at once, and how many accesses each may have.
@@ -12,7 +12,8 @@ const MOST_GROUPS: usize = 32;
 const MOST_MEMBERS: usize = 256;
 
 /// It leaves replacements to be carried out.
-pub fn shape_accesses(body: &mut Body, uniformity: &Uniformity, merge: bool) {
+pub fn shape_accesses(body: &mut Body, analyses: &Analyses, merge: bool) -> bool {
+    let uniformity = analyses.uniformity(body);
     let mut used = body.table(false);
     body.blocks.values().flat_map(|data| data.uses()).for_each(|value| used[value] = true);
     body.live_nodes().into_iter().flat_map(|value| body.operands(value)).for_each(|&value| used[value] = true);
@@ -31,6 +32,7 @@ pub fn shape_accesses(body: &mut Body, uniformity: &Uniformity, merge: bool) {
         placed.sort_by_key(|&(position, _)| position);
         body.blocks[block].effects = placed.into_iter().map(|(_, effect)| effect).collect();
     }
+    true
 }
 
 fn drop_unused_channels(mut effect: Effect, used: &SecondaryMap<Value, bool>) -> Effect {
@@ -55,7 +57,7 @@ type Member = (usize, i64);
 /// Loads that could all be done at the first one's position, or stores at the last one's.
 struct Group {
     members: Vec<Member>,
-    place: MemoryLocation,
+    location: MemoryLocation,
     objects: u64,
     /// What a new member must keep clear of, for it would change its order with that access.
     obstacles: Vec<MemoryLocation>,
@@ -65,36 +67,45 @@ fn group(body: &Body, effects: &[Effect], merge: bool) -> Vec<Vec<Member>> {
     let mut open: Vec<Group> = Vec::new();
     let mut closed = Vec::new();
     for (position, effect) in effects.iter().enumerate() {
-        let place = MemoryLocation::of(body, effect).filter(|_| merge);
+        let location = MemoryLocation::of(body, effect).filter(|_| merge);
         let mut joined = false;
         let ended = open.extract_if(.., |group| {
             let first = &effects[group.members[0].0];
             let conflicts = group.objects & effect.objects != 0 && !(first.is_plain_load() && effect.only_reads());
-            let Some(place) = place.filter(|place| place.base == group.place.base) else { return conflicts };
+            let Some(location) = location.filter(|location| location.base == group.location.base) else {
+                return conflicts;
+            };
             let is_alike = first.writes() == effect.writes() && first.scalar == effect.scalar;
             let is_blocked =
-                (first.writes() || is_alike) && !group.obstacles.iter().all(|other| other.is_apart_from(&place));
+                (first.writes() || is_alike) && !group.obstacles.iter().all(|other| other.is_apart_from(&location));
             if is_blocked || group.members.len().max(group.obstacles.len()) >= MOST_MEMBERS {
                 return true;
             }
             if is_alike {
-                group.members.push((position, place.start));
+                group.members.push((position, location.start));
                 group.objects |= effect.objects;
                 joined = true;
             }
-            group.obstacles.extend(effect.writes().then_some(place));
+            group.obstacles.extend(effect.writes().then_some(location));
             false
         });
         closed.extend(ended.map(|group| group.members));
-        match place {
+        match location {
             _ if joined => {}
-            Some(place) => {
+            Some(location) => {
                 closed.extend(open.drain(..(open.len() + 1).saturating_sub(MOST_GROUPS)).map(|group| group.members));
                 // An earlier store may yet move down past this load.
-                let moving = open.iter().filter(|group| group.place.base == place.base && !effect.writes());
-                let obstacles =
-                    moving.flat_map(|group| group.obstacles.clone()).chain(effect.writes().then_some(place)).collect();
-                open.push(Group { members: vec![(position, place.start)], place, objects: effect.objects, obstacles });
+                let moving = open.iter().filter(|group| group.location.base == location.base && !effect.writes());
+                let obstacles = moving
+                    .flat_map(|group| group.obstacles.clone())
+                    .chain(effect.writes().then_some(location))
+                    .collect();
+                open.push(Group {
+                    members: vec![(position, location.start)],
+                    location,
+                    objects: effect.objects,
+                    obstacles,
+                });
             }
             None => closed.push(vec![(position, 0)]),
         }
@@ -189,13 +200,13 @@ fn emit(
             effect.set_pointer(body.offset(first.pointer(), at - origin));
             (effect.objects, effect.scalar) = (objects, piece.scalar);
             effect.least = anchor.and_then(|anchor| (at - anchor).try_into().ok()).unwrap_or(0);
-            let places = (at..at + piece.bytes()).step_by(piece.width.bytes() as usize);
+            let starts = (at..at + piece.bytes()).step_by(piece.width.bytes() as usize);
             if first.writes() {
                 effect.action = Action::Store(access);
-                effect.operands.extend(places.map(|place| assemble(body, &old, place, piece.width)));
+                effect.operands.extend(starts.map(|start| assemble(body, &old, start, piece.width)));
             } else {
                 effect.results = (0..piece.count).map(|_| body.pin(piece.width)).collect();
-                new.extend(places.zip(effect.results.clone()));
+                new.extend(starts.zip(effect.results.clone()));
             }
             out.push((position, effect));
             at += piece.bytes();

@@ -26,8 +26,11 @@ fn launch(a: u32, b: u32) -> Launch {
 fn compare(source: &str, level: u8) -> Result<(), String> {
     let arena = Bump::new();
     let module = parse(source, &arena).map_err(|error| error.to_string())?;
-    let prepared = prepare(&module, &module.kernels[0], &arena, &Target::GFX1100, &mut PassManager::at_level(level))
-        .map_err(|error| error.to_string())?;
+    let rules = crate::Rules::built_in();
+    let index = egraph::Index::new(&rules, &Target::GFX1100, level > 0);
+    let prepared =
+        prepare(&module, &module.kernels[0], &arena, &Target::GFX1100, &index, &mut PassManager::at_level(level))
+            .map_err(|error| error.to_string())?;
     let strict = interpreter::Options { strict_wraps: true, most_instructions: 1 << 22, ..Default::default() };
     let fail = |reason: String| format!("{reason}\n{}", print_function(&prepared.function, None));
     for launch in [launch(2, 5), launch(0x7fff_fffe, 0xffff_fffd)] {

@@ -1,81 +1,19 @@
-//! The transfer functions of both analyses, on which conditions rest: no value that the operands' facts allow may give a
+//! The transfer functions of the analyses, on which conditions rest: no value that the operands' facts allow may give a
 //! result that the claim rules out.
-
-use std::fmt::Debug;
 
 use rayon::prelude::*;
 
-use super::{every_op, padded};
+use super::every_op;
 use crate::ir::{Denormals, Op, OpName, Permissions, Shape, Width};
-use crate::optimiser::analysis::range::Range;
 use crate::optimiser::analysis::transfer::transfer;
 use crate::optimiser::egraph::Known;
 
-trait Fact: Copy + Debug + PartialEq + Send + Sync {
-    fn exactly(width: Width, bits: u64) -> Self;
-    fn either(self, other: Self) -> Self;
-    fn both(self, other: Self) -> Self;
-    /// Itself, and what its bits, its unsigned range and its signed range say alone.
-    fn parts(self) -> [Self; 4];
-    fn allows(self, bits: u64) -> bool;
-    fn after(op: Op, operands: &[Self], denormals: Denormals) -> Self;
-}
-
-impl Fact for Known {
-    fn exactly(width: Width, bits: u64) -> Self {
-        Known::exactly(width, bits)
-    }
-
-    fn either(self, other: Self) -> Self {
-        Known::either(self, other)
-    }
-
-    fn both(self, other: Self) -> Self {
-        Known::both(self, other)
-    }
-
-    fn parts(self) -> [Self; 4] {
-        let Known { width, zeros, ones, umin, umax, smin, smax } = self;
-        let nothing = Known::nothing(width);
-        let signed = nothing.both(Known { smin, smax, ..nothing });
-        [nothing.both(self), Known::with_bits(width, zeros, ones), Known::between(width, umin, umax), signed]
-    }
-
-    fn allows(self, bits: u64) -> bool {
-        Known::allows(&self, bits)
-    }
-
-    fn after(op: Op, operands: &[Self], denormals: Denormals) -> Self {
-        transfer(op, operands, denormals)
-    }
-}
-
-impl Fact for Range {
-    fn exactly(width: Width, bits: u64) -> Self {
-        Range::constant(width, bits)
-    }
-
-    fn either(self, other: Self) -> Self {
-        self.union(other)
-    }
-
-    fn both(self, other: Self) -> Self {
-        self.intersect(other)
-    }
-
-    fn parts(self) -> [Self; 4] {
-        let [unsigned, signed] = [false, true].map(|signed| Range::between(self.width, signed, self.bounds(signed)));
-        [self, Range::full(self.width).masked(self.bits), unsigned, signed]
-    }
-
-    fn allows(self, bits: u64) -> bool {
-        let has = |signed, value: i128| (self.bounds(signed).0..=self.bounds(signed).1).contains(&value);
-        bits & !self.bits == 0 && has(false, bits.into()) && has(true, self.width.signed(bits).into())
-    }
-
-    fn after(op: Op, operands: &[Self], _: Denormals) -> Self {
-        Range::of(op, padded(operands))
-    }
+/// A fact, and what its bits, its unsigned range and its signed range say alone.
+fn parts(fact: Known) -> [Known; 4] {
+    let Known { width, zeros, ones, umin, umax, .. } = fact;
+    let nothing = Known::nothing(width);
+    let signed = nothing.bounded(true, fact.bounds(true));
+    [nothing.both(fact), Known::with_bits(width, zeros, ones), Known::between(width, umin, umax), signed]
 }
 
 /// The values at which operations of a width change their behaviour, most telling first.
@@ -111,11 +49,11 @@ fn landmarks(width: Width, is_float: bool) -> Vec<u64> {
 }
 
 /// Each distinct fact that two of the values give, whole or in part, with the places of all the values that it allows.
-fn facts<F: Fact>(width: Width, values: &[u64]) -> Vec<(F, Vec<usize>)> {
+fn facts(width: Width, values: &[u64]) -> Vec<(Known, Vec<usize>)> {
     let mut facts = Vec::new();
     for (index, &first) in values.iter().enumerate() {
         for &second in &values[..=index] {
-            for fact in F::exactly(width, first).either(F::exactly(width, second)).parts() {
+            for fact in parts(Known::exactly(width, first).either(Known::exactly(width, second))) {
                 assert!(fact.allows(first) && fact.allows(second), "{first:x} {second:x} {fact:x?}");
                 facts.extend((!facts.contains(&fact)).then_some(fact));
             }
@@ -142,14 +80,14 @@ fn result(op: Op, operands: &[u64], denormals: Denormals) -> Option<u64> {
     op.evaluate(operands, denormals).filter(|_| !broken)
 }
 
-fn holds_over_landmarks<F: Fact>(op: Op, denormals: Denormals) {
+fn holds_over_landmarks(op: Op, denormals: Denormals) {
     let count = op.operands().len();
     let mut values = [vec![0], vec![0], vec![0]];
     let mut all = Vec::new();
     for (index, width) in op.operands().enumerate() {
         values[index] = landmarks(width, op.name.reads_float(index));
         values[index].truncate([15, 15, 11, 5][count]);
-        all.push(facts::<F>(width, &values[index]));
+        all.push(facts(width, &values[index]));
     }
     all.resize(3, vec![(all[0][0].0, vec![0])]);
     let row = |x, y| values[2].iter().map(|&z| result(op, &[x, y, z][..count], denormals)).collect::<Vec<_>>();
@@ -158,7 +96,7 @@ fn holds_over_landmarks<F: Fact>(op: Op, denormals: Denormals) {
         for (y, ys) in &all[1] {
             for (z, zs) in &all[2] {
                 let operands = &[*x, *y, *z][..count];
-                let claim = F::after(op, operands, denormals);
+                let claim = transfer(op, operands, denormals);
                 for &i in xs {
                     for &j in ys {
                         for &k in zs {
@@ -175,31 +113,32 @@ fn holds_over_landmarks<F: Fact>(op: Op, denormals: Denormals) {
 #[test]
 fn known_bits_and_ranges_hold_for_all_facts_about_landmarks() {
     every_op().collect::<Vec<_>>().into_par_iter().for_each(|op| {
-        holds_over_landmarks::<Known>(op, Denormals::Keep);
+        holds_over_landmarks(op, Denormals::Keep);
         if op.name.is_float_arithmetic() && [op.width, op.from].contains(&Width::B32) {
-            holds_over_landmarks::<Known>(op, Denormals::Flush);
+            holds_over_landmarks(op, Denormals::Flush);
         }
     });
 }
 
 #[test]
-fn loop_ranges_hold_for_all_facts_about_landmarks() {
+fn promises_not_to_wrap_hold_for_all_facts_about_landmarks() {
     use OpName::*;
     let promising = every_op().filter(|op| matches!(op.name, Iadd | Isub | Imul | Shl));
     let promising = promising.flat_map(|op| [Permissions::NSW, Permissions::NUW].map(|it| op.permitting(it)));
-    let ops: Vec<_> = every_op().filter(|op| !op.name.is_float_arithmetic()).chain(promising).collect();
-    ops.into_par_iter().for_each(|op| holds_over_landmarks::<Range>(op, Denormals::Keep));
+    let ops: Vec<_> = promising.collect();
+    ops.into_par_iter().for_each(|op| holds_over_landmarks(op, Denormals::Keep));
 }
 
 /// Every unsigned range, signed range and pattern of known bits that a byte has, with every value in it.
-fn holds_for_every_byte<F: Fact>() {
+#[test]
+fn operations_on_one_byte_hold_for_every_fact_and_value() {
     let ops: Vec<_> = every_op().filter(|op| op.operands().eq([Width::B8])).collect();
     let tables: Vec<Vec<_>> =
         ops.iter().map(|op| (0..256).map(|x| op.evaluate(&[x], Denormals::Keep).unwrap()).collect()).collect();
     (0..256).into_par_iter().for_each(|first: u64| {
         for second in 0..=first {
             let [_, bits, unsigned, signed] =
-                F::exactly(Width::B8, first).either(F::exactly(Width::B8, second)).parts();
+                parts(Known::exactly(Width::B8, first).either(Known::exactly(Width::B8, second)));
             let is_new_pattern = second & !first == 0;
             let is_new_signed = (first ^ second) & 0x80 != 0;
             for fact in
@@ -207,7 +146,7 @@ fn holds_for_every_byte<F: Fact>() {
             {
                 let allowed: Vec<usize> = (0..256).filter(|&x| fact.allows(x as u64)).collect();
                 for (&op, table) in ops.iter().zip(&tables) {
-                    let claim = F::after(op, &[fact], Denormals::Keep);
+                    let claim = transfer(op, &[fact], Denormals::Keep);
                     assert!(allowed.iter().all(|&x| claim.allows(table[x])), "{op}: {claim:x?} from {fact:x?}");
                 }
             }
@@ -215,17 +154,11 @@ fn holds_for_every_byte<F: Fact>() {
     });
 }
 
-#[test]
-fn operations_on_one_byte_hold_for_every_fact_and_value() {
-    holds_for_every_byte::<Known>();
-    holds_for_every_byte::<Range>();
-}
-
 /// Calls `also` with each pair of facts and the values that each allows.
-fn combines<F: Fact>(width: Width, also: impl Fn(F, F, &[u64], &[u64])) {
+fn combines(width: Width, also: impl Fn(Known, Known, &[u64], &[u64])) {
     let values = &landmarks(width, false)[..if width == Width::B1 { 2 } else { 9 }];
-    let all = facts::<F>(width, values).into_iter().map(|(fact, at)| (fact, at.iter().map(|&at| values[at]).collect()));
-    let all: Vec<(F, Vec<u64>)> = all.collect();
+    let all = facts(width, values).into_iter().map(|(fact, at)| (fact, at.iter().map(|&at| values[at]).collect()));
+    let all: Vec<(Known, Vec<u64>)> = all.collect();
     for (x, xs) in &all {
         for (y, ys) in &all {
             let (either, both) = (x.either(*y), x.both(*y));
@@ -239,15 +172,14 @@ fn combines<F: Fact>(width: Width, also: impl Fn(F, F, &[u64], &[u64])) {
 #[test]
 fn joining_widening_and_assuming_lose_no_value() {
     Width::ALL.into_par_iter().for_each(|width| {
-        combines::<Known>(width, |_, _, _, _| {});
         let compares =
             |op: &Op| op.width == width && op.name.shape() == Shape::Compare && !op.name.is_float_arithmetic();
         let comparisons: Vec<_> = every_op().filter(compares).collect();
-        combines::<Range>(width, |x, y, xs, ys| {
+        combines(width, |x, y, xs, ys| {
             let wide = x.widen(y);
             assert!(xs.iter().chain(ys).all(|&value| wide.allows(value)), "{x:x?} {y:x?}");
             for op in &comparisons {
-                let outcomes = [false, true].map(|truth| Range::assuming(op.name, truth, x, y));
+                let outcomes = [false, true].map(|truth| Known::assuming(op.name, truth, x, y));
                 for (&a, &b) in xs.iter().flat_map(|a| ys.iter().map(move |b| (a, b))) {
                     let (left, right) = outcomes[op.evaluate(&[a, b], Denormals::Keep).unwrap() as usize];
                     assert!(left.allows(a) && right.allows(b), "{op} {a:x} {b:x} {x:x?} {y:x?}");

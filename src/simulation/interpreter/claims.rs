@@ -8,10 +8,10 @@ use crate::optimiser::Prepared;
 /// Checks a value that the active lanes have just computed.
 pub fn check_value(prepared: &Prepared, value: Value, lanes: &[u64], active: Mask) -> Result<(), String> {
     let mut found = each(active).map(|lane| lanes[lane]);
-    if let Some(&(least, greatest)) = prepared.ranges.get(&value)
-        && let Some(bits) = found.clone().find(|bits| !(least..=greatest).contains(bits))
+    if let Some(known) = prepared.known.get(&value)
+        && let Some(bits) = found.clone().find(|&bits| !known.allows(bits))
     {
-        return Err(format!("{value} is {bits:#x}, outside its range of {least:#x} to {greatest:#x}"));
+        return Err(format!("{value} is {bits:#x}, against {known:x?}"));
     }
     let first = found.next();
     if !prepared.divergent.contains(value) && found.any(|bits| Some(bits) != first) {

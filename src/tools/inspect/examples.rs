@@ -1,4 +1,4 @@
-//! Runs the examples that rules carry, each in an e-graph of its own.
+//! Runs the examples that rules carry, each in an e-graph or a body of its own.
 
 #[cfg(test)]
 mod tests;
@@ -13,8 +13,8 @@ use crate::base::graph::Graph;
 use crate::ir::{Denormals, Op, OpName, Width};
 use crate::optimiser::egraph::{Index, Known, Leaf, Position, Saturator, Timeline};
 use crate::rules::syntax::Mistake;
-use crate::rules::{Example, ExampleTerms, Head, TermId, TermKind};
-use crate::{Compiler, Error, Result};
+use crate::rules::{Example, ExampleTerms, Head, Rule, Sites, TermId, TermKind};
+use crate::{Compiler, Error, Result, optimiser};
 
 /// How many examples ran, and a message for each that failed.
 pub struct Outcome {
@@ -50,6 +50,12 @@ pub fn run(compiler: &Compiler, first: usize) -> Result<Outcome> {
 
 /// Saturates the example at one choice of widths, and says how the rule disagrees with it, if it does.
 fn failure(compiler: &Compiler, index: &Index, example: &Example, terms: &ExampleTerms) -> Result<Option<Mistake>> {
+    let Rule { name: rule, sites, .. } = &compiler.rules.rules[example.rule];
+    if !sites.contains(Sites::EGRAPH) {
+        let fired = optimiser::firings_on(terms, &compiler.target, index)[example.rule] > 0;
+        let message = format!("`{rule}` {} on this", if fired { "fires" } else { "does not fire" });
+        return Ok((fired != example.fires).then(|| Mistake::new(&example.span, message)));
+    }
     let denormals = if example.flushing { Denormals::Flush } else { Denormals::Keep };
     let timeline = Timeline::new(Graph::new(|_| []));
     let mut saturator = Saturator::new(index, timeline, denormals, compiler.options.budget(), true);
@@ -83,7 +89,6 @@ fn failure(compiler: &Compiler, index: &Index, example: &Example, terms: &Exampl
     saturator.settle()?;
     saturator.select(&[classes[terms.root]])?;
     let names = Names::new(&saturator, variables);
-    let rule = &compiler.rules.rules[example.rule].name;
     // An expansion may hold simpler cases of the same operation, of which `skips` says nothing.
     let is_written =
         |class| terms.terms.keys().any(|it| saturator.graph.find(classes[it]) == saturator.graph.find(class));

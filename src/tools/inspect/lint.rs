@@ -7,8 +7,7 @@ use super::usage::Usage;
 use crate::Rules;
 use crate::base::collections::Map;
 use crate::optimiser::egraph::plain;
-use crate::rules::RuleId;
-use crate::rules::{Head, Instance, TermId};
+use crate::rules::{Head, Instance, RuleId, Sites, TermId};
 
 /// In the order in which they are looked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,7 +37,8 @@ impl Linter<'_> {
     /// Whether the special one could go, and leave the same e-graph.
     fn does_all(&self, general: &Instance, special: &Instance) -> bool {
         let (a, b) = (&self.rules.rules[general.rule], &self.rules.rules[special.rule]);
-        (a.replaces || !b.replaces)
+        a.sites.contains(b.sites)
+            && (a.replaces || !b.replaces)
             && (a.required || !b.required)
             && a.strict == b.strict
             && Subsumption { rules: self.rules, general, special }.subsumes()
@@ -52,7 +52,11 @@ impl Linter<'_> {
             (true, false) => false,
             _ => part == special.left && (!b.replaces || (a.required, general.rule) < (b.required, special.rule)),
         };
-        a.replaces && is_first && Subsumption { rules: self.rules, general, special }.covers(part)
+        a.sites.contains(b.sites)
+            && b.sites == Sites::EGRAPH
+            && a.replaces
+            && is_first
+            && Subsumption { rules: self.rules, general, special }.covers(part)
     }
 
     fn fault(&self, special: &Instance) -> Option<Fault> {

@@ -221,6 +221,9 @@ fn excluded(compiler: &Compiler, instance: &Instance) -> Option<String> {
 pub fn attempts(compiler: &Compiler, names: &Names, id: RuleId) -> Result<Vec<Attempt>, String> {
     let rule = &compiler.rules.rules[id];
     let saturator = names.saturator;
+    if !rule.sites.contains(crate::rules::Sites::EGRAPH) {
+        return Err("it applies only before the e-graph: `--dump inline` and `--dump narrow` show what it sees".into());
+    }
     let all: Vec<_> = compiler.rules.instances.iter().filter(|instance| instance.rule == id).collect();
     let instances: Vec<_> = all.iter().copied().filter(|instance| excluded(compiler, instance).is_none()).collect();
     if instances.is_empty() {
