@@ -5,6 +5,6 @@ pub mod error;
 pub mod files;
 pub mod graph;
 pub mod passes;
-pub mod stderr;
+pub mod random;
 pub mod time;
 pub mod width;

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::compile::RuleArgs;
 use super::output::{self, print, write};
+use super::progress::each_program;
 use crate::base::files;
-use crate::base::stderr::tell;
 use crate::simulation::emulator;
 use crate::tools::bench::{self, Builder, Comparison, Limit, Llvm, Meter, Metric, Preference, Results, Shard};
 use crate::{Options, Result};
@@ -123,7 +123,8 @@ impl Args {
             None => self.outputs.write(&self.measure()?),
             Some(Command::Merge { parts, outputs }) => outputs.write(&Results::merge(parts)?).map(|_| true),
             Some(Command::Compare { before, after, by, top, fail_on, json }) => {
-                let (before, after) = (Results::read(before)?, Results::read(after)?);
+                let before = Results::read(before)?;
+                let after = Results::read(after)?;
                 let comparison = Comparison::new(&before, &after);
                 print(&if *json { comparison.json() } else { comparison.text(*by, *top) })?;
                 let regressions = comparison.regressions(fail_on);
@@ -161,7 +162,7 @@ impl Args {
         }
         let emulator = emulator::Options { most_instructions: self.max_instructions, ..Default::default() };
         let meter = Meter { builder, options: &self.options, emulator, keeps_assembly: !self.no_assembly };
-        let measured = programs.iter().zip(bench::each(&programs, |program| meter.measure(program)));
+        let measured = programs.iter().zip(each_program(&programs, |program| meter.measure(program)));
         Ok(Results::new(self.label.clone().unwrap_or(compiler), target, self.shard, measured))
     }
 }

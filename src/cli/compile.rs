@@ -1,13 +1,13 @@
 //! `wavefold compile`, and the options that every command which compiles has.
 
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
-use super::output;
 use super::progress::showing;
+use super::{logging, output};
 use crate::base::error::refuse;
 use crate::base::files;
-use crate::base::stderr::tell;
-use crate::{Compiler, Emit, Options, Output, Result, Rules};
+use crate::{Compiler, Emit, Options, Result, Rules};
 
 const MOST_INPUT_BYTES: u64 = 256 << 20;
 
@@ -68,7 +68,7 @@ pub(super) struct Input {
     #[command(flatten)]
     rules: RuleArgs,
     #[command(flatten)]
-    pub options: Options,
+    options: Options,
 }
 
 impl Input {
@@ -78,13 +78,6 @@ impl Input {
 
     pub fn compiler(&self) -> Result<Compiler> {
         self.rules.compiler(self.options.clone())
-    }
-
-    pub fn compile(&self, source: &[u8], emit: Emit) -> Result<Output> {
-        // The process ends soon, and freeing the rules one by one would only delay that.
-        let output = std::mem::ManuallyDrop::new(self.compiler()?).compile(source, &self.path, emit)?;
-        output.warnings.iter().for_each(|warning| tell!("warning: {warning}\n"));
-        Ok(output)
     }
 }
 
@@ -105,7 +98,10 @@ pub(super) struct Args {
 
 impl Args {
     pub fn compile(&self) -> Result<()> {
-        let compiled = self.input.compile(&self.input.read()?, self.emit)?;
+        let source = self.input.read()?;
+        // The process ends soon, and freeing the rules one by one would only delay that.
+        let compiler = ManuallyDrop::new(self.input.compiler()?);
+        let compiled = logging(|log| compiler.compile_logged(&source, &self.input.path, self.emit, log))?;
         let stats = self.stats.as_deref().map(|path| (path, compiled.stats.as_bytes()));
         output::write_all(stats.into_iter().chain([(self.output.as_path(), &compiled.bytes[..])]))
     }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::compile::Input;
+use super::logging;
 use super::output::{print, write, write_all};
 use crate::base::error::refuse;
 use crate::tools::inspect::explain::{self, Question};
@@ -112,7 +113,11 @@ impl Costs {
 
 impl Input {
     pub fn inspect<T>(&self, tool: impl FnMut(&Subject) -> Result<T>) -> Result<Vec<T>> {
-        self.compiler()?.inspect(&self.read()?, &self.path, tool)
+        self.inspect_with(&self.compiler()?, tool)
+    }
+
+    pub fn inspect_with<T>(&self, compiler: &Compiler, tool: impl FnMut(&Subject) -> Result<T>) -> Result<Vec<T>> {
+        logging(|log| compiler.inspect(&self.read()?, &self.path, compiler.frontend(), log, tool))
     }
 
     fn inspect_one<T>(&self, tool: impl Fn(&Subject) -> Result<T>) -> Result<T> {

@@ -1,5 +1,10 @@
 //! The command line.
 
+/// Writes to standard error. If that is full or closed there is nobody to tell, where `eprint!` would panic.
+macro_rules! tell {
+    ($($format:tt)*) => {{ _ = std::io::Write::write_fmt(&mut std::io::stderr(), format_args!($($format)*)); }};
+}
+
 mod bench;
 mod compile;
 mod inspect;
@@ -12,8 +17,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::Result;
-use crate::base::stderr::tell;
+use crate::{Log, Result};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -43,15 +47,7 @@ enum Command {
     Compile(compile::Args),
     /// Run kernels in the emulator, compiling them first unless they are in a code object
     #[command(after_help = RUN_EXAMPLES)]
-    Run {
-        #[command(flatten)]
-        args: run::Args,
-        /// Interpret the IR as it was read, in place of compiling it
-        #[arg(long)]
-        interpret: bool,
-        #[command(flatten)]
-        input: compile::Input,
-    },
+    Run(run::Args),
     /// Check rules, and see what they do
     #[command(subcommand, after_help = rules::EXAMPLES)]
     Rules(rules::Command),
@@ -92,7 +88,7 @@ pub fn main() -> ExitCode {
 fn execute(command: Command) -> Result<bool> {
     match command {
         Command::Compile(args) => args.compile().map(|()| true),
-        Command::Run { args, interpret, input } => args.run(input, interpret),
+        Command::Run(args) => args.run(),
         Command::Rules(command) => command.run(),
         Command::Explain(args) => args.run().map(|()| true),
         Command::Page(args) => args.run().map(|()| true),
@@ -100,4 +96,17 @@ fn execute(command: Command) -> Result<bool> {
         Command::Costs(args) => args.run().map(|()| true),
         Command::Bench(args) => args.run(),
     }
+}
+
+/// Shows what `work` logs, also if it fails.
+fn logging<T>(work: impl FnOnce(&mut Log) -> T) -> T {
+    let mut log = Log::default();
+    let result = work(&mut log);
+    show(&log);
+    result
+}
+
+fn show(log: &Log) {
+    log.dumps.iter().for_each(|dump| tell!("{dump}"));
+    log.warnings.iter().for_each(|warning| tell!("warning: {warning}\n"));
 }

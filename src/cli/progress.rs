@@ -1,17 +1,42 @@
-//! Shows that proofs are under way: as a bar in a terminal, and as a line now and then in a log.
+//! Progress bars.
 
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use rayon::prelude::*;
 
-use crate::base::stderr::tell;
+use crate::Result;
 use crate::prover::Progress;
+use crate::tools::bench::Program;
+use crate::tools::catching;
 
 const TICK: Duration = Duration::from_millis(250);
 const FIRST_LINE: Duration = Duration::from_secs(3);
 const BETWEEN_LINES: Duration = Duration::from_secs(10);
 
+pub(super) fn bar(count: usize, what: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(&format!("{{wide_bar}} {{pos}}/{{len}} {what}, {{eta}} left"));
+    ProgressBar::new(count as u64).with_style(style.expect("it is well formed")).with_finish(ProgressFinish::AndClear)
+}
+
+/// Works on the items in parallel, under a bar that calls them `what`.
+pub(super) fn each<I: Sync, T: Send>(items: &[I], what: &str, work: impl Fn(&I) -> T + Sync) -> Vec<T> {
+    let bar = bar(items.len(), what);
+    items.par_iter().with_max_len(1).map(&work).inspect(|_| bar.inc(1)).collect()
+}
+
+/// A panic is one program's error.
+pub(super) fn each_program<T: Send>(
+    programs: &[Program],
+    work: impl Fn(&Program) -> Result<T> + Sync,
+) -> Vec<Result<T>> {
+    let run =
+        |program: &Program| catching(|| Ok(work(program))).map_err(|error| error.within(program.path.display()))?;
+    each(programs, "programs", run)
+}
+
+/// Shows that proofs are under way: as a bar in a terminal, and as a line now and then in a log.
 pub(super) fn showing<T>(work: impl FnOnce(&Progress) -> T) -> T {
     let progress = &Progress::default();
     std::thread::scope(|scope| {

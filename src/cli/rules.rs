@@ -4,6 +4,7 @@ mod find;
 mod lint;
 mod prove;
 mod stats;
+mod survey;
 mod test;
 mod why_not;
 
@@ -31,7 +32,7 @@ pub(super) enum Command {
     WhyNot(why_not::Args),
     /// Count each rule's matches, nodes, time and uses over some kernels
     Stats(stats::Args),
-    /// Suggest rules for the frequent expressions of some kernels. They are tried on values, and not yet proved
+    /// Find rules for the frequent expressions of some kernels, prove them, and rank them by what they save
     Find(find::Args),
 }
 

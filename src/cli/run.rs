@@ -4,18 +4,14 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use bumpalo::Bump;
 use serde::Serialize;
-use strum::VariantNames;
 
 use super::compile::Input;
-use crate::base::stderr::tell;
-use crate::frontend::Report;
-use crate::isa::meaning::Approximations;
-use crate::simulation::emulator::{CodeObject, Options};
-use crate::simulation::interpreter;
-use crate::simulation::launch::{Executed, Launch, Outcome, read_launches};
-use crate::{Emit, Error, Result};
+use super::logging;
+use crate::driver::run::Executable;
+use crate::simulation::launch::{Launch, read_launches};
+use crate::{Error, Executed, Result, RunOptions, RunOutput};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -25,19 +21,13 @@ pub(super) struct Args {
     /// Print one line of JSON for each launch
     #[arg(long)]
     json: bool,
-    /// Stop a launch once its waves have executed so many instructions
-    #[arg(long, value_name = "N", default_value_t = Options::MOST_INSTRUCTIONS)]
-    max_instructions: u64,
-    /// What approximate instructions give: the nearest value, or one as far off as the hardware may be
-    #[arg(long, value_name = "HOW", default_value = "nearest")]
-    #[arg(value_parser = PossibleValuesParser::new(Approximations::VARIANTS).try_map(|name| name.parse::<Approximations>()))]
-    approximations: Approximations,
     /// Print so many elements of each buffer
     #[arg(long, value_name = "N", default_value_t = 16, conflicts_with = "json")]
     elements: usize,
-    /// With --interpret: the bits of every unspecified result, that of a broken `nsw` or `nuw` too
-    #[arg(long, value_name = "BITS", requires = "interpret")]
-    unspecified: Option<u64>,
+    #[command(flatten)]
+    options: RunOptions,
+    #[command(flatten)]
+    input: Input,
 }
 
 #[derive(Serialize)]
@@ -58,47 +48,32 @@ enum Line<'a> {
 
 impl Args {
     /// Runs every launch, and says whether all ran to their end and met their expectations.
-    pub fn run(&self, mut input: Input, interpret: bool) -> Result<bool> {
+    pub fn run(&self) -> Result<bool> {
+        let Self { input, options, .. } = self;
         let source = input.read()?;
         let launches = read_launches(&self.launch)?;
-        let &Self { max_instructions: most_instructions, approximations, .. } = self;
-        if input.options.entries.is_empty() {
-            input.options.entries.extend(launches.iter().map(|launch| launch.kernel.clone()));
-        }
-        if interpret {
-            let compiler = input.compiler()?;
-            let arena = bumpalo::Bump::new();
-            let mut report = Report::default();
-            let module = compiler.read(&source, &input.path, &arena, &mut report)?;
-            report.warnings.iter().for_each(|warning| tell!("warning: {warning}\n"));
-            let wave_size = compiler.target.wave_size;
-            let mut options =
-                interpreter::Options { wave_size, most_instructions, approximations, ..Default::default() };
-            if let Some(bits) = self.unspecified {
-                (options.unspecified, options.strict_wraps) = (bits, true);
-            }
-            return self.report(&launches, |launch| interpreter::run(&module, launch, &options));
-        }
-        let bytes = if CodeObject::recognises(&source) { source } else { input.compile(&source, Emit::Object)?.bytes };
-        let object = CodeObject::load(&bytes).map_err(|error| error.within(input.path.display()))?;
-        self.report(&launches, |launch| object.run(launch, &Options { most_instructions, approximations }))
-    }
-
-    fn report(&self, launches: &[Launch], run: impl Fn(&Launch) -> Result<Outcome>) -> Result<bool> {
+        let arena = Bump::new();
+        let executable = if options.takes_as_object(&source) {
+            Executable::load(&source, &input.path)?
+        } else {
+            logging(|log| input.compiler()?.executable(&source, &input.path, &launches, options, &arena, log))?
+        };
         let mut passed = true;
         for (index, launch) in launches.iter().enumerate() {
-            let outcome = run(launch);
-            let misses = outcome.as_ref().map_or(Vec::new(), |outcome| outcome.misses(launch));
+            let outcome = executable.run(launch, options);
             let out = &mut io::stdout().lock();
             let written = match &outcome {
-                _ if self.json => write_json(out, &outcome, &misses),
-                Ok(outcome) => self.write_text(out, launch, outcome, misses.is_empty()),
+                _ if self.json => write_json(out, &outcome),
+                Ok(outcome) => self.write_text(out, launch, outcome),
                 Err(_) => Ok(()),
             };
             written.map_err(|error| Error::new(error).within("standard output"))?;
             let place = if launches.len() > 1 { format!("launch {index}: ") } else { String::new() };
-            let missed = misses.iter().map(|miss| format!("kernel {}: {miss}", launch.kernel));
-            for problem in outcome.err().iter().map(Error::to_string).chain(missed) {
+            let problems = match outcome {
+                Ok(outcome) => outcome.misses.iter().map(|miss| format!("kernel {}: {miss}", launch.kernel)).collect(),
+                Err(fault) => vec![fault.to_string()],
+            };
+            for problem in problems {
                 tell!("error: {place}{problem}\n");
                 passed = false;
             }
@@ -106,7 +81,7 @@ impl Args {
         Ok(passed)
     }
 
-    fn write_text(&self, out: &mut impl Write, launch: &Launch, outcome: &Outcome, met: bool) -> io::Result<()> {
+    fn write_text(&self, out: &mut impl Write, launch: &Launch, outcome: &RunOutput) -> io::Result<()> {
         let Executed { instructions, cycles } = outcome.executed;
         write!(out, "{}", outcome.printed)?;
         writeln!(out, "{}: {instructions} instructions, about {cycles} cycles", launch.kernel)?;
@@ -124,16 +99,16 @@ impl Args {
             writeln!(out, "  argument {position} ({element}{unchanged}): [{}]", shown.join(", "))?;
             expects |= buffer.expect.is_some();
         }
-        if expects && met {
+        if expects && outcome.misses.is_empty() {
             writeln!(out, "  as expected")?;
         }
         Ok(())
     }
 }
 
-fn write_json(out: &mut impl Write, outcome: &Result<Outcome>, misses: &[String]) -> io::Result<()> {
+fn write_json(out: &mut impl Write, outcome: &Result<RunOutput>) -> io::Result<()> {
     let line = match outcome {
-        Ok(Outcome { buffers, executed, printed }) => {
+        Ok(RunOutput { buffers, executed, printed, misses }) => {
             let buffers = buffers.iter().map(|(position, bytes)| (*position, hex::encode(bytes))).collect();
             Line::Finished { buffers, executed: *executed, printed, misses }
         }

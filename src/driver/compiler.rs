@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use bumpalo::Bump;
 use rayon::prelude::*;
 
-use crate::base::stderr::tell;
 use crate::base::time::timed;
 use crate::codegen::emit;
 use crate::codegen::machine::Origin;
@@ -18,7 +17,7 @@ use crate::ir::{self, Module};
 use crate::isa::Target;
 use crate::optimiser::egraph::Index;
 use crate::prover::{Progress, check_added};
-use crate::{Options, Result, Rules};
+use crate::{Dump, Options, Result, Rules};
 
 /// Compiles modules with one set of options and rules.
 pub struct Compiler {
@@ -53,8 +52,20 @@ pub struct Output {
     pub stats: String,
     /// What a user should hear of, though the code is right.
     pub warnings: Vec<String>,
+    /// Those that [`Options::dumps`] asks for, kernel by kernel.
+    pub dumps: Vec<Dump>,
     /// The headers that the source includes.
     pub files_read: Vec<PathBuf>,
+}
+
+/// What a compile has to show beside its result, whether or not it succeeds.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Log {
+    /// Those that [`Options::dumps`] asks for, kernel by kernel.
+    pub dumps: Vec<Dump>,
+    /// What a user should hear of, though it is no error.
+    pub warnings: Vec<String>,
 }
 
 impl Compiler {
@@ -80,9 +91,8 @@ impl Compiler {
         &self.warnings
     }
 
-    /// With the same target, rules and costs.
-    pub(crate) fn with_options(&self, options: Options) -> Self {
-        let rules = self.rules.clone();
+    /// With the same target and costs. The rules are not checked.
+    pub(crate) fn with(&self, options: Options, rules: Rules) -> Self {
         let target = self.target.clone();
         let costs = self.costs.clone();
         Self { options, rules, target, costs, extractor: None, warnings: Vec::new() }
@@ -107,18 +117,38 @@ impl Compiler {
     /// Compiles a file's contents. The extension of `path` says what language they are in, and is otherwise SPIR-V's.
     /// Kernels compile in parallel, on rayon's threads.
     pub fn compile(&self, source: &[u8], path: &Path, emit: Emit) -> Result<Output> {
+        let mut log = Log::default();
+        let output = self.compile_logged(source, path, emit, &mut log)?;
+        Ok(Output { warnings: log.warnings, dumps: log.dumps, ..output })
+    }
+
+    /// As [`compile`](Self::compile), but adds the dumps and the warnings to `log`, and not to the output. So those of a
+    /// compile that fails are not lost.
+    pub fn compile_logged(&self, source: &[u8], path: &Path, emit: Emit, log: &mut Log) -> Result<Output> {
         let arena = Bump::new();
         let mut read_seconds = 0.0;
-        let mut report = Report::default();
-        let module = timed(&mut read_seconds, || self.read(source, path, &arena, &mut report))?;
-        let Report { mut warnings, files_read, .. } = report;
+        let (module, report) = timed(&mut read_seconds, || read(source, path, &arena, &self.frontend(), log))?;
+        let (bytes, stats) = self.compile_module(&module, path, emit, &self.options, log)?;
+        let stats = serde_json::to_string_pretty(&Stats::new(&self.target, read_seconds, stats));
+        let stats = stats.expect("numbers and names are JSON") + "\n";
+        Ok(Output { bytes, stats, warnings: Vec::new(), dumps: Vec::new(), files_read: report.files_read })
+    }
+
+    pub(crate) fn compile_module(
+        &self,
+        module: &Module,
+        path: &Path,
+        emit: Emit,
+        options: &Options,
+        log: &mut Log,
+    ) -> Result<(Vec<u8>, Vec<KernelStats>)> {
         let mut kernels = Vec::new();
-        let mut stats = Vec::<KernelStats>::new();
+        let mut stats = Vec::new();
         let wanted = if emit == Emit::Ir { &[] } else { &module.kernels[..] };
-        let results: Vec<_> = self.with_pipeline(&module, |pipeline| {
+        let results: Vec<_> = self.with_pipeline(module, options, |pipeline| {
             let compile = |kernel| {
-                let mut log = Vec::new();
-                (pipeline.compile(kernel, &mut log, None), log)
+                let mut dumps = Vec::new();
+                (pipeline.compile(kernel, &mut dumps, None), dumps)
             };
             // Starting threads takes longer than compiling a small kernel.
             if wanted.len() > 1 {
@@ -127,39 +157,51 @@ impl Compiler {
                 wanted.iter().map(compile).collect()
             }
         });
-        for ((result, log), kernel) in results.into_iter().zip(wanted) {
-            log.iter().for_each(|dump| tell!("{dump}"));
-            let place = format!("{}: kernel {}", path.display(), kernel.signature.name.escape_debug());
+        for ((result, dumps), kernel) in results.into_iter().zip(wanted) {
+            log.dumps.extend(dumps);
+            let place = place_of(path, kernel);
             let compiled = result.map_err(|error| error.within(&place))?;
-            warnings.extend(compiled.warning.map(|warning| format!("{place}: {warning}")));
+            log.warnings.extend(compiled.warning.map(|warning| format!("{place}: {warning}")));
             kernels.push(compiled.kernel);
             stats.push(compiled.stats);
         }
         let rule = |origin: Origin| origin.rule.map(|rule| self.rules.rules[rule].name.clone());
         let bytes = match emit {
-            Emit::Object => emit::code_object(&kernels, &module, &self.target),
-            Emit::Asm => emit::assembly(&kernels, &module, &self.target, &rule).map(String::into_bytes),
-            Emit::Ir => Ok(ir::text::print(&module).into_bytes()),
+            Emit::Object => emit::code_object(&kernels, module, &self.target),
+            Emit::Asm => emit::assembly(&kernels, module, &self.target, &rule).map(String::into_bytes),
+            Emit::Ir => Ok(ir::text::print(module).into_bytes()),
         };
-        let stats = serde_json::to_string_pretty(&Stats::new(&self.target, read_seconds, stats.iter().collect()));
-        let bytes = bytes.map_err(|error| error.within(path.display()))?;
-        Ok(Output { bytes, stats: stats.expect("numbers and names are JSON") + "\n", warnings, files_read })
+        Ok((bytes.map_err(|error| error.within(path.display()))?, stats))
     }
 
-    pub(crate) fn read<'a>(
-        &self,
-        source: &[u8],
-        path: &Path,
-        arena: &'a Bump,
-        report: &mut Report,
-    ) -> Result<Module<'a>> {
-        let language = Language::of(path).unwrap_or(Language::Spirv);
-        frontend::read_bytes(source, language, path, arena, &self.options.frontend(&self.target), report)
+    pub(crate) fn frontend(&self) -> frontend::Options {
+        self.options.frontend(&self.target)
     }
 
-    pub(crate) fn with_pipeline<T>(&self, module: &Module, work: impl FnOnce(&Pipeline) -> T) -> T {
-        let index = Index::new(&self.rules, &self.target, self.options.level > 0);
-        let Self { target, options, costs, .. } = self;
+    /// `options` may differ from the compiler's own in what does not concern the target or the costs.
+    pub(crate) fn with_pipeline<T>(&self, module: &Module, options: &Options, work: impl FnOnce(&Pipeline) -> T) -> T {
+        let index = Index::new(&self.rules, &self.target, options.level > 0);
+        let Self { target, costs, .. } = self;
         work(&Pipeline { module, target, options, index: &index, costs, extractor: self.extractor.as_deref() })
     }
+}
+
+/// Reads a file's contents as its extension says, or else as SPIR-V.
+pub(crate) fn read<'a>(
+    source: &[u8],
+    path: &Path,
+    arena: &'a Bump,
+    options: &frontend::Options,
+    log: &mut Log,
+) -> Result<(Module<'a>, Report)> {
+    let language = Language::of(path).unwrap_or(Language::Spirv);
+    let mut report = Report::default();
+    let module = frontend::read_bytes(source, language, path, arena, options, &mut report);
+    log.warnings.append(&mut report.warnings);
+    Ok((module?, report))
+}
+
+/// How a message names a kernel.
+pub(crate) fn place_of(path: &Path, kernel: &ir::Kernel) -> String {
+    format!("{}: kernel {}", path.display(), kernel.signature.name.escape_debug())
 }

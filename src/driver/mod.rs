@@ -5,4 +5,5 @@ mod load;
 pub mod options;
 pub mod pipeline;
 pub mod plugin;
+pub mod run;
 pub mod stats;

@@ -80,7 +80,7 @@ pub struct Options {
     /// Leave out a pass; may repeat
     #[arg(long = "disable-pass", value_name = "PASS", help_heading = TUNING, value_parser = PossibleValuesParser::new(optional_passes()))]
     pub disabled_passes: Vec<String>,
-    /// Print each kernel after a stage or a pass, to standard error; may repeat
+    /// Show each kernel after a stage or a pass; may repeat
     #[arg(long = "dump", value_name = "STAGE", help_heading = TUNING, value_parser = PossibleValuesParser::new(dumps()))]
     pub dumps: Vec<String>,
 }

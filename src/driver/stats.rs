@@ -8,17 +8,17 @@ use crate::codegen::emit::Counts;
 const FORMAT: u32 = 1;
 
 #[derive(Serialize)]
-pub struct Stats<'s> {
+pub struct Stats {
     format: u32,
-    target: &'s str,
+    target: &'static str,
     wave: u32,
     /// For the whole module.
     read_seconds: f64,
-    kernels: Vec<&'s KernelStats>,
+    kernels: Vec<KernelStats>,
 }
 
-impl<'s> Stats<'s> {
-    pub fn new(target: &'s crate::isa::Target, read_seconds: f64, kernels: Vec<&'s KernelStats>) -> Self {
+impl Stats {
+    pub fn new(target: &crate::isa::Target, read_seconds: f64, kernels: Vec<KernelStats>) -> Self {
         Self { format: FORMAT, target: target.name, wave: target.wave_size, read_seconds, kernels }
     }
 }

@@ -4,17 +4,17 @@ use std::fmt::Write;
 use std::process::Command;
 
 use super::*;
+use crate::base::random::Random;
 use crate::testing::tool;
 
 const TARGET: &Target = &Target::GFX1100;
 
 /// Seeded random instructions, most of them illegal.
-struct Generator(u64, Target);
+struct Generator(Random, Target);
 
 impl Generator {
     fn below(&mut self, limit: u32) -> u32 {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.0 >> 33) as u32 % limit
+        self.0.below(limit.into()) as u32
     }
 
     fn one_in(&mut self, count: u32) -> bool {
@@ -191,7 +191,7 @@ fn targets() -> impl Iterator<Item = Target> {
 
 /// Forms of every instruction, and of every pair of instructions that can issue together.
 fn samples(target: &Target) -> Vec<Issue> {
-    let mut generator = Generator(1, target.clone());
+    let mut generator = Generator(Random::new(1), target.clone());
     let opcodes = Opcode::all().filter(|&opcode| target.has(opcode));
     let mut issues: Vec<Issue> = opcodes.clone().flat_map(|it| [it; 24]).map(|it| generator.legal(it).into()).collect();
     let halves: Vec<_> = opcodes.filter_map(|opcode| Some((opcode, target.leads_pair(opcode)?))).collect();
@@ -261,7 +261,7 @@ fn llvm_assembles_our_text_to_our_bytes() {
 #[test]
 fn any_bytes_decode_or_are_refused() {
     for target in &targets().collect::<Vec<_>>() {
-        let mut generator = Generator(2, target.clone());
+        let mut generator = Generator(Random::new(2), target.clone());
         let mut decoded = 0;
         for _ in 0..100_000 {
             let bytes: Vec<u8> = (0..generator.below(17)).map(|_| generator.below(256) as u8).collect();

@@ -5,8 +5,8 @@ use cranelift_entity::SecondaryMap;
 use super::claim::{Setting, is_matched, op_of, title};
 use super::counterexample::{Counterexample, Named, Shown};
 use crate::base::collections::Set;
+use crate::base::random::Random;
 use crate::ir::{Denormals, OpName, Permissions};
-use crate::rules::samples::Samples;
 use crate::rules::{Instance, Rule, TermId, TermKind};
 
 /// The reals have one zero, so regrouping takes both.
@@ -81,7 +81,7 @@ impl<'r> Regrouping<'r> {
     /// Looks for small integers on which the sides differ by more than rounding.
     pub fn search(&self) -> Option<Counterexample> {
         let instance = self.instance;
-        let mut samples = Samples::new(1);
+        let mut samples = Random::new(1);
         // Each term's value, and the value that it would have if nothing cancelled.
         let mut values: SecondaryMap<TermId, (f64, f64)> = SecondaryMap::new();
         (0..TRIES).find_map(|_| {

@@ -3,9 +3,9 @@
 use super::claim::Claim;
 use super::counterexample::Counterexample;
 use super::formula::{FormulaId, Values};
+use crate::base::random::Random;
 use crate::ir::Width;
 use crate::isa::meaning::ones;
-use crate::rules::samples::Samples;
 
 /// The changes that one walk makes to its first values.
 const STEPS: usize = 24;
@@ -48,7 +48,7 @@ impl<'c> Trial<'c> {
 
     /// Each walk starts from random values and changes one or two at a time, never so that fewer premises hold.
     pub fn search(&mut self, walks: usize) -> Option<Counterexample> {
-        let mut samples = Samples::new(1);
+        let mut samples = Random::new(1);
         let variables = self.claim.variables().collect::<Vec<_>>();
         let inputs = &variables[..self.claim.inputs.len()];
         for _ in 0..walks {
@@ -77,7 +77,7 @@ impl<'c> Trial<'c> {
     }
 
     /// An edge or random value, or a neighbour of another input or of one of the rule's constants.
-    fn draw(&self, variable: FormulaId, inputs: &[FormulaId], samples: &mut Samples) -> u64 {
+    fn draw(&self, variable: FormulaId, inputs: &[FormulaId], samples: &mut Random) -> u64 {
         let bits = self.claim.formula.width(variable);
         let near = match (samples.below(8), Width::from_bits(bits.into())) {
             (_, None | Some(Width::B1)) => return samples.bits() & ones(bits),

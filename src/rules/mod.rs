@@ -8,7 +8,6 @@ mod head;
 mod instance;
 mod instantiate;
 mod names;
-pub(crate) mod samples;
 mod stored;
 pub(crate) mod syntax;
 #[cfg(test)]

@@ -1,9 +1,7 @@
 //! The rule finder, on a kernel whose fusions are turned off.
 
-use std::process::Command;
-
 use crate::tool::tool;
-use crate::{Folder, finish, wavefold};
+use crate::{Folder, wavefold};
 
 const KERNEL: &str = "kernel @k(%out: global) {
   %a = local_id.x
@@ -21,7 +19,8 @@ const KERNEL: &str = "kernel @k(%out: global) {
 fn a_missing_fusion_is_found_and_one_that_the_hardware_lacks_is_not() {
     let folder = Folder::new();
     let kernel = folder.write("k.wfir", KERNEL);
-    let found = wavefold(["rules", "find", &kernel, "--disable", "v-and_or_b32", "--expressions", "20"]).succeeded();
+    let found = wavefold(["rules", "find", &kernel, "--disable", "v-and_or_b32", "--proof-seconds=0"]).succeeded();
+    assert!(found.contains("Only tried on values."), "{found}");
     assert!(found.contains("(or.32 (and.32 ?x ?y) ?z) (v_and_or_b32 ?x ?y ?z))"), "{found}");
     assert!(!found.contains("(xor.32 (shl.32 ?x ?y) ?z)"), "{found}");
     let assembly = ["compile", &kernel, "--disable", "v-and_or_b32", "--emit", "asm", "-o", "-", "--rules"];
@@ -30,12 +29,15 @@ fn a_missing_fusion_is_found_and_one_that_the_hardware_lacks_is_not() {
 }
 
 #[test]
-fn the_script_proves_what_is_found_and_measures_it() {
-    let (Some(python), Some(_)) = (tool("python3"), tool("z3")) else { return };
+fn what_is_found_is_proved_measured_and_ranked() {
+    let Some(_) = tool("z3") else { return };
     let folder = Folder::new();
-    let mut script = Command::new(python);
-    script.args(["-B", concat!(env!("CARGO_MANIFEST_DIR"), "/tools/find_rules.py"), &folder.write("k.wfir", KERNEL)]);
-    script.args(["--disable", "v-and_or_b32", "--wavefold", env!("CARGO_BIN_EXE_wavefold")]);
-    let printed = finish(script.env("XDG_CACHE_HOME", folder.path("cache"))).succeeded();
-    assert!(printed.contains("Proved. Instructions saved: 1.") && printed.contains("v_and_or_b32"), "{printed}");
+    folder.write("a.wfir", KERNEL);
+    folder.write("b.wfir", KERNEL.replace("and.32", "iadd.32").replace("or.32 %masked", "iadd.32 %masked"));
+    folder.write("c.wfir", KERNEL);
+    let found = wavefold(["rules", "find", &folder.path(""), "--disable", "select/fusions"]).succeeded();
+    let place = |text: &str| found.find(text).unwrap_or_else(|| panic!("{text} is not in {found}"));
+    assert!(place("Proved. Instructions saved: 2. Kernels helped: 2.") < place("v_and_or_b32"), "{found}");
+    assert!(place("v_and_or_b32") < place("Proved. Instructions saved: 1. Kernels helped: 1."), "{found}");
+    assert!(place("v_and_or_b32") < place("v_add3_u32"), "{found}");
 }

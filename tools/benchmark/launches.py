@@ -27,6 +27,9 @@ MOST_INSTRUCTIONS = 300_000
 def signatures(clang: str, source: Path, standard: str) -> dict[str, tuple[list[tuple[str, bool]], list[int]]]:
     """For each kernel: each argument's type and whether it is local, and the size that its groups need."""
     options = ["-target", "spir64", f"-cl-std={standard}", "-w", "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"]
+    # Vendors' compilers only warn of these, and so does wavefold.
+    lenient = ("incompatible-pointer-types", "int-conversion", "implicit-int", "return-mismatch")
+    options += [f"-Wno-error={name}" for name in lenient]
     ir = output(clang, *options, "-x", "cl", source, "-o", "-")
     lists = dict(re.findall(r"^(!\d+) = !\{(.*)\}$", ir, re.MULTILINE))
     found = {}

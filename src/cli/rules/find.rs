@@ -1,18 +1,19 @@
-//! `wavefold rules find`.
+//! `wavefold rules find`: a peephole superoptimiser, after Bansal and Aiken. It harvests, searches, proves and measures.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Write;
 use std::path::PathBuf;
 
-use rayon::prelude::*;
-
-use super::stats::inspect_all;
+use super::survey::Survey;
 use crate::cli::compile::RuleArgs;
 use crate::cli::output::print;
+use crate::cli::progress::{each, showing};
+use crate::prover::{Limits, Prover, Verdict, usual_cache_folder};
+use crate::tools::inspect::Subject;
 use crate::tools::inspect::idioms::Idiom;
 use crate::tools::inspect::shorter::shorter;
-use crate::{Options, Result};
+use crate::tools::inspect::usage::Usage;
+use crate::{Compiler, Options, Result, Rules};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,36 +23,102 @@ pub struct Args {
     /// Search so many of the most frequent expressions
     #[arg(long, value_name = "N", default_value_t = 300)]
     expressions: usize,
+    /// Prove and measure so many of the most promising rules
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    candidates: usize,
     #[command(flatten)]
     rules: RuleArgs,
     #[command(flatten)]
     options: Options,
 }
 
+struct Candidate {
+    name: String,
+    comment: String,
+    rule: String,
+}
+
 impl Args {
     pub fn run(self) -> Result<bool> {
-        let compiler = self.rules.compiler(self.options)?;
-        let (idioms, complete) = inspect_all(&compiler, &self.inputs, |subject, _| subject.idioms())?;
+        let limits = Limits { effort: 1, seconds: self.options.proof_seconds.into(), retries: false };
+        let prover = (limits.seconds > 0).then(|| Prover::new(usual_cache_folder().as_deref(), limits)).transpose()?;
+        let compiler = self.rules.compiler(self.options.clone())?;
+        let survey = Survey::of(&compiler, &self.inputs, |subject, _| subject.idioms())?;
+        let complete = survey.report();
+        let mut candidates = self.search(&compiler, survey.kernels().flatten());
+        let all = candidates.len();
+        if let Some(prover) = &prover {
+            let rules = adding(Rules::empty(), &candidates)?;
+            for proof in showing(|progress| prover.rules(&rules, progress))? {
+                if !matches!(proof.verdict, Verdict::Proved) {
+                    let at = candidates.iter().position(|it| it.name == proof.rule.name).expect("it is a candidate");
+                    tell!("left out, as it is not proved: {}\n", candidates.remove(at).rule);
+                }
+            }
+        }
+        let savings = self.measure(&compiler, &candidates)?;
+        let mut ranked: Vec<_> = candidates.iter().zip(savings).filter(|&(_, (saved, _))| saved > 0).collect();
+        ranked.sort_by_key(|&(_, (saved, _))| Reverse(saved));
+        tell!("{all} candidate(s), {} worth having\n", ranked.len());
+        let check = if prover.is_some() { "Proved" } else { "Only tried on values" };
+        let entry = |&(Candidate { comment, rule, .. }, (saved, helped)): &(&Candidate, _)| {
+            format!("; {comment} {check}. Instructions saved: {saved}. Kernels helped: {helped}.\n{rule}\n")
+        };
+        print(&ranked.iter().map(entry).collect::<Vec<_>>().join("\n")).map(|()| complete)
+    }
+
+    /// The most promising first.
+    fn search(&self, compiler: &Compiler, idioms: impl Iterator<Item = Idiom>) -> Vec<Candidate> {
         let mut counts: BTreeMap<Idiom, u32> = BTreeMap::new();
-        idioms.into_iter().flatten().for_each(|idiom| *counts.entry(idiom).or_default() += 1);
+        idioms.for_each(|idiom| *counts.entry(idiom).or_default() += 1);
         let mut frequent = Vec::from_iter(counts);
         frequent.sort_by_key(|&(_, count)| Reverse(count));
         frequent.truncate(self.expressions);
 
-        let search =
-            |(idiom, count)| shorter(&compiler, &idiom).map(|it| (it.gain * count as f32, count, idiom, it.text));
-        let mut found: Vec<_> = frequent.into_par_iter().filter_map(search).collect();
-        found.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let mut text = String::new();
+        let sequences = frequent.iter().zip(each(&frequent, "expressions", |(idiom, _)| shorter(compiler, idiom)));
+        let mut found: Vec<_> = sequences.filter_map(|((idiom, count), it)| Some((idiom, *count, it?))).collect();
+        found.sort_by(|a, b| (b.2.gain * b.1 as f32).total_cmp(&(a.2.gain * a.1 as f32)));
         let mut seen = BTreeSet::new();
-        for (_, count, Idiom { expression, instructions, .. }, right) in found {
-            if seen.insert((expression.clone(), right.clone())) {
-                let names: Vec<&str> = instructions.iter().rev().map(|opcode| opcode.name()).collect();
-                _ = writeln!(text, "; Seen {count} times, as {}.", names.join(", "));
-                _ = writeln!(text, "(rule found-{} {expression} {right})", seen.len());
-            }
-        }
-        print(&text)?;
-        Ok(complete)
+        found.retain(|(idiom, _, sequence)| seen.insert((&idiom.expression, sequence.text.clone())));
+        // The rules in force may hold what an earlier run found.
+        let names = (1..).map(|number| format!("found-{number}")).filter(|name| compiler.rules.named(name).is_err());
+        let candidates = found.into_iter().zip(names).map(|((idiom, count, sequence), name)| {
+            let opcodes: Vec<&str> = idiom.instructions.iter().rev().map(|opcode| opcode.name()).collect();
+            let comment = format!("Seen {count} times, as {}.", opcodes.join(", "));
+            Candidate { comment, rule: format!("(rule {name} {} {})", idiom.expression, sequence.text), name }
+        });
+        candidates.take(self.candidates).collect()
     }
+
+    /// For each candidate alone, the instructions that it saves and the kernels that it helps.
+    fn measure(&self, compiler: &Compiler, candidates: &[Candidate]) -> Result<Vec<(i64, usize)>> {
+        let with = |added| Ok(compiler.with(compiler.options.clone(), adding(compiler.rules.clone(), added)?));
+        let alone: Vec<Compiler> = candidates.chunks(1).map(with).collect::<Result<_>>()?;
+        // One compile with all of them shows which fire on a kernel, and only those are tried on it.
+        let survey = Survey::of(&with(candidates)?, &self.inputs, |subject, _| {
+            let usage = Usage::of(subject, "");
+            let fires =
+                |it: &Candidate| subject.compiler.rules.named(&it.name).is_ok_and(|id| usage.rules[id].matches > 0);
+            let before = candidates.iter().any(fires).then(|| instructions(compiler, subject)).flatten();
+            let saved = |(it, with)| Some(before.filter(|_| fires(it))? - instructions(with, subject)?);
+            candidates.iter().zip(&alone).map(saved).collect::<Vec<_>>()
+        })?;
+        let kernels: Vec<_> = survey.kernels().collect();
+        let savings = |at: usize| kernels.iter().filter_map(move |saved| saved[at]);
+        Ok((0..candidates.len())
+            .map(|at| (savings(at).sum(), savings(at).filter(|&saved| saved > 0).count()))
+            .collect())
+    }
+}
+
+fn adding(mut rules: Rules, candidates: &[Candidate]) -> Result<Rules> {
+    rules.parse("the candidates", &String::from_iter(candidates.iter().flat_map(|it| [&it.rule, "\n"])))?;
+    Ok(rules)
+}
+
+/// Those of the subject's kernel under another compiler, if that takes it.
+fn instructions(compiler: &Compiler, subject: &Subject) -> Option<i64> {
+    let compiled = compiler
+        .with_pipeline(subject.module, &compiler.options, |it| it.compile(subject.kernel, &mut Vec::new(), None));
+    Some(compiled.ok()?.stats.counts.instructions.into())
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::stats::gather;
+use super::survey;
 use crate::cli::compile::RuleArgs;
 use crate::cli::output::print;
 use crate::tools::inspect::lint::lint;
@@ -25,7 +25,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<bool> {
         let (compiler, first) = self.rules.compiler_with(self.options, &self.files)?;
-        let gathered = (!self.on.is_empty()).then(|| gather(&compiler, &self.on)).transpose()?;
+        let gathered = (!self.on.is_empty()).then(|| survey::usage(&compiler, &self.on)).transpose()?;
         let findings = lint(&compiler.rules, first, gathered.as_ref().map(|(usage, _)| usage));
         let lines: String = findings.iter().flat_map(|finding| [finding, "\n"]).collect();
         print(&format!("{lines}{} finding(s)\n", findings.len()))?;

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::base::error::refuse;
-use crate::base::stderr::tell;
 use crate::cli::output::print;
 use crate::cli::progress::showing;
 use crate::prover::{Counterexample, Limits, Proof, Prover, Verdict, usual_cache_folder};

@@ -2,13 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::base::stderr::tell;
+use super::survey;
 use crate::cli::compile::RuleArgs;
 use crate::cli::output::print;
-use crate::tools::bench::{self, Preference, Program};
-use crate::tools::inspect::Subject;
-use crate::tools::inspect::usage::{Column, Usage};
-use crate::{Compiler, Options, Result};
+use crate::tools::inspect::usage::Column;
+use crate::{Options, Result};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +28,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<bool> {
         let compiler = self.rules.compiler(self.options)?;
-        let (usage, complete) = gather(&compiler, &self.inputs)?;
+        let (usage, complete) = survey::usage(&compiler, &self.inputs)?;
         print(&if self.json {
             usage.json(&compiler.rules, self.sort)
         } else {
@@ -38,26 +36,4 @@ impl Args {
         })?;
         Ok(complete)
     }
-}
-
-/// Also says whether all programs compiled.
-pub fn gather(compiler: &Compiler, inputs: &[PathBuf]) -> Result<(Usage, bool)> {
-    let (each, complete) = inspect_all(compiler, inputs, |subject, program| Usage::of(subject, &program.name))?;
-    Ok((each.into_iter().fold(Usage::default(), Usage::with), complete))
-}
-
-/// What a tool makes of each kernel. Reports the programs that do not compile, and says whether all did.
-pub fn inspect_all<T: Send>(
-    compiler: &Compiler,
-    inputs: &[PathBuf],
-    tool: impl Fn(&Subject, &Program) -> T + Sync,
-) -> Result<(Vec<T>, bool)> {
-    let inspect = |program: &Program| {
-        let compiler = compiler.with_options(program.options(&compiler.options)?);
-        compiler.inspect(&program.read()?, &program.path, |subject| Ok(tool(subject, program)))
-    };
-    let results = bench::each(&bench::find(inputs, Preference::Modules)?, inspect);
-    results.iter().filter_map(|result| result.as_ref().err()).for_each(|error| tell!("error: {error}\n"));
-    let complete = results.iter().all(Result::is_ok);
-    Ok((results.into_iter().flatten().flatten().collect(), complete))
 }

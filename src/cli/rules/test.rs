@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use crate::base::stderr::tell;
 use crate::cli::compile::RuleArgs;
 use crate::cli::output::print;
 use crate::tools::inspect::examples;

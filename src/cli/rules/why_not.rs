@@ -23,8 +23,7 @@ impl Args {
     pub fn run(self) -> Result<bool> {
         let compiler = self.input.compiler()?;
         let rule = compiler.rules.named(&self.rule)?;
-        let answers =
-            compiler.inspect(&self.input.read()?, &self.input.path, |it| answer(it, rule, self.line, self.top))?;
+        let answers = self.input.inspect_with(&compiler, |subject| answer(subject, rule, self.line, self.top))?;
         print(&answers.join("\n")).map(|()| true)
     }
 }

@@ -3,12 +3,12 @@
 use cranelift_entity::EntityRef;
 
 use super::*;
-use crate::rules::samples::Samples;
+use crate::base::random::Random;
 
 /// Operands may come from anywhere, so there are cycles, and items that cannot be had.
 fn random_problem(seed: u64) -> Problem {
     const ITEMS: u64 = 7;
-    let mut samples = Samples::new(seed);
+    let mut samples = Random::new(seed);
     let mut problem = Problem { roots: vec![Item::new(0), Item::new(1)], ..Problem::default() };
     for item in 0..ITEMS {
         for _ in 0..=samples.below(3) {

@@ -38,12 +38,9 @@ fn a_damaged_module_is_read_or_refused() {
         printf(\"%d\", sub_group_shuffle(n, 1)); vstore_half4(own[n / 2], 1, (global half *)f); }";
     let mut modules = vec![module()];
     modules.extend(has_clang().then(|| as_spirv(kernel)));
-    let mut state = 1u64;
+    let mut numbers = crate::base::random::Random::new(1);
     let mut refused = 0;
-    let mut random = |bound: usize| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (state >> 33) as usize % bound
-    };
+    let mut random = |bound| numbers.index(bound);
     for module in modules.iter().cycle().take(9000) {
         let mut damaged = module.clone();
         let (words, _) = damaged.as_chunks_mut::<4>();

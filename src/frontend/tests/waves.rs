@@ -58,8 +58,7 @@ fn case(ty: Type, expression: &str, model: impl Fn(Lanes, usize) -> Option<f64> 
 }
 
 fn random(seed: usize) -> usize {
-    let mixed = (seed as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    ((mixed ^ mixed >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 40) as usize
+    crate::base::random::Random::new(seed as u64).index(1 << 24)
 }
 
 /// Small numbers, whose sums and products are exact in any order. Long sums carry into their high words.

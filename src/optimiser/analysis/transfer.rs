@@ -270,10 +270,10 @@ mod tests {
     use strum::IntoEnumIterator;
 
     use super::*;
-    use crate::rules::samples::Samples;
+    use crate::base::random::Random;
 
     /// Something true of all of `values`, which keeps some part of what their hull says.
-    fn covering(width: Width, values: &[u64], samples: &mut Samples) -> Known {
+    fn covering(width: Width, values: &[u64], samples: &mut Random) -> Known {
         let hull = values.iter().map(|&bits| Known::exactly(width, bits)).reduce(Known::either).unwrap();
         let nothing = Known::nothing(width);
         match samples.below(4) {
@@ -291,7 +291,7 @@ mod tests {
 
     #[test]
     fn every_result_lies_within_what_is_claimed_at_every_width() {
-        let mut samples = Samples::new(1);
+        let mut samples = Random::new(1);
         for op in every_op() {
             for round in 0..600 {
                 let denormals = [Denormals::Keep, Denormals::Flush][round % 2];
@@ -320,7 +320,7 @@ mod tests {
     /// At 8 bits, every value that the operands' facts allow is tried.
     #[test]
     fn no_byte_that_the_operands_allow_escapes() {
-        let mut samples = Samples::new(2);
+        let mut samples = Random::new(2);
         for op in every_op().filter(|op| op.operands().eq([Width::B8; 2])) {
             for _ in 0..60 {
                 let [x, y] = [0, 1].map(|_| {

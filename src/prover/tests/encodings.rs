@@ -4,13 +4,13 @@ use rayon::prelude::*;
 use strum::IntoEnumIterator;
 
 use super::{at_every_width, every_op, padded};
+use crate::base::random::Random;
 use crate::ir::{Op, OpName, Width};
 use crate::isa::meaning::ones;
 use crate::prover::formula::{Formula, Kind, Term, Values};
 use crate::prover::operations::strict;
 use crate::prover::smt::{Call, Encoding, expand, facts};
 use crate::prover::solver::{Answer, Clock, Solver, Solvers};
-use crate::rules::samples::Samples;
 use crate::testing::tool;
 
 fn variables(formula: &Formula, op: Op) -> Vec<Term<'_>> {
@@ -19,7 +19,7 @@ fn variables(formula: &Formula, op: Op) -> Vec<Term<'_>> {
 
 #[test]
 fn expanding_an_operation_changes_no_bit() {
-    let mut samples = Samples::new(4);
+    let mut samples = Random::new(4);
     for op in every_op() {
         let formula = Formula::default();
         let mut values = Values::new();
@@ -45,7 +45,7 @@ fn the_solver_computes_each_operation_as_formulas_do() {
     names.into_par_iter().for_each(|name| {
         let formula = Formula::default();
         let mut values = Values::new();
-        let mut samples = Samples::new(name as u64);
+        let mut samples = Random::new(name as u64);
         // A product makes the encoding in integers apply.
         let factor = formula.variable(8);
         let mut given = factor.eq(3) & (factor * factor).eq(9);
@@ -94,7 +94,7 @@ fn the_facts_about_unknown_functions_hold_on_values() {
     pairs.filter(related).collect::<Vec<_>>().into_par_iter().for_each(|ops| {
         let formula = Formula::default();
         let mut values = Values::new();
-        let mut samples = Samples::new(5);
+        let mut samples = Random::new(5);
         let operands = ops.map(|op| variables(&formula, op));
         let calls = [0, 1].map(|index| {
             let roots = formula.needed([strict(ops[index], padded(&operands[index])).value]);

@@ -1,15 +1,15 @@
 //! The prover's meaning of each operation against the reference.
 
 use super::{every_op, padded};
+use crate::base::random::Random;
 use crate::ir::{Denormals, Width};
 use crate::prover::formula::{Formula, Values};
 use crate::prover::operations::{gives_float, strict, unspecified};
-use crate::rules::samples::Samples;
 
 /// Some operands are constants, so that the formula's own identities are tested too.
 #[test]
 fn each_operation_means_what_the_interpreter_computes() {
-    let mut samples = Samples::new(3);
+    let mut samples = Random::new(3);
     // The emulator's f64 approximations have wrong last bits, as the hardware's do.
     for op in every_op().filter(|op| !(op.name.is_approximate() && op.width == Width::B64)) {
         for round in 0..12 {

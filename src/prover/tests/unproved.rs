@@ -4,12 +4,12 @@
 use rayon::prelude::*;
 
 use crate::Rules;
+use crate::base::random::Random;
 use crate::ir::Width;
 use crate::isa::meaning::{Float, Opaque, Primitive, Rounding, ones};
 use crate::prover::claim::{Claim, settings};
 use crate::prover::formula::{Kind, Term};
 use crate::prover::trial::{Outcome, Trial};
-use crate::rules::samples::Samples;
 
 const TRIES: usize = 12_000;
 
@@ -43,7 +43,7 @@ fn skew(claim: &mut Claim) {
 }
 
 /// `draw` gives the values of a rule's last two variables, or of its only one in the second place.
-fn stand_in(test: &str, draw: impl Fn(Width, &mut Samples) -> [u64; 2] + Sync) {
+fn stand_in(test: &str, draw: impl Fn(Width, &mut Random) -> [u64; 2] + Sync) {
     let rules = Rules::built_in();
     let named =
         rules.instances.iter().filter(|it| rules.rules[it.rule].unproved.as_ref().is_some_and(|it| it.test == test));
@@ -64,7 +64,7 @@ fn stand_in(test: &str, draw: impl Fn(Width, &mut Samples) -> [u64; 2] + Sync) {
             }
         }
         let mut trial = Trial::new(&claim);
-        let mut samples = Samples::new(6);
+        let mut samples = Random::new(6);
         let width = Width::from_bits(claim.formula.width(claim.inputs[0].variable).into()).unwrap();
         for _ in 0..if setting.extra.is_empty() { TRIES } else { TRIES / 4 } {
             let inputs =
@@ -82,8 +82,8 @@ fn stand_in(test: &str, draw: impl Fn(Width, &mut Samples) -> [u64; 2] + Sync) {
 }
 
 /// A dividend at or next to a multiple of the divisor, and often the last one below a power of two.
-fn around_multiples(width: Width, samples: &mut Samples) -> [u64; 2] {
-    let below_a_power = |samples: &mut Samples| width.mask() >> samples.below(width.bits().into());
+fn around_multiples(width: Width, samples: &mut Random) -> [u64; 2] {
+    let below_a_power = |samples: &mut Random| width.mask() >> samples.below(width.bits().into());
     let divisor = match samples.below(4) {
         0 => 1 + samples.below(1000),
         1 => below_a_power(samples).wrapping_add(samples.below(7)).wrapping_sub(3),
@@ -98,7 +98,7 @@ fn around_multiples(width: Width, samples: &mut Samples) -> [u64; 2] {
 }
 
 /// Any sign and exponent, with digits that are random, or all but a few of them zeros or ones.
-fn hard_float(width: Width, samples: &mut Samples) -> u64 {
+fn hard_float(width: Width, samples: &mut Random) -> u64 {
     let fraction = ones(width.precision() as u8 - 1);
     let few = samples.below(4).saturating_sub(1);
     let random = samples.bits();
@@ -113,7 +113,7 @@ fn hard_float(width: Width, samples: &mut Samples) -> u64 {
 }
 
 /// Within a place of the product.
-fn near_product(width: Width, x: u64, y: u64, samples: &mut Samples) -> u64 {
+fn near_product(width: Width, x: u64, y: u64, samples: &mut Random) -> u64 {
     width.float(width.to_f64(x) * width.to_f64(y)).wrapping_add(samples.below(3)).wrapping_sub(1)
 }
 

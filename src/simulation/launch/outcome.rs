@@ -14,9 +14,11 @@ pub struct Outcome {
 
 /// Sums over all waves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
 pub struct Executed {
     /// A dual-issue pair counts once, and waits and hints do not count.
     pub instructions: u64,
+    /// The emulator's estimate for each wave alone. The interpreter gives 0.
     pub cycles: u64,
 }
 

@@ -1,11 +1,8 @@
 //! Finds the programs in files and folders, with the launches and options that lie beside them.
 
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use rayon::prelude::*;
 use serde::Deserialize;
 
 use crate::base::error::refuse;
@@ -88,17 +85,6 @@ pub fn find(paths: &[PathBuf], preference: Preference) -> Result<Vec<Program>> {
         refuse!("there is no file here that ends in .{}", extensions.join(", ."));
     }
     Ok(found.into_iter().map(|(name, (_, path))| Program { name, path }).collect())
-}
-
-/// Works on the programs in parallel, under a progress bar. A panic is one program's error.
-pub fn each<T: Send>(programs: &[Program], work: impl Fn(&Program) -> Result<T> + Sync) -> Vec<Result<T>> {
-    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} programs, {eta} left").expect("it is well formed");
-    let bar = ProgressBar::new(programs.len() as u64).with_style(style).with_finish(ProgressFinish::AndClear);
-    let guarded = |program: &Program| {
-        let panicked = |_| Err(Error::internal("wavefold panicked").within(program.path.display()));
-        catch_unwind(AssertUnwindSafe(|| work(program))).unwrap_or_else(panicked)
-    };
-    programs.par_iter().with_max_len(1).map(guarded).inspect(|_| bar.inc(1)).collect()
 }
 
 impl Program {

@@ -9,10 +9,10 @@ use super::results::Row;
 use super::{Llvm, Program};
 use crate::base::time::timed;
 use crate::codegen::emit::{self, Counts};
-use crate::frontend::{self, Language};
+use crate::driver::compiler::read;
 use crate::simulation::emulator::{self, CodeObject, Listing};
 use crate::simulation::launch::Launch;
-use crate::{Compiler, Options, Result};
+use crate::{Compiler, Log, Options, Result};
 
 pub enum Builder {
     Wavefold(Box<Compiler>),
@@ -53,7 +53,9 @@ impl Meter<'_> {
         let in_file = |error: crate::Error| error.within(program.path.display());
         let Built { bytes, mut rows, shared_seconds } = match &self.builder {
             _ if CodeObject::recognises(&source) => Built { bytes: source, ..Built::default() },
-            Builder::Wavefold(compiler) => compile(&compiler.with_options(options.clone()), program, source)?,
+            Builder::Wavefold(compiler) => {
+                compile(&compiler.with(options.clone(), compiler.rules.clone()), program, source)?
+            }
             Builder::Llvm(llvm) => {
                 let (bytes, seconds) = llvm.build(&program.path, &options).map_err(in_file)?;
                 Built { bytes, shared_seconds: Some(seconds), ..Built::default() }
@@ -120,13 +122,12 @@ fn compile(compiler: &Compiler, program: &Program, source: Vec<u8>) -> Result<Bu
     let path = &program.path;
     let target = &compiler.target;
     let mut seconds = 0.0;
-    let language = Language::of(path).unwrap_or(Language::Spirv);
-    let options = compiler.options.frontend(target);
-    let mut report = frontend::Report::default();
-    let module = timed(&mut seconds, || frontend::read_bytes(&source, language, path, &arena, &options, &mut report))?;
+    let (module, report) =
+        timed(&mut seconds, || read(&source, path, &arena, &compiler.frontend(), &mut Log::default()))?;
     seconds -= report.clang_seconds;
-    let (mut kernels, mut rows) = (Vec::new(), BTreeMap::<String, Row>::new());
-    compiler.with_pipeline(&module, |pipeline| {
+    let mut kernels = Vec::new();
+    let mut rows = BTreeMap::<String, Row>::new();
+    compiler.with_pipeline(&module, &compiler.options, |pipeline| {
         for kernel in &module.kernels {
             let row = rows.entry(kernel.signature.name.clone()).or_default();
             let mut own = 0.0;

@@ -30,7 +30,7 @@ pub fn run(compiler: &Compiler, first: usize) -> Result<Outcome> {
     examples.sort_by_key(|example| example.target.as_ref().map(|target| target.name));
     let mut failures = Vec::new();
     let mut alone = rules.clone();
-    let mut on_target = compiler.with_options(compiler.options.clone());
+    let mut on_target = compiler.with(compiler.options.clone(), rules.clone());
     for group in examples.chunk_by(|a, b| a.target == b.target) {
         on_target.target = group[0].target.as_ref().unwrap_or(&compiler.target).clone();
         let index = Index::new(rules, &on_target.target, compiler.options.level > 0);

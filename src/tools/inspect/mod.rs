@@ -20,17 +20,17 @@ use std::path::Path;
 
 use bumpalo::Bump;
 
-use crate::base::stderr::tell;
 use crate::codegen::extract::{Candidate, Item};
+use crate::driver::compiler::{place_of, read};
 use crate::driver::pipeline::Stages;
-use crate::frontend::{self, Language};
-use crate::ir::{Line, Module};
-use crate::{Compiler, Result};
+use crate::ir::{Kernel, Line, Module};
+use crate::{Compiler, Log, Result, frontend};
 
 /// A kernel with all that its compilation left behind.
 pub struct Subject<'s> {
     pub compiler: &'s Compiler,
     pub module: &'s Module<'s>,
+    pub kernel: &'s Kernel,
     pub stages: &'s Stages<'s>,
 }
 
@@ -62,24 +62,20 @@ impl Compiler {
         &self,
         source: &[u8],
         path: &Path,
+        options: frontend::Options,
+        log: &mut Log,
         mut tool: impl FnMut(&Subject) -> Result<T>,
     ) -> Result<Vec<T>> {
         let arena = Bump::new();
-        let language = Language::of(path).unwrap_or(Language::Spirv);
-        let options = frontend::Options { lines: true, ..self.options.frontend(&self.target) };
-        let mut report = frontend::Report::default();
-        let module = frontend::read_bytes(source, language, path, &arena, &options, &mut report)?;
-        report.warnings.iter().for_each(|warning| tell!("warning: {warning}\n"));
-        self.with_pipeline(&module, |pipeline| {
+        let (module, _) = &read(source, path, &arena, &frontend::Options { lines: true, ..options }, log)?;
+        self.with_pipeline(module, &self.options, |pipeline| {
             let each = module.kernels.iter().map(|kernel| {
                 let mut result = None;
-                let mut log = Vec::new();
                 let mut look =
-                    |stages: &Stages| result = Some(tool(&Subject { compiler: self, module: &module, stages }));
-                let compiled = pipeline.compile(kernel, &mut log, Some(&mut look));
-                log.iter().for_each(|dump| tell!("{dump}"));
-                let place = format!("{}: kernel {}", path.display(), kernel.signature.name.escape_debug());
-                compiled.and_then(|_| result.expect("a compiled kernel is shown")).map_err(|error| error.within(place))
+                    |stages: &Stages| result = Some(tool(&Subject { compiler: self, module, kernel, stages }));
+                let compiled = pipeline.compile(kernel, &mut log.dumps, Some(&mut look));
+                let result = compiled.and_then(|_| result.expect("a compiled kernel is shown"));
+                result.map_err(|error| error.within(place_of(path, kernel)))
             });
             each.collect()
         })

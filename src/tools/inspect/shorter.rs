@@ -5,10 +5,10 @@ use std::fmt::Write;
 
 use super::idioms::{Expression, Idiom};
 use crate::Compiler;
+use crate::base::random::Random;
 use crate::ir::Width;
 use crate::isa::meaning::{Concrete, Mode, evaluate};
 use crate::isa::{Data, Kind, Opcode, Unit, is_inline_constant};
-use crate::rules::samples::Samples;
 use crate::rules::{Machine, is_boolean, is_selectable};
 
 /// The sets of values that a sequence must be right on, and those that tell first instructions apart.
@@ -83,7 +83,7 @@ pub fn shorter(compiler: &Compiler, idiom: &Idiom) -> Option<Sequence> {
 
 /// Many values lie next to the idiom's constants or equal one another, so that comparisons come out both ways.
 fn trials(idiom: &Idiom, constants: &BTreeSet<u64>) -> Vec<Vec<u64>> {
-    let mut samples = Samples::new(1);
+    let mut samples = Random::new(1);
     let constants = Vec::from_iter(constants.iter().copied());
     let mut trial = |number: usize| {
         let near = constants[samples.below(constants.len() as u64) as usize];

@@ -3,6 +3,8 @@
 mod built_ins;
 mod modules;
 
+use rand_xoshiro::SplitMix64;
+use rand_xoshiro::rand_core::{Rng, SeedableRng};
 use serde_json::{Value, json};
 
 use crate::{Folder, wavefold};
@@ -12,9 +14,8 @@ const TARGETS: [(&str, u32); 5] = [("gfx1100", 32), ("gfx1100", 64), ("gfx1201",
 
 /// Numbers from `least` to `most` that follow no pattern. Sums of small ones are exact in any order.
 fn numbers(seed: u64, count: usize, (least, most): (i64, i64)) -> Vec<i64> {
-    let states =
-        std::iter::successors(Some(seed), |state| Some(state.wrapping_mul(6364136223846793005).wrapping_add(1)));
-    states.skip(2).take(count).map(|state| least + (state >> 33) as i64 % (most - least + 1)).collect()
+    let mut random = SplitMix64::seed_from_u64(seed);
+    (0..count).map(|_| least + i64::from(random.next_u32()) % (most - least + 1)).collect()
 }
 
 /// Runs a launch whose expectations must hold.

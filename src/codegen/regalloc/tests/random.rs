@@ -1,10 +1,9 @@
 //! Random programs with every constraint and shape of control flow that the allocator knows. They compute nothing.
 
 use cranelift_entity::{EntityRef, PrimaryMap};
-use proptest::prelude::Rng;
-use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use crate::base::graph::Block;
+use crate::base::random::Random;
 use crate::codegen::machine::*;
 use crate::isa::{Opcode, Role, Target};
 
@@ -16,7 +15,7 @@ struct Scope {
 }
 
 pub struct Generator {
-    random: TestRng,
+    random: Random,
     target: Target,
     linear: Linear,
     scope: Scope,
@@ -33,7 +32,7 @@ impl Generator {
     }
 
     pub fn on(target: &Target, seed: u64, length: usize, reach: usize) -> Linear {
-        let random = TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4));
+        let random = Random::new(seed);
         let linear = Linear { blocks: PrimaryMap::new(), files: PrimaryMap::new(), frame: Frame::default() };
         let mut this = Generator { random, target: target.clone(), linear, scope: Scope::default(), reach };
         let [low, high, group] = [(); 3].map(|()| this.fresh(File::Sgpr));
@@ -52,7 +51,7 @@ impl Generator {
     }
 
     fn below(&mut self, bound: usize) -> usize {
-        self.random.next_u32() as usize % bound
+        self.random.index(bound)
     }
 
     fn mask(&self) -> (File, usize) {

@@ -155,19 +155,3 @@ fn run(object: &[u8], work_items: u32, more: &str) -> Result<Outcome> {
 fn words(outcome: &Outcome) -> Vec<u32> {
     outcome.buffers[0].1.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
 }
-
-/// Marsaglia's xorshift.
-struct Random(u64);
-
-impl Random {
-    fn next(&mut self) -> u64 {
-        self.0 ^= self.0 << 13;
-        self.0 ^= self.0 >> 7;
-        self.0 ^= self.0 << 17;
-        self.0
-    }
-
-    fn below(&mut self, bound: usize) -> usize {
-        (self.next() >> 16) as usize % bound
-    }
-}

@@ -1,6 +1,7 @@
 //! The loops over lanes compute what an instruction's meaning does in each lane.
 
 use super::*;
+use crate::base::random::Random;
 use crate::isa::meaning::{Approximations, Concrete, Mode, evaluate, source_width, writes_high_half};
 use crate::isa::{Clamp, Data, Files, Inst, Kind, Modifiers, Operand, Traits};
 use crate::simulation::emulator::crossing::crosses;
@@ -24,15 +25,15 @@ const EDGES: [u32; 12] = [
 ];
 
 fn word(random: &mut Random) -> u32 {
-    if random.below(2) == 0 { EDGES[random.below(EDGES.len())] } else { random.next() as u32 }
+    if random.index(2) == 0 { EDGES[random.index(EDGES.len())] } else { random.bits() as u32 }
 }
 
 fn operand(kind: Kind, is_source: bool, random: &mut Random) -> Operand {
-    match random.below(6) {
-        _ if kind.data == Data::Mask => Operand::Sgpr { first: 2 + 2 * random.below(2) as u16, count: 1 },
+    match random.index(6) {
+        _ if kind.data == Data::Mask => Operand::Sgpr { first: 2 + 2 * random.index(2) as u16, count: 1 },
         0 if is_source && kind.files.contains(Files::SGPR) => Operand::Sgpr { first: 2, count: kind.dwords },
         1 if is_source => Operand::Constant(word(random).into()),
-        _ => Operand::Vgpr { first: 2 * random.below(VGPRS as usize / 2) as u16, count: kind.dwords },
+        _ => Operand::Vgpr { first: 2 * random.index(VGPRS as usize / 2) as u16, count: kind.dwords },
     }
 }
 
@@ -40,7 +41,7 @@ fn instruction(opcode: Opcode, random: &mut Random) -> Inst {
     let info = opcode.info();
     let results: Vec<_> = info.results.iter().map(|&kind| operand(kind, false, random)).collect();
     let sources: Vec<_> = info.sources.iter().map(|&kind| operand(kind, true, random)).collect();
-    let mut some = |allowed: u8| random.next() as u8 & allowed;
+    let mut some = |allowed: u8| random.bits() as u8 & allowed;
     let modifiers = Modifiers {
         neg: some(info.neg),
         abs: some(info.abs),
@@ -89,7 +90,7 @@ fn by_its_meaning(inst: &Inst, before: &Wave, after: &mut Wave) {
 
 #[test]
 fn every_vector_instruction_translates_to_its_meaning() {
-    let mut random = Random(3);
+    let mut random = Random::new(3);
     let apart =
         [Opcode::V_NOP, Opcode::V_SWAP_B32, Opcode::V_SWAP_B16, Opcode::V_MBCNT_LO_U32_B32, Opcode::V_MBCNT_HI_U32_B32];
     let in_lanes = |opcode: &Opcode| {
@@ -106,11 +107,11 @@ fn every_vector_instruction_translates_to_its_meaning() {
         Opcode::all().filter(|&it| crate::isa::Target::GFX1100.has(it)).filter(in_lanes).flat_map(|opcode| [opcode; 6])
     {
         let inst = instruction(opcode, &mut random);
-        let mode = random.next() as u32 & 0x3ff;
+        let mode = random.bits() as u32 & 0x3ff;
         let mut before =
-            Wave::new(32 << random.below(2), VGPRS, 0, Mode(if random.below(4) == 0 { mode } else { mode & !15 }));
+            Wave::new(32 << random.index(2), VGPRS, 0, Mode(if random.index(4) == 0 { mode } else { mode & !15 }));
         before.vgprs.iter_mut().flatten().chain(&mut before.scalars[..8]).for_each(|it| *it = word(&mut random));
-        before.scalars[usize::from(EXEC)..][..2].fill_with(|| [u32::MAX, random.next() as u32][random.below(2)]);
+        before.scalars[usize::from(EXEC)..][..2].fill_with(|| [u32::MAX, random.bits() as u32][random.index(2)]);
         let copy = || Wave {
             scalars: before.scalars,
             vgprs: before.vgprs.clone(),

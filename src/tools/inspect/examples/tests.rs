@@ -3,9 +3,9 @@
 use cranelift_entity::{EntityRef, PrimaryMap};
 
 use super::failure;
+use crate::base::random::Random;
 use crate::isa::Target;
 use crate::optimiser::egraph::Index;
-use crate::rules::samples::Samples;
 use crate::rules::{Example, ExampleTerms, Instance, RuleId, Stored, TermKind};
 use crate::{Compiler, Options, Rules};
 
@@ -30,7 +30,7 @@ fn names(rules: &Rules, ids: impl IntoIterator<Item = RuleId>) -> Vec<String> {
 /// The left side as an example, with a number for each `#constant`.
 fn left_side(rules: &Rules, instance: &Instance, seed: u64, uniform: bool) -> Example {
     let rule = &rules.rules[instance.rule];
-    let mut samples = Samples::new(seed);
+    let mut samples = Random::new(seed);
     let mut terms = PrimaryMap::new();
     for term in instance.terms.values().take(instance.left.index() + 1) {
         let mut term = term.clone();

@@ -1,0 +1,139 @@
+//! Runs launches: on a code object in the emulator, or on the IR in the interpreter.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use bumpalo::Bump;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use strum::VariantNames;
+
+use super::compiler::read;
+use crate::ir::Module;
+use crate::isa::meaning::Approximations;
+use crate::simulation::emulator::{self, CodeObject};
+use crate::simulation::interpreter;
+use crate::simulation::launch::{Launch, parse_launches};
+use crate::{Compiler, Emit, Executed, Log, Result, frontend};
+
+/// How to run a launch. Each field is the option of `wavefold run` that has its name.
+#[derive(Clone, Debug, clap::Args)]
+#[non_exhaustive]
+pub struct RunOptions {
+    /// Interpret the IR as it was read, in place of compiling it
+    #[arg(long)]
+    pub interpret: bool,
+    /// Stop a launch once its waves have executed so many instructions
+    #[arg(long, value_name = "N", default_value_t = Self::default().max_instructions)]
+    pub max_instructions: u64,
+    /// What approximate instructions give: the nearest value, or one as far off as the hardware may be
+    #[arg(long, value_name = "HOW", default_value = "nearest")]
+    #[arg(value_parser = PossibleValuesParser::new(Approximations::VARIANTS).try_map(|name| name.parse::<Approximations>()))]
+    pub(crate) approximations: Approximations,
+    /// With --interpret: the bits of every unspecified result, that of a broken `nsw` or `nuw` too
+    #[arg(long, value_name = "BITS", requires = "interpret")]
+    pub unspecified: Option<u64>,
+}
+
+impl Default for RunOptions {
+    fn default() -> Self {
+        let emulator::Options { most_instructions, approximations, .. } = Default::default();
+        Self { interpret: false, max_instructions: most_instructions, approximations, unspecified: None }
+    }
+}
+
+/// A launch that ran to its end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RunOutput {
+    /// The final bytes of every buffer and image, by its position among the launch's arguments.
+    pub buffers: BTreeMap<usize, Vec<u8>>,
+    /// What the kernel gave to `printf`.
+    pub printed: String,
+    /// Its instructions and cycles.
+    pub executed: Executed,
+    /// A line for each buffer that does not hold what the launch expects.
+    pub misses: Vec<String>,
+}
+
+/// A module that is ready for launches.
+pub(crate) enum Executable<'a> {
+    Object(Box<CodeObject>),
+    Ir { module: Module<'a>, wave_size: u32 },
+}
+
+impl Compiler {
+    /// Runs each launch of a launch file's text. `source` is a code object, or what [`compile`](Self::compile) takes.
+    ///
+    /// The outer error refuses the module or the launch file. An inner one is one launch's fault, and the others still run.
+    pub fn run(
+        &self,
+        source: &[u8],
+        path: &Path,
+        launches: &str,
+        options: &RunOptions,
+        log: &mut Log,
+    ) -> Result<Vec<Result<RunOutput>>> {
+        let launches = parse_launches(launches).map_err(|error| error.within("the launch file"))?;
+        let arena = Bump::new();
+        let executable = self.executable(source, path, &launches, options, &arena, log)?;
+        Ok(launches.iter().map(|launch| executable.run(launch, options)).collect())
+    }
+
+    /// Has the kernels that are launched, unless the options name some.
+    pub(crate) fn executable<'a>(
+        &self,
+        source: &[u8],
+        path: &Path,
+        launches: &[Launch],
+        options: &RunOptions,
+        arena: &'a Bump,
+        log: &mut Log,
+    ) -> Result<Executable<'a>> {
+        if options.takes_as_object(source) {
+            return Executable::load(source, path);
+        }
+        let (module, _) = read(source, path, arena, &self.frontend_for(launches), log)?;
+        if options.interpret {
+            return Ok(Executable::Ir { module, wave_size: self.target.wave_size });
+        }
+        Executable::load(&self.compile_module(&module, path, Emit::Object, &self.options, log)?.0, path)
+    }
+
+    pub(crate) fn frontend_for(&self, launches: &[Launch]) -> frontend::Options {
+        let mut options = self.frontend();
+        if options.entries.is_empty() {
+            options.entries.extend(launches.iter().map(|launch| launch.kernel.clone()));
+        }
+        options
+    }
+}
+
+impl RunOptions {
+    /// Whether the source runs as it is, with no compiler.
+    pub(crate) fn takes_as_object(&self, source: &[u8]) -> bool {
+        CodeObject::recognises(source) && !self.interpret
+    }
+}
+
+impl Executable<'_> {
+    pub fn load(object: &[u8], path: &Path) -> Result<Self> {
+        Ok(Self::Object(CodeObject::load(object).map_err(|error| error.within(path.display()))?.into()))
+    }
+
+    pub fn run(&self, launch: &Launch, options: &RunOptions) -> Result<RunOutput> {
+        let RunOptions { max_instructions: most_instructions, approximations, unspecified, .. } = *options;
+        let outcome = match *self {
+            Self::Object(ref object) => object.run(launch, &emulator::Options { most_instructions, approximations })?,
+            Self::Ir { ref module, wave_size } => {
+                let strict_wraps = unspecified.is_some();
+                let unspecified = unspecified.unwrap_or(interpreter::Options::default().unspecified);
+                let options =
+                    interpreter::Options { wave_size, most_instructions, unspecified, strict_wraps, approximations };
+                interpreter::run(module, launch, &options)?
+            }
+        };
+        let misses = outcome.misses(launch);
+        let buffers = outcome.buffers.into_iter().collect();
+        Ok(RunOutput { buffers, printed: outcome.printed, executed: outcome.executed, misses })
+    }
+}
