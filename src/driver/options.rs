@@ -1,8 +1,10 @@
 //! What a caller can ask of the compiler.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{Arg, Command};
 
 use super::pipeline::{DUMPS, passes};
 use crate::base::error::refuse;
@@ -78,14 +80,30 @@ pub struct Options {
     #[arg(long, help_heading = TUNING)]
     pub validate: bool,
     /// Leave out a pass; may repeat
-    #[arg(long = "disable-pass", value_name = "PASS", help_heading = TUNING, value_parser = PossibleValuesParser::new(optional_passes()))]
+    #[arg(long = "disable-pass", value_name = "PASS", help_heading = TUNING, value_parser = OneOf(optional_passes))]
     pub disabled_passes: Vec<String>,
     /// Show each kernel after a stage or a pass; may repeat
-    #[arg(long = "dump", value_name = "STAGE", help_heading = TUNING, value_parser = PossibleValuesParser::new(dumps()))]
+    #[arg(long = "dump", value_name = "STAGE", help_heading = TUNING, value_parser = OneOf(dumps))]
     pub dumps: Vec<String>,
 }
 
 pub(crate) const TUNING: &str = "Experiments";
+
+/// Lists its names only when they are needed, as every run builds the options of every command.
+#[derive(Clone)]
+struct OneOf(fn() -> Vec<PossibleValue>);
+
+impl TypedValueParser for OneOf {
+    type Value = String;
+
+    fn parse_ref(&self, command: &Command, arg: Option<&Arg>, value: &OsStr) -> Result<String, clap::Error> {
+        PossibleValuesParser::new(self.0()).parse_ref(command, arg, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue>>> {
+        Some(Box::new(self.0().into_iter()))
+    }
+}
 
 fn optional_passes() -> Vec<PossibleValue> {
     passes().filter(|pass| pass.level.is_some()).map(|pass| PossibleValue::new(pass.name).help(pass.about)).collect()
@@ -115,7 +133,7 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 /// Those of a command line that names none.
 impl Default for Options {
     fn default() -> Self {
-        let matches = <Self as clap::Args>::augment_args(clap::Command::new("")).get_matches_from([""]);
+        let matches = <Self as clap::Args>::augment_args(Command::new("")).get_matches_from([""]);
         <Self as clap::FromArgMatches>::from_arg_matches(&matches).expect("every option has a default")
     }
 }

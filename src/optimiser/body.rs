@@ -286,7 +286,7 @@ impl<'m> Body<'m> {
     }
 
     pub fn graph(&self) -> Graph {
-        Graph::new(|block| self.blocks[block].exit.edges().iter().map(|edge| edge.to))
+        Graph::with_room(self.blocks.len(), |block| self.blocks[block].exit.edges().iter().map(|edge| edge.to))
     }
 
     /// How many values there are, dead ones included.

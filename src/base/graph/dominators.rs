@@ -16,7 +16,7 @@ pub struct Dominators {
 
 impl Dominators {
     pub fn new(graph: &Graph) -> Self {
-        let mut parent: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
+        let mut parent = table(graph.order.len(), None);
         loop {
             let mut changed = false;
             for &block in &graph.order[1..] {
@@ -47,15 +47,16 @@ impl Dominators {
     }
 
     fn of_tree(graph: &Graph, parent: SecondaryMap<Block, Option<Block>>) -> Self {
-        let mut span: SecondaryMap<Block, (u32, u32)> = SecondaryMap::with_default((0, 1));
+        let blocks = graph.order.len();
+        let mut span = table(blocks, (0, 1));
         for &block in graph.order.iter().rev() {
             if let Some(parent) = parent[block] {
                 span[parent].1 += span[block].1;
             }
         }
-        let mut children: SecondaryMap<Block, SmallVec<[Block; 2]>> = SecondaryMap::new();
-        let mut depth: SecondaryMap<Block, u32> = SecondaryMap::new();
-        let mut jump = SecondaryMap::with_default(Block::ENTRY);
+        let mut children = table(blocks, SmallVec::new());
+        let mut depth = table(blocks, 0);
+        let mut jump = table(blocks, Block::ENTRY);
         for &block in &graph.order {
             let Some(parent) = parent[block] else { continue };
             span[block].0 = children[parent].last().map_or(span[parent].0 + 1, |&last| span[last].0 + span[last].1);

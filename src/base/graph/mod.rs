@@ -33,11 +33,23 @@ pub struct Graph {
     rank: SecondaryMap<Block, u32>,
 }
 
+/// A map that need not grow an entry at a time.
+fn table<T: Clone>(blocks: usize, default: T) -> SecondaryMap<Block, T> {
+    let mut table = SecondaryMap::with_default(default);
+    table.resize(blocks);
+    table
+}
+
 impl Graph {
     pub fn new<I: IntoIterator<Item = Block>>(successors_of: impl Fn(Block) -> I) -> Self {
-        let mut successors: SecondaryMap<Block, SmallVec<[Block; 2]>> = SecondaryMap::new();
-        let mut rank = SecondaryMap::new();
-        let mut order = Vec::new();
+        Self::with_room(0, successors_of)
+    }
+
+    /// Faster, for a caller that knows how many blocks there are.
+    pub fn with_room<I: IntoIterator<Item = Block>>(blocks: usize, successors_of: impl Fn(Block) -> I) -> Self {
+        let mut successors = table(blocks, SmallVec::new());
+        let mut rank = table(blocks, 0);
+        let mut order = Vec::with_capacity(blocks);
         let mut stack = Vec::new();
         let mut next = Some(Block::ENTRY);
         loop {
@@ -56,7 +68,7 @@ impl Graph {
             }
         }
         order.reverse();
-        let mut predecessors: SecondaryMap<Block, SmallVec<[Block; 2]>> = SecondaryMap::new();
+        let mut predecessors = table(order.len().max(blocks), SmallVec::new());
         for (&block, position) in order.iter().zip(1..) {
             rank[block] = position;
             for &successor in &successors[block] {

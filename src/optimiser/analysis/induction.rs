@@ -2,7 +2,7 @@
 
 use super::Analyses;
 use super::cfg::Cfg;
-use super::known::Known;
+use super::known::{Known, limits, within};
 use crate::base::graph::Loop;
 use crate::ir::{OpName, Shape, Value};
 use crate::optimiser::body::Body;
@@ -101,6 +101,21 @@ impl Recurrence {
     }
 }
 
+impl Induction {
+    /// How many times the test runs, if it is of the next value, both ends are constants and the counter does not wrap.
+    fn constant_trips(&self, body: &Body) -> Option<i128> {
+        let signed = self.signed.unwrap_or(true);
+        let read = |value| body.as_constant(value).map(|_| body.known_alone(value).bounds(signed).0);
+        let (first, bound) = (read(self.variable.first)?, read(self.bound)?);
+        let step = i128::from(self.step);
+        let trips = ((bound - first + step - step.signum()) / step).max(1);
+        let last = first + trips * step;
+        let arrives =
+            within((last, last), limits(body.width(self.bound), signed)) && (self.signed.is_some() || last == bound);
+        (arrives && self.tested == self.variable.next).then_some(trips)
+    }
+}
+
 pub struct TripCount {
     /// How often the header runs at most.
     pub most: u32,
@@ -108,7 +123,8 @@ pub struct TripCount {
     pub is_exact: bool,
 }
 
-/// Follows the ranges of the recurrences from one iteration to the next, until an exit must be taken.
+/// Has a closed form for a lone counter. Otherwise it follows the ranges of the recurrences from one iteration to the next,
+/// until an exit must be taken.
 pub fn trip_count(body: &Body, analyses: &Analyses, this: Loop, limit: u32) -> Option<TripCount> {
     let Analyses { cfg, .. } = analyses;
     let ranges = analyses.ranges(body);
@@ -123,6 +139,14 @@ pub fn trip_count(body: &Body, analyses: &Analyses, this: Loop, limit: u32) -> O
         .filter_map(|(_, to)| cfg.guard(body, to))
         .map(|(condition, truth)| (condition, truth.into(), true))
         .collect();
+    // One visit past the limit may still count, which the search below decides.
+    if let [(condition, leaves, _)] = tests[..]
+        && let Some(stays) = Condition::of(body, condition, leaves == 0)
+        && let Some(counter) = recurrences(body, cfg, this).find_map(|it| it.counts_to(body, stays, &is_invariant))
+        && let Some(trips) = counter.constant_trips(body).filter(|&trips| trips != i128::from(limit) + 1)
+    {
+        return (trips <= limit.into()).then_some(TripCount { most: trips as u32, is_exact: true });
+    }
     let is_useful = |((_, known), _): &((Value, Known), Value)| !known.is_nothing();
     let start = recurrences(body, cfg, this).map(|it| ((it.parameter, ranges.of(body, it.first)), it.next));
     let (mut state, mut nexts): (Vec<_>, Vec<_>) = start.filter(is_useful).unzip();

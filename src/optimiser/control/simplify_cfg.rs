@@ -29,7 +29,11 @@ pub fn simplify(body: &mut Body) -> Cfg {
     body.apply_replacements();
     split_edges(body);
     shape_loops(body);
-    let order = Cfg::new(body).nested_order();
+    let cfg = Cfg::new(body);
+    let order = cfg.nested_order();
+    if order.iter().copied().eq(body.blocks.keys()) {
+        return cfg;
+    }
     renumber(body, &order);
     Cfg::new(body)
 }
