@@ -30,13 +30,6 @@ impl Error {
         self
     }
 
-    /// Without the lines of a text that the user never sees.
-    #[must_use]
-    pub(crate) fn without_lines(mut self) -> Self {
-        self.places.retain(|place| !place.starts_with("line "));
-        self
-    }
-
     pub(crate) fn has_place(&self) -> bool {
         !self.places.is_empty()
     }
@@ -52,6 +45,23 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// Names a place around a result's error, if it has one.
+pub(crate) trait Within<T> {
+    fn within(self, place: impl fmt::Display) -> Result<T>;
+}
+
+impl<T> Within<T> for Result<T> {
+    fn within(self, place: impl fmt::Display) -> Self {
+        self.map_err(|error| error.within(place))
+    }
+}
+
+impl<T> Within<T> for std::io::Result<T> {
+    fn within(self, place: impl fmt::Display) -> Result<T> {
+        self.map_err(Error::new).within(place)
+    }
+}
 
 /// Returns an [`Error`] with a formatted message.
 macro_rules! refuse {

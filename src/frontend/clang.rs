@@ -5,10 +5,10 @@ use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{Options, Report};
-use crate::base::error::refuse;
+use super::{Options, Report, TEMPORARY};
+use crate::Result;
+use crate::base::error::{Within, refuse};
 use crate::base::time::timed;
-use crate::{Error, Result};
 
 /// Names a clang in place of those on the `PATH`.
 const OVERRIDE: &str = "WAVEFOLD_CLANG";
@@ -35,7 +35,10 @@ const OPENCL: &[&str] = &[
     "-fno-slp-vectorize",
     "-mllvm",
     "-disable-promote-alloca-to-vector",
-    // Vendors' compilers only warn of these.
+];
+
+/// Vendors' compilers only warn of these.
+pub const LENIENT: [&str; 4] = [
     "-Wno-error=incompatible-pointer-types",
     "-Wno-error=int-conversion",
     "-Wno-error=implicit-int",
@@ -44,7 +47,7 @@ const OPENCL: &[&str] = &[
 
 /// `path` names the source, and `#include` looks beside it.
 pub fn compile(source: &[u8], path: &Path, options: &Options, report: &mut Report) -> Result<String> {
-    let mut arguments: Vec<OsString> = ["-x", "cl"].iter().chain(OPENCL).map(Into::into).collect();
+    let mut arguments: Vec<OsString> = ["-x", "cl"].iter().chain(OPENCL).chain(&LENIENT).map(Into::into).collect();
     arguments.push(format!("-mcpu={}", options.target.name).into());
     arguments.push(format!("-cl-std={}", options.standard).into());
     let switches = [
@@ -71,22 +74,17 @@ pub fn disassemble(bitcode: &[u8], path: &Path, report: &mut Report) -> Result<S
 }
 
 fn run(arguments: &[OsString], input: &[u8], path: &Path, report: &mut Report) -> Result<String> {
-    let in_temporary = |error| Error::new(error).within("a temporary file");
-    let folder = tempfile::tempdir().map_err(in_temporary)?;
-    let copy = write_alone(input, path, &folder.path().join("input")).map_err(in_temporary)?;
-    let headers = tempfile::NamedTempFile::new_in(&folder).map_err(in_temporary)?;
+    let folder = tempfile::tempdir().within(TEMPORARY)?;
+    let copy = write_alone(input, path, &folder.path().join("input")).within(TEMPORARY)?;
     for name in std::env::var_os(OVERRIDE).map_or_else(|| NAMES.map(Into::into).to_vec(), |name| vec![name]) {
         let mut command = Command::new(&name);
         command.args(arguments).args(["-target", "amdgcn-amd-amdhsa", "-nogpulib", "-fno-crash-diagnostics"]);
-        command.args(["-Xclang", "-header-include-file", "-Xclang"]).arg(headers.path());
         command.args(["-S", "-emit-llvm", "-o", "-"]).arg(&copy).stdin(Stdio::null());
-        let output = match timed(&mut report.clang_seconds, || command.output()) {
+        let start = |command: &mut Command| timed(&mut report.clang_seconds, || command.output());
+        let output = match listing_headers(&mut command, &mut report.files_read, start)? {
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
-            output => output.map_err(|error| Error::new(error).within(name.display()))?,
+            output => output.within(name.display())?,
         };
-        let listed = std::fs::read(headers.path()).map_err(in_temporary)?;
-        let unescaped = |line: &str| line.replace("\\\"", "\"").replace("\\\\", "\\").into();
-        report.files_read.extend(String::from_utf8_lossy(&listed).lines().map(unescaped));
         let messages = String::from_utf8_lossy(&output.stderr);
         let own = messages.split("PLEASE submit a bug report").next().unwrap_or_default().trim_end();
         if !output.status.success() {
@@ -99,6 +97,20 @@ fn run(arguments: &[OsString], input: &[u8], path: &Path, report: &mut Report) -
         "no clang was found, and this input needs version 20 or later: install it (on Debian or Ubuntu, \
          `apt install clang-22`), or name it in {OVERRIDE}, or give SPIR-V or the text of LLVM IR instead"
     )
+}
+
+/// Has `run` run a clang, and adds the headers that it read to `headers`, even if it fails.
+pub fn listing_headers<T>(
+    clang: &mut Command,
+    headers: &mut Vec<PathBuf>,
+    run: impl FnOnce(&mut Command) -> T,
+) -> Result<T> {
+    let list = tempfile::NamedTempFile::new().within(TEMPORARY)?;
+    let outcome = run(clang.args(["-Xclang", "-header-include-file", "-Xclang"]).arg(list.path()));
+    let listed = std::fs::read(list.path()).within("clang's list of headers")?;
+    let unescaped = |line: &str| line.replace("\\\"", "\"").replace("\\\\", "\\").into();
+    headers.extend(String::from_utf8_lossy(&listed).lines().map(unescaped));
+    Ok(outcome)
 }
 
 /// Each with its excerpt and its notes.

@@ -8,9 +8,9 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
-use super::{Options, Report};
-use crate::base::error::refuse;
-use crate::{Error, Result};
+use super::{Options, Report, TEMPORARY};
+use crate::Result;
+use crate::base::error::{Within, refuse};
 
 /// Names a glslc in place of that on the `PATH`.
 const OVERRIDE: &str = "WAVEFOLD_GLSLC";
@@ -24,11 +24,11 @@ const MOST_SECONDS: u64 = 60;
 const MOST_MESSAGES: usize = 20;
 
 pub fn compile(source: &[u8], path: &Path, options: &Options, report: &mut Report) -> Result<Vec<u8>> {
-    let program = program().map_err(|error| Error::new(error).within(OVERRIDE))?;
-    let rule = tempfile::NamedTempFile::new().map_err(|error| Error::new(error).within("a temporary file"))?;
+    let program = program().within(OVERRIDE)?;
+    let rule = tempfile::NamedTempFile::new().within(TEMPORARY)?;
     let output = match command(&program, path, options, rule.path()).and_then(|command| run(command, source)) {
         Err(error) if error.kind() == ErrorKind::NotFound => refuse!("{} was not found. {ADVICE}", program.display()),
-        output => output.map_err(|error| Error::new(error).within(program.display()))?,
+        output => output.within(program.display())?,
     };
     let messages = messages(&output.stderr, path);
     // Out of memory, it may fail without a word.
@@ -45,7 +45,7 @@ pub fn compile(source: &[u8], path: &Path, options: &Options, report: &mut Repor
         refuse!("glslc failed:\n{}", messages.join("\n"));
     }
     report.warnings.extend(messages.iter().map(|message| message.replacen(" warning:", "", 1)));
-    let rule = std::fs::read(rule.path()).map_err(|error| Error::new(error).within("a temporary file"))?;
+    let rule = std::fs::read(rule.path()).within(TEMPORARY)?;
     report.files_read.extend(headers(&String::from_utf8_lossy(&rule), path));
     Ok(with_full_names(&output.stdout, path))
 }

@@ -1,6 +1,6 @@
 //! Reads every input language into an [`ir::Module`](Module).
 
-mod clang;
+pub(crate) mod clang;
 mod glsl;
 mod llvm;
 mod lower;
@@ -16,7 +16,7 @@ use bumpalo::Bump;
 
 use self::llvm::Origin;
 pub use self::wgsl::NAGA_THREAD;
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
 use crate::ir::{self, Denormals, Kind, Module, Permissions};
 use crate::isa::Target;
 use crate::{Error, Result};
@@ -40,6 +40,8 @@ pub enum Language {
 }
 
 const MOST_BYTES: usize = 256 << 20;
+/// The place of an error with a file that the user never named.
+const TEMPORARY: &str = "a temporary file";
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 const EXTENSIONS: [(&str, Language); 8] = [
@@ -128,38 +130,34 @@ pub fn read_bytes<'a>(
 ) -> Result<Module<'a>> {
     let source = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
     let text = || std::str::from_utf8(source).map_err(|error| Error::new(format!("it is not UTF-8 text: {error}")));
-    let module = match language {
-        _ if bytes.len() > MOST_BYTES => Err(too_large()),
-        Language::Spirv => spirv::read(bytes, arena, options),
-        Language::Opencl => clang::compile(source, path, options, report)
-            .and_then(|ir| llvm::read(&ir, Origin::OpenCl, arena, options).map_err(Error::without_lines)),
-        Language::Llvm => text().and_then(|ir| llvm::read(ir, Origin::File(path), arena, options)),
-        Language::Bitcode => {
-            clang::disassemble(bytes, path, report).and_then(|ir| llvm::read(&ir, Origin::File(path), arena, options))
-        }
-        Language::Glsl => {
-            glsl::compile(source, path, options, report).and_then(|bytes| spirv::read(&bytes, arena, options))
-        }
-        Language::Wgsl => text()
-            .and_then(|text| wgsl::compile(text, path, options))
-            .and_then(|bytes| spirv::read(&bytes, arena, &Options { constants: Vec::new(), ..options.clone() })),
-        Language::Ir => text().and_then(|text| read_ir(text, arena, options)),
-    };
+    let module =
+        match language {
+            _ if bytes.len() > MOST_BYTES => {
+                Err(Error::new(format!("the file is larger than the limit of {} MiB", MOST_BYTES >> 20)))
+            }
+            Language::Spirv => spirv::read(bytes, arena, options),
+            Language::Opencl => clang::compile(source, path, options, report)
+                .and_then(|ir| llvm::read(&ir, Origin::OpenCl, arena, options)),
+            Language::Llvm => text().and_then(|ir| llvm::read(ir, Origin::File(path), arena, options)),
+            Language::Bitcode => clang::disassemble(bytes, path, report)
+                .and_then(|ir| llvm::read(&ir, Origin::File(path), arena, options)),
+            Language::Glsl => {
+                glsl::compile(source, path, options, report).and_then(|bytes| spirv::read(&bytes, arena, options))
+            }
+            Language::Wgsl => text()
+                .and_then(|text| wgsl::compile(text, path, options))
+                .and_then(|bytes| spirv::read(&bytes, arena, &Options { constants: Vec::new(), ..options.clone() })),
+            Language::Ir => text().and_then(|text| read_ir(text, arena, options)),
+        };
     report.files_read.iter().for_each(|header| crate::base::files::note_input(header));
-    module.map_err(|error| error.within(path.display()))
-}
-
-fn too_large() -> Error {
-    Error::new(format!("the file is larger than the limit of {} MiB", MOST_BYTES >> 20))
+    module.within(path.display())
 }
 
 fn read_ir<'a>(text: &str, arena: &'a Bump, options: &Options) -> Result<Module<'a>> {
     let mut module = ir::text::parse(text, arena)?;
-    if let Some((name, _)) = options.constants.first() {
-        refuse!("there is no specialisation constant `{name}`");
-    }
-    check_entries(&options.entries, module.kernels.iter().map(|kernel| kernel.signature.name.as_str()))?;
-    module.kernels.retain(|kernel| options.entries.is_empty() || options.entries.contains(&kernel.signature.name));
+    refuse_constants(&options.constants)?;
+    options.check_entries(module.kernels.iter().map(|kernel| kernel.signature.name.as_str()))?;
+    module.kernels.retain(|kernel| options.wants(&kernel.signature.name));
     for kernel in &mut module.kernels {
         kernel.signature.denormals = options.denormals.unwrap_or(kernel.signature.denormals);
     }
@@ -174,12 +172,23 @@ fn read_ir<'a>(text: &str, arena: &'a Bump, options: &Options) -> Result<Module<
     Ok(module)
 }
 
-/// Refuses a wanted entry point that the module does not have.
-fn check_entries<'n>(wanted: &[String], present: impl Iterator<Item = &'n str>) -> Result<()> {
-    let present: Vec<_> = present.collect();
-    match wanted.iter().find(|name| !present.contains(&name.as_str())) {
-        _ if present.is_empty() => refuse!("the module has no entry point"),
-        Some(name) => refuse!("there is no entry point `{name}`: the module has {}", present.join(", ")),
-        None => Ok(()),
+/// Refuses values for specialisation constants that the module does not have.
+fn refuse_constants(unused: &[(String, String)]) -> Result<()> {
+    unused.first().map_or(Ok(()), |(name, _)| refuse!("there is no specialisation constant `{name}`"))
+}
+
+impl Options {
+    fn wants(&self, entry: &str) -> bool {
+        self.entries.is_empty() || self.entries.iter().any(|wanted| wanted == entry)
+    }
+
+    /// Refuses a wanted entry point that the module does not have.
+    fn check_entries<'n>(&self, present: impl Iterator<Item = &'n str>) -> Result<()> {
+        let present: Vec<_> = present.collect();
+        match self.entries.iter().find(|name| !present.contains(&name.as_str())) {
+            _ if present.is_empty() => refuse!("the module has no entry point"),
+            Some(name) => refuse!("there is no entry point `{name}`: the module has {}", present.join(", ")),
+            None => Ok(()),
+        }
     }
 }

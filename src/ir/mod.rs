@@ -6,6 +6,7 @@ mod builder;
 mod effect;
 mod eval;
 mod function;
+pub mod hidden;
 mod image;
 mod matrix;
 mod module;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::base::collections::Map;
+use crate::base::error::Within;
 use crate::{Error, Result};
 
 /// Each line is a key and a record in JSON, and the last one for a key counts. Runs only append whole lines, so several
@@ -50,11 +51,9 @@ impl Cache {
             file.read_to_end(&mut bytes).map(|_| file)
         };
         let file = open().map_err(|error| failure(error, &path))?;
-        let answers = bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
-        Ok(Self {
-            answers: Mutex::new(answers.collect::<Vec<(String, Record)>>().into_iter().collect()),
-            file: Some((file, path)),
-        })
+        let answers =
+            bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<(String, Record)>(line).ok());
+        Ok(Self { answers: Mutex::new(answers.collect()), file: Some((file, path)) })
     }
 
     pub fn key(parts: &[&str]) -> String {

@@ -1,4 +1,4 @@
-//! What a rule says at one choice of widths and in one setting, as a formula.
+//! A rule's verification condition: that its right side refines its left, at one choice of widths and in one setting.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
@@ -252,25 +252,15 @@ impl<'f> Reader<'f> {
             }
         }
         let is_leaf = |id| self.constants[id] || instance.terms[id].operands().is_empty();
-        instance
-            .terms
-            .keys()
-            .filter(|&id| !is_leaf(id))
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|id| self.values[id] = None);
+        instance.terms.keys().filter(|&id| !is_leaf(id)).for_each(|id| self.values[id] = None);
         Ok(())
     }
 
     /// What the analyses show is true of the values. What they fail to show says nothing, unless it is of constants.
     fn assume(&mut self, guard: &Guard) -> Result<(), String> {
         let is_decided = |&term: &TermId| {
-            let partial = |op: Op| {
-                matches!(
-                    op.name,
-                    OpName::Udiv | OpName::Urem | OpName::Sdiv | OpName::Srem | OpName::Ftos | OpName::Ftou
-                )
-            };
+            use OpName::*;
+            let partial = |op: Op| matches!(op.name, Udiv | Urem | Sdiv | Srem | Ftos | Ftou);
             self.constants[term] && !op_of(self.instance, term).is_some_and(partial)
         };
         let truth = match guard.test {
@@ -402,11 +392,8 @@ impl<'f> Reader<'f> {
 
     /// A `select` has no permissions of its own. One between the operands of an `nsz` comparison takes that one's.
     fn compared_choice(&self, op: Op, operands: &[TermId]) -> Option<Permissions> {
-        let (OpName::Select, &[condition, x, y], false) =
-            (op.name, operands, matches!(self.latitude.side, Side::Folded))
-        else {
-            return None;
-        };
+        let is_folded = matches!(self.latitude.side, Side::Folded);
+        let (OpName::Select, &[condition, x, y], false) = (op.name, operands, is_folded) else { return None };
         let comparison = op_of(self.instance, condition).filter(|op| op.name.is_float_arithmetic())?;
         let compared = self.instance.terms[condition].operands();
         let permissions = self.permissions(condition, comparison);

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::claim::Claim;
 use super::formula::{FormulaId, Values};
+use super::latitude::Hidden;
 use crate::ir::Width;
 
 #[derive(Clone, Debug, Serialize)]
@@ -54,21 +55,15 @@ impl Counterexample {
         };
         let inputs =
             claim.inputs.iter().map(|it| Named { name: it.name.clone(), value: show(it.variable, it.is_float) });
-        let circumstances = claim.hidden.iter().filter(|hidden| values[hidden.variable] != 0).map(|hidden| match claim
-            .formula
-            .width(hidden.variable)
-        {
-            1 => hidden.description.clone(),
-            _ => format!("{}: {:#x}", hidden.description, values[hidden.variable]),
-        });
+        let describe =
+            |Hidden { variable, description }: &Hidden| match (values[*variable], claim.formula.width(*variable)) {
+                (0, _) => None,
+                (_, 1) => Some(description.clone()),
+                (bits, _) => Some(format!("{description}: {bits:#x}")),
+            };
+        let circumstances = claim.hidden.iter().filter_map(describe).collect();
         let [left, right] = claim.sides.map(|side| show(side, claim.gives_float));
-        Self {
-            case: claim.title.clone(),
-            inputs: inputs.collect(),
-            circumstances: circumstances.collect(),
-            left,
-            right,
-        }
+        Self { case: claim.title.clone(), inputs: inputs.collect(), circumstances, left, right }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Expressions over bit vectors: the domain in which a rule's meaning is written down once, to be both run on values and
+//! Hash-consed bit-vector terms: the domain in which a rule's meaning is written down once, to be both run on values and
 //! given to a solver.
 
 use std::cell::RefCell;
@@ -162,9 +162,8 @@ impl Formula {
             Function::Op(op) if op.name == OpName::Udiv => Some(x >> shift()?),
             Function::Op(op) if op.name == OpName::Urem => Some(x & ((1 << shift()?) - 1)),
             _ if function.primitive() != Some(Primitive::Mul) => None,
-            _ => shift()
-                .map(|count| x << count)
-                .or_else(|| [(Primitive::Resize, false), (Primitive::SignExtend, true)].into_iter().find_map(narrower)),
+            _ if let Some(count) = shift() => Some(x << count),
+            _ => [(Primitive::Resize, false), (Primitive::SignExtend, true)].into_iter().find_map(narrower),
         }
     }
 

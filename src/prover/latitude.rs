@@ -1,7 +1,7 @@
 //! The results that an operation may give beside its strict one: the meaning of the denormal mode and of each permission.
 //!
-//! A rule is true if whatever its right side may give, its left side may give too. So each liberty of the right side is
-//! a variable like any input, and each one of the left side is a [`Choice`] that the proof makes.
+//! A rule is true if its right side refines its left, as in Alive2: whatever the right may give, the left may give too. So
+//! the right side's nondeterminism is quantified universally, like any input, and the left's existentially, as a [`Choice`].
 
 use super::formula::{Formula, FormulaId, Kind, Term};
 use super::operations::{gives_float, strict, unspecified};
@@ -338,7 +338,8 @@ impl<'f> Latitude<'f> {
 
 /// A term with some of its variables replaced.
 pub fn chosen(term: Term, choices: impl Iterator<Item = (FormulaId, FormulaId)>) -> Term {
-    let (formula, choices) = (term.domain, choices.collect::<Map<_, _>>());
+    let formula = term.domain;
+    let choices: Map<_, _> = choices.collect();
     formula.rewritten(term.value, |part| choices.get(&part.value).map_or(part, |&node| formula.term(node)))
 }
 

@@ -10,7 +10,7 @@ mod machine;
 mod operations;
 mod progress;
 mod proof;
-mod regroup;
+mod reassociation;
 mod smt;
 mod solver;
 #[cfg(test)]
@@ -25,7 +25,7 @@ use claim::claims;
 pub use counterexample::Counterexample;
 pub use progress::Progress;
 pub use proof::{Limits, Proof, Prover};
-use regroup::Regrouping;
+use reassociation::Regrouping;
 use trial::Trial;
 pub use verdict::Verdict;
 

@@ -1,4 +1,5 @@
-//! Proves rules, one instance and one setting at a time.
+//! Proves rules, one instance and one setting at a time. The existential choices of the left side are found by
+//! counterexample-guided quantifier instantiation (CEGIS), so that each query is free of quantifiers.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -9,7 +10,7 @@ use super::cache::Cache;
 use super::claim::{Claim, claims};
 use super::formula::{Kind, Term};
 use super::latitude::chosen;
-use super::regroup::Regrouping;
+use super::reassociation::Regrouping;
 use super::smt::{Encoding, Query, single_bit};
 use super::solver::{Answer, Clock, Solver, Solvers};
 use super::trial::{Outcome, Trial};
@@ -185,12 +186,8 @@ impl Attempt<'_> {
                 }
             }
         }
-        let limit = if self.clock.has_run_out() {
-            format!(" within the limit of {} s", self.clock.seconds)
-        } else {
-            String::new()
-        };
-        Ok(Verdict::Unknown(format!("the solver decided nothing{limit} at {}", claim.title)))
+        let limit = self.clock.has_run_out().then(|| format!(" within the limit of {} s", self.clock.seconds));
+        Ok(Verdict::Unknown(format!("the solver decided nothing{} at {}", limit.unwrap_or_default(), claim.title)))
     }
 
     fn solve(&self, solver: Solver, query: &str, encoding: Encoding) -> Result<Answer> {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use super::cache::{Cache, Record};
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
 use crate::{Error, Result};
 
 /// z3 counts its steps, which makes its answers the same under any load. Bitwuzla has no such count, and gets a time in
@@ -123,7 +123,7 @@ fn run(solver: Solver, query: &str, steps: u64, clock: &Clock) -> Result<Option<
         input.rewind()?;
         Command::new(program).args(arguments.split(' ')).stdin(input).output()
     };
-    let output = run().map_err(|error| Error::new(error).within(program))?;
+    let output = run().within(program)?;
     let [text, errors] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
     Ok(Some(match first.trim() {

@@ -1,4 +1,5 @@
-//! Runs a claim on values: to find a counterexample without a solver, and to check one that a solver gives.
+//! Random testing of a claim, with hill climbing towards its premises: to find a counterexample without a solver, and to
+//! check one that a solver gives.
 
 use super::claim::Claim;
 use super::counterexample::Counterexample;
@@ -173,11 +174,10 @@ impl<'c> Trial<'c> {
         for (variable, is_float) in claim.variables().zip(floats) {
             let found = self.values[variable];
             let width = Width::from_bits(claim.formula.width(variable).into());
+            let mask = ones(claim.formula.width(variable));
             let plain = match width.filter(|_| is_float) {
                 Some(width) => [0.0, 1.0, -1.0, 2.0, f64::NAN].map(|float| width.float(float)),
-                None => {
-                    [0, 1, 2, 3, ones(claim.formula.width(variable))].map(|it| it & ones(claim.formula.width(variable)))
-                }
+                None => [0, 1, 2, 3, mask].map(|it| it & mask),
             };
             for value in plain.into_iter().chain([found]) {
                 self.values[variable] = value;

@@ -161,7 +161,8 @@ fn llvms_code_is_built_and_measured_beside_ours() {
     let (Some(clang), Some(_)) = (tool("clang"), tool("ld.lld")) else { return };
     let folder = Folder::new();
     let out = Folder::new();
-    folder.write("sum.cl", "kernel void sum(global int *p) { p[0] = p[1] + N; }");
+    // Both compilers only warn of the conversion between pointers.
+    folder.write("sum.cl", "kernel void sum(global int *p) { global float *f = p; p[0] = as_int(f[1]) + N; }");
     folder.write("sum.options.json", r#"{"defines": ["N=40"]}"#);
     let argument = json!({"type": "i32", "buffer": [0, 2], "expect": [42, 2]});
     folder.write("sum.json", json!({"kernel": "sum", "global_size": [1], "args": [argument]}).to_string());

@@ -44,11 +44,8 @@ impl Writer<'_> {
         }
         let end = elf::code_end(self.target);
         let words = self.target.fetch.bytes_ahead / 4;
-        writeln!(
-            self.text,
-            "\n\t.text\n\t.p2alignl {}, {end:#x}\n\t.fill {words}, 4, {end:#x}",
-            self.target.fetch.line_bytes.ilog2()
-        )?;
+        let line = self.target.fetch.line_bytes.ilog2();
+        writeln!(self.text, "\n\t.text\n\t.p2alignl {line}, {end:#x}\n\t.fill {words}, 4, {end:#x}")?;
         for (section, header) in data.sections.iter().zip([".rodata", ".data"]) {
             for &global in &section.variables {
                 writeln!(self.text, "\n\t{header}")?;

@@ -46,6 +46,7 @@ impl Counts {
     pub(crate) fn of(kernel: &Kernel, target: &Target) -> Self {
         let code = &kernel.code;
         let by_sgprs = target.sgpr_file.map_or(u32::MAX, |file| file / kernel.sgprs(target).max(1));
+        let occupancy = target.occupancy(code.vector_registers(), code.frame.local_bytes, kernel.work_items());
         let mut counts = Counts {
             code_bytes: 4 * code.words.len() as u32,
             vgprs: code.vector_registers(),
@@ -53,9 +54,7 @@ impl Counts {
             sgprs: kernel.sgprs(target),
             lds_bytes: code.frame.local_bytes,
             scratch_bytes: code.frame.scratch_bytes,
-            occupancy: target
-                .occupancy(code.vector_registers(), code.frame.local_bytes, kernel.work_items())
-                .min(by_sgprs),
+            occupancy: occupancy.min(by_sgprs),
             ..Counts::default()
         };
         code.statements().for_each(|statement| counts.add(&statement.issue));

@@ -49,8 +49,8 @@ impl Data {
             let offset = section.size.next_multiple_of(align);
             section.variables.push(global);
             // Scalar loads read whole dwords.
-            (section.size, section.align) =
-                ((offset + u64::from(variable.size)).next_multiple_of(4), section.align.max(align));
+            section.size = (offset + u64::from(variable.size)).next_multiple_of(4);
+            section.align = section.align.max(align);
             data.places[global] = (index, offset);
         }
         if data.sections.iter().map(|section| section.size).sum::<u64>() > MOST_BYTES {

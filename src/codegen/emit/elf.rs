@@ -54,17 +54,8 @@ impl Extent {
     }
 
     fn segment(self, p_type: ProgramType, p_flags: ProgramFlags) -> ProgramHeader {
-        let Self { start, size, align: p_align } = self;
-        ProgramHeader {
-            p_type,
-            p_flags,
-            p_offset: start,
-            p_vaddr: start,
-            p_paddr: start,
-            p_filesz: size,
-            p_memsz: size,
-            p_align,
-        }
+        let Self { start: at, size: p_filesz, align: p_align } = self;
+        ProgramHeader { p_type, p_flags, p_offset: at, p_vaddr: at, p_paddr: at, p_filesz, p_memsz: p_filesz, p_align }
     }
 
     fn section(self, sh_name: u32, sh_type: SectionType, flags: SectionFlags) -> SectionHeader {
@@ -243,13 +234,10 @@ fn write(kernels: &[Kernel], module: &Module, data: &Data, target: &Target) -> o
     let name = |id| writer.section_name_offset(Some(id));
     let plain = SectionFlags::default();
     let rodata = Extent { align: descriptor_bytes, ..descriptors.through(constants) };
+    let relocations = rela.section(name(rela_name), elf::SHT_RELA, plain);
     let sections = [
         note.section(name(note_name), elf::SHT_NOTE, plain),
-        SectionHeader {
-            sh_link: dynsym_index.0,
-            sh_entsize: ENTRY_BYTES,
-            ..rela.section(name(rela_name), elf::SHT_RELA, plain)
-        },
+        SectionHeader { sh_link: dynsym_index.0, sh_entsize: ENTRY_BYTES, ..relocations },
         rodata.section(name(rodata_name), elf::SHT_PROGBITS, plain),
         text.section(name(text_name), elf::SHT_PROGBITS, elf::SHF_EXECINSTR),
         variables.section(name(data_name), elf::SHT_PROGBITS, elf::SHF_WRITE),

@@ -3,37 +3,9 @@
 use rmpv::Value;
 
 use super::Kernel;
+use crate::ir::hidden::{GRID, Hidden, PRINTF_BUFFER, SERVICES};
 use crate::ir::{Api, Argument, ArgumentKind, Module, Space};
 use crate::isa::{Features, Target};
-
-/// The hidden arguments that describe the grid: each one's kind after `hidden_`, offset and size.
-const HIDDEN: [(&str, u32, u32); 13] = [
-    ("block_count_x", 0, 4),
-    ("block_count_y", 4, 4),
-    ("block_count_z", 8, 4),
-    ("group_size_x", 12, 2),
-    ("group_size_y", 14, 2),
-    ("group_size_z", 16, 2),
-    ("remainder_x", 18, 2),
-    ("remainder_y", 20, 2),
-    ("remainder_z", 22, 2),
-    ("global_offset_x", 40, 8),
-    ("global_offset_y", 48, 8),
-    ("global_offset_z", 56, 8),
-    ("grid_dims", 64, 2),
-];
-
-const PRINTF_BUFFER: (&str, u32, u32) = ("printf_buffer", 72, 8);
-
-/// Those for which the runtime sets something up, and which are declared only if they are read.
-const SERVICES: [(&str, u32, u32); 6] = [
-    ("hostcall_buffer", 80, 8),
-    ("multigrid_sync_arg", 88, 8),
-    ("heap_v1", 96, 8),
-    ("default_queue", 104, 8),
-    ("completion_action", 112, 8),
-    ("dynamic_lds_size", 120, 4),
-];
 
 type Fields = Vec<(&'static str, Value)>;
 
@@ -65,20 +37,12 @@ pub fn metadata(kernels: &[Kernel], module: &Module, target: &Target) -> Value {
 fn kernel(kernel: &Kernel, prints: bool, target: &Target) -> Value {
     let signature = &kernel.signature;
     let frame = &kernel.code.frame;
-    let services =
-        SERVICES.iter().filter(|&&(_, offset, size)| frame.hidden_words >> (offset / 4) & ((1 << (size / 4)) - 1) != 0);
-    let values = signature.arguments.iter().filter(|argument| argument.kind == ArgumentKind::Value);
+    let is_read = |it: &Hidden| frame.hidden_words >> (it.offset / 4) & ((1 << (it.size / 4)) - 1) != 0;
+    let hidden = GRID.into_iter().chain(prints.then_some(PRINTF_BUFFER)).chain(SERVICES.into_iter().filter(is_read));
+    let hidden = hidden.filter(|_| frame.hidden_words != 0).flat_map(Hidden::fields);
     let hidden =
-        HIDDEN.iter().chain(prints.then_some(&PRINTF_BUFFER)).chain(services).filter(|_| frame.hidden_words != 0).map(
-            |&(kind, offset, size)| {
-                let offset = signature.hidden_offset() + offset;
-                map(vec![
-                    (".offset", offset.into()),
-                    (".size", size.into()),
-                    (".value_kind", format!("hidden_{kind}").into()),
-                ])
-            },
-        );
+        hidden.map(|(kind, at, size)| map(slot(&format!("hidden_{kind}"), signature.hidden_offset() + at, size)));
+    let values = signature.arguments.iter().filter(|argument| argument.kind == ArgumentKind::Value);
     let mut fields: Fields = vec![
         (".args", signature.arguments.iter().map(|it| argument(it, signature.api)).chain(hidden).collect()),
         (".group_segment_fixed_size", frame.local_bytes.into()),
@@ -107,6 +71,11 @@ fn kernel(kernel: &Kernel, prints: bool, target: &Target) -> Value {
     map(fields)
 }
 
+/// What every argument has.
+fn slot(kind: &str, offset: u32, size: u32) -> Fields {
+    vec![(".value_kind", kind.into()), (".offset", offset.into()), (".size", size.into())]
+}
+
 fn argument(argument: &Argument, api: Api) -> Value {
     let name = match (argument.kind, api) {
         (ArgumentKind::Buffer(place), _) => format!("buffer.{}.{}", place.set, place.binding),
@@ -117,24 +86,20 @@ fn argument(argument: &Argument, api: Api) -> Value {
         (ArgumentKind::Value, Api::Vulkan) => "push_constants".to_string(),
         _ => argument.name.clone(),
     };
-    let mut fields: Fields = vec![(".offset", argument.offset.into()), (".size", argument.size.into())];
+    let kind = match argument.kind {
+        ArgumentKind::Image(None) => "image",
+        ArgumentKind::Sampler(None) => "sampler",
+        ArgumentKind::Pointer(Space::Local) => "dynamic_shared_pointer",
+        ArgumentKind::Pointer(_) => "global_buffer",
+        _ => "by_value",
+    };
+    let mut fields = slot(kind, argument.offset, argument.size);
     fields.extend((!name.is_empty()).then(|| (".name", name.into())));
-    match argument.kind {
-        ArgumentKind::Image(None) => fields.push((".value_kind", "image".into())),
-        ArgumentKind::Sampler(None) => fields.push((".value_kind", "sampler".into())),
-        ArgumentKind::Value
-        | ArgumentKind::Array(..)
-        | ArgumentKind::Buffer(_)
-        | ArgumentKind::Image(_)
-        | ArgumentKind::Sampler(_)
-        | ArgumentKind::Texels(_) => fields.push((".value_kind", "by_value".into())),
-        ArgumentKind::Pointer(Space::Local) => fields.extend([
-            (".value_kind", "dynamic_shared_pointer".into()),
-            (".address_space", "local".into()),
-            (".pointee_align", argument.align.max(1).into()),
-        ]),
-        ArgumentKind::Pointer(space) => {
-            fields.extend([(".value_kind", "global_buffer".into()), (".address_space", <&str>::from(space).into())]);
+    if let ArgumentKind::Pointer(space) = argument.kind {
+        fields.push((".address_space", <&str>::from(space).into()));
+        if space == Space::Local {
+            fields.push((".pointee_align", argument.align.max(1).into()));
+        } else {
             fields.extend(argument.restrict.then(|| (".is_restrict", true.into())));
             fields.extend(argument.read_only.then(|| (".actual_access", "read_only".into())));
         }

@@ -7,16 +7,10 @@ use super::lower::Lowering;
 use super::skeleton::{Builder, LeafData, Source};
 use crate::base::error::refuse;
 use crate::codegen::machine::{Action, File, Frame, Inst, Operand, Reg, SelectedBlock};
-use crate::ir::{Api, Block, Global, HIDDEN_BYTES, Input, Op, OpName, Space, Width};
+use crate::ir::{Api, Block, Global, HIDDEN_BYTES, Input, Op, OpName, Space, Width, hidden};
 use crate::isa::{self, Features, Opcode, Special};
 use crate::optimiser::egraph::{Known, Position};
 use crate::{Error, Result};
-
-/// Where the HSA ABI puts each hidden argument.
-const GROUP_COUNTS: u32 = 0;
-const LOCAL_SIZES: u32 = 12;
-const GLOBAL_OFFSETS: u32 = 40;
-const DIMENSIONS: u32 = 64;
 
 /// The most unused words that one load of arguments reads to reach a used one.
 const MOST_GAP: u32 = 7;
@@ -85,7 +79,7 @@ impl Builder<'_, '_> {
 
     pub(super) fn input(&mut self, input: Input) -> Result<Id> {
         let signature = &self.prepared.signature;
-        let hidden = signature.hidden_offset();
+        let start = signature.hidden_offset();
         let size = |axis: u8| signature.local_size.map_or(signature.max_local_size, |size| size[usize::from(axis)]);
         let anything = Known::nothing(Width::B32);
         let short = |this: &mut Self, offset: u32, most| {
@@ -107,17 +101,17 @@ impl Builder<'_, '_> {
                 if last == 0 { ids } else { self.field(ids, 10 * u32::from(axis), 0, size(axis) - 1) }
             }
             Input::GroupId(axis) => self.given(Given::GroupId(axis), anything),
-            Input::LocalSize(axis) => short(self, hidden + LOCAL_SIZES + 2 * u32::from(axis), size(axis)),
-            Input::GroupCount(axis) => self.argument(hidden + GROUP_COUNTS + 4 * u32::from(axis), Width::B32),
-            Input::GlobalOffset(axis) => self.argument(hidden + GLOBAL_OFFSETS + 8 * u32::from(axis), Width::B64),
-            Input::Dimensions => short(self, hidden + DIMENSIONS, 3),
+            Input::LocalSize(axis) => short(self, start + hidden::GROUP_SIZE.offset_of(axis), size(axis)),
+            Input::GroupCount(axis) => self.argument(start + hidden::BLOCK_COUNT.offset_of(axis), Width::B32),
+            Input::GlobalOffset(axis) => self.argument(start + hidden::GLOBAL_OFFSET.offset_of(axis), Width::B64),
+            Input::Dimensions => short(self, start + hidden::GRID_DIMS.offset, 3),
             Input::Lane => self.given(Given::Lane, Known::between(Width::B32, 0, u64::from(self.target.wave_size) - 1)),
             Input::Arguments | Input::Packet | Input::Queue | Input::DispatchId => {
                 self.given_pair(|word| Given::User(input, word))
             }
             Input::HiddenArguments => {
                 self.skeleton.points_to_hidden = true;
-                let terms = [self.input(Input::Arguments)?, self.saturator.constant(Width::B64, hidden.into())];
+                let terms = [self.input(Input::Arguments)?, self.saturator.constant(Width::B64, start.into())];
                 self.op(Op::new(OpName::Iadd, Width::B64), &terms)
             }
             Input::Aperture(space) => self.given(Given::Aperture(space), anything),

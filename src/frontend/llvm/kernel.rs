@@ -1,17 +1,17 @@
 //! Translates a kernel with all that it calls, in the modes that its attributes ask for.
 
 use super::Reader;
-use super::promises::Trust;
+use super::poison::Trust;
 use super::syntax::{Function, Metadata, Symbol};
 use super::tokens::at_line;
 use super::translate::{Flushing, Translator};
 use crate::Result;
 use crate::base::collections::Set;
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
 use crate::frontend::Options;
 use crate::frontend::lower::kernel::{CallGraph, Kernel, Modes, Output};
 use crate::frontend::lower::{Lowering, limits};
-use crate::ir::{self, Api, Block, Builder, Denormals};
+use crate::ir::{self, Api, Denormals};
 
 /// What clang says of a kernel in OpenCL C that states no size.
 const OPENCL_SIZES: &str = "1,256";
@@ -28,11 +28,9 @@ impl<'a> Reader<'_, 'a> {
             let source = self.function(symbol)?;
             let trust = Trust::of(source, &mut self.parser, keeps_promises, is_entry)?;
             let mut function = ir::Function::new(if is_entry { name } else { symbol });
-            let lowering =
-                Lowering::new(output, &mut kernel, Builder::new(self.parser.arena, &mut function, Block::ENTRY));
+            let lowering = Lowering::new(output, &mut kernel, &mut function);
             let translated = Translator::new(self, lowering, flushing).function(source, &trust, &mut calls, is_entry);
-            translated
-                .map_err(|error| if is_entry { error } else { error.within(format_args!("function {symbol}")) })?;
+            if is_entry { translated } else { translated.within(format_args!("function {symbol}")) }?;
             output.module.functions.push(function);
         }
         calls.refuse_recursion(|name| name)?;
@@ -51,7 +49,7 @@ impl<'a> Reader<'_, 'a> {
         let mut seen: Set<&str> = [entry.name].into_iter().collect();
         let mut waiting = vec![entry];
         while let Some(function) = waiting.pop() {
-            if super::promises::frozen(function, &self.parser, function.name == entry.name).is_none() {
+            if super::poison::frozen(function, &self.parser, function.name == entry.name).is_none() {
                 return Ok(true);
             }
             for (call, callee) in function.instructions().filter_map(|call| Some((call, call.callee()?))) {
@@ -113,9 +111,8 @@ impl<'a> Reader<'_, 'a> {
     fn check_wave_size(&self, processor: Option<&str>, features: Option<&str>) -> Result<()> {
         let stated = features.unwrap_or_default().split(',').find_map(|it| it.strip_prefix("+wavefrontsize"));
         // The names of RDNA's processors have four digits, or a generation above 9 before `-generic`.
-        let implied = processor
-            .and_then(|name| name.strip_prefix("gfx"))
-            .map(|name| if name.starts_with('1') { "32" } else { "64" });
+        let number = processor.and_then(|name| name.strip_prefix("gfx"));
+        let implied = number.map(|number| if number.starts_with('1') { "32" } else { "64" });
         let own = self.options.target.wave_size;
         match stated.or(implied) {
             Some(size) if size != own.to_string() => refuse!(

@@ -1,10 +1,10 @@
 //! Reads LLVM IR for `amdgcn-amd-amdhsa`, in the text that LLVM 22 prints.
 
-mod choices;
 mod kernel;
 mod layout;
 mod parse;
-mod promises;
+mod poison;
+mod select_loads;
 mod syntax;
 mod tokens;
 mod translate;
@@ -16,12 +16,13 @@ use std::path::Path;
 use bumpalo::Bump;
 
 use self::parse::{Entry, Parser};
+use self::tokens::Cursor;
 use self::variables::Variables;
 use super::Options;
 use super::lower::kernel::Output;
 use super::lower::limits::Expansion;
 use crate::Result;
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
 use crate::ir::Module;
 
 /// Where the text comes from.
@@ -43,29 +44,23 @@ struct Reader<'r, 'a> {
 }
 
 pub fn read<'a>(text: &str, origin: Origin, arena: &'a Bump, options: &Options) -> Result<Module<'a>> {
-    if let Some((name, _)) = options.constants.first() {
-        refuse!("there is no specialisation constant `{name}`");
-    }
+    super::refuse_constants(&options.constants)?;
     let expansion = arena.alloc(Expansion::default());
-    let parser = Parser::new(arena.alloc_str(text), arena, expansion)?;
     let file = if let Origin::File(path) = origin { Some(&*arena.alloc_str(&path.to_string_lossy())) } else { None };
+    let parser = Parser::new(Cursor::new(arena.alloc_str(text), file.is_some()), arena, expansion)?;
     let mut reader = Reader { parser, variables: Variables::default(), options, file };
     let entries: Vec<_> = reader.parser.entries.iter().map(|&entry| (plain_name(entry.name, arena), entry)).collect();
-    super::check_entries(&options.entries, entries.iter().map(|&(name, _)| name))?;
-    let mut output = Output::new(expansion);
+    options.check_entries(entries.iter().map(|&(name, _)| name))?;
+    let mut output = Output::new(arena, expansion);
     output.module.formats = reader.printf_formats()?;
-    for (name, Entry { name: symbol, convention, line }) in entries {
-        if !options.entries.is_empty() && !options.entries.iter().any(|wanted| wanted == name) {
-            continue;
-        }
+    for (name, Entry { name: symbol, convention, line }) in entries.into_iter().filter(|(name, _)| options.wants(name))
+    {
         if !convention.ends_with("_kernel") {
             refuse!("line {line}: {name} is an `{convention}` shader, and only kernels are supported");
         }
-        reader.kernel(symbol, name, &mut output).map_err(|error| error.within(format_args!("kernel {name}")))?;
+        reader.kernel(symbol, name, &mut output).within(format_args!("kernel {name}"))?;
     }
-    // Instructions are checked as they are read. This finds what is left, such as a use that no definition dominates.
-    crate::ir::validate(&output.module).map_err(|error| error.within("the module is invalid"))?;
-    Ok(output.module)
+    output.validated()
 }
 
 /// A name or a string without its escapes.

@@ -4,7 +4,7 @@ use cranelift_entity::entity_impl;
 use strum::EnumString;
 
 use super::types::Type;
-use crate::ir::{OpName, Scope};
+use crate::ir::{AtomicOp, OpName, Scope};
 
 /// A name within a function: that of a parameter, a result or a block.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -191,20 +191,9 @@ pub enum Cast {
 #[derive(Clone, Copy, PartialEq, Eq, EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub enum Update {
-    #[strum(serialize = "xchg", serialize = "swap")]
-    Xchg,
-    Add,
-    Sub,
-    And,
+    #[strum(disabled)]
+    Native(AtomicOp),
     Nand,
-    Or,
-    Xor,
-    #[strum(serialize = "max", serialize = "smax")]
-    Max,
-    #[strum(serialize = "min", serialize = "smin")]
-    Min,
-    Umax,
-    Umin,
     Fadd,
     Fsub,
     Fmax,
@@ -217,6 +206,19 @@ pub enum Update {
     UdecWrap,
     UsubCond,
     UsubSat,
+}
+
+impl Update {
+    /// By the name that `atomicrmw` or a buffer intrinsic has for it.
+    pub fn named(name: &str) -> Option<Self> {
+        Some(Self::Native(match name {
+            "xchg" | "swap" => AtomicOp::Exchange,
+            "max" => AtomicOp::Smax,
+            "min" => AtomicOp::Smin,
+            _ if let Some(op) = name.parse().ok().filter(|op: &AtomicOp| op.combining().is_some()) => op,
+            _ => return name.parse().ok(),
+        }))
+    }
 }
 
 #[derive(Clone, Copy)]

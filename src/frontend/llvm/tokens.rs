@@ -24,6 +24,7 @@ pub enum Class {
 pub struct Token<'a> {
     pub class: Class,
     pub text: &'a str,
+    /// 0 in a text that the user never sees.
     pub line: u32,
     /// The offset of its first byte.
     pub start: u32,
@@ -36,6 +37,7 @@ pub struct Cursor<'a> {
     /// The offset after the token, and the line there.
     end: usize,
     line: u32,
+    shows_lines: bool,
 }
 
 const IS_NAME: [bool; 256] = {
@@ -49,9 +51,9 @@ const IS_NAME: [bool; 256] = {
 };
 
 impl<'a> Cursor<'a> {
-    pub fn new(source: &'a str) -> Self {
+    pub fn new(source: &'a str, shows_lines: bool) -> Self {
         let token = Token { class: Class::End, text: "", line: 1, start: 0 };
-        let mut cursor = Self { source, token, end: 0, line: 1 };
+        let mut cursor = Self { source, token, end: 0, line: 1, shows_lines };
         cursor.take();
         cursor
     }
@@ -60,7 +62,7 @@ impl<'a> Cursor<'a> {
     pub fn take(&mut self) -> Token<'a> {
         let is_closed = self.skip_blanks();
         let start = self.end as u32;
-        let line = self.line;
+        let line = if self.shows_lines { self.line } else { 0 };
         let (class, text) = if is_closed { self.scan() } else { (Class::Unclosed, "/*") };
         std::mem::replace(&mut self.token, Token { class, text, line, start })
     }
@@ -222,9 +224,9 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// Names a line, unless the error has a nearer place.
+/// Names a line, unless it is 0 or the error has a nearer place.
 pub fn at_line(error: Error, line: u32) -> Error {
-    if error.has_place() { error } else { error.within(format_args!("line {line}")) }
+    if line == 0 || error.has_place() { error } else { error.within(format_args!("line {line}")) }
 }
 
 /// The bytes that a string stands for.

@@ -118,11 +118,8 @@ impl<'a> Type<'a> {
     }
 
     pub fn member(self, index: u64) -> Result<Member<'a>> {
-        let element = |ty: Type<'a>, stride| Member {
-            ty,
-            offset: index * stride,
-            first: (index as usize).saturating_mul(ty.parts as usize),
-        };
+        let first = |ty: Type| (index as usize).saturating_mul(ty.parts as usize);
+        let element = |ty, stride: u64| Member { ty, offset: index * stride, first: first(ty) };
         match self.shape {
             Shape::Vector(ty, count) if index < count.into() => Ok(element(ty, u64::from(ty.bits / 8))),
             Shape::Array(ty, count) if index < count => Ok(element(ty, ty.size)),
@@ -142,9 +139,7 @@ impl<'a> Type<'a> {
 
     /// The parts of a value.
     pub fn limbs(self) -> Result<SmallVec<[Limb; 4]>> {
-        if self.parts > limits::SCALARS {
-            refuse!("a value has more scalars than the limit of {}", limits::SCALARS);
-        }
+        limits::check_scalars(self.parts)?;
         let mut all = SmallVec::new();
         self.push_limbs(&mut all);
         Ok(all)
@@ -217,9 +212,7 @@ impl<'a> Types<'a> {
             return Ok(ty);
         }
         let data = self.lay_out(shape)?;
-        if data.depth > limits::NESTING {
-            refuse!("types are nested more deeply than the limit of {}", limits::NESTING);
-        }
+        limits::check_depth(data.depth)?;
         if data.size >= MOST_SIZE {
             refuse!("a type has 2^62 bytes or more");
         }

@@ -8,11 +8,11 @@ use super::types::Shape;
 use super::{Reader, plain_name};
 use crate::Result;
 use crate::base::collections::Map;
-use crate::base::error::refuse;
-use crate::frontend::lower::evaluate::Scalar;
+use crate::base::error::{Within, refuse};
+use crate::frontend::lower::evaluate::Initialiser;
 use crate::frontend::lower::kernel::{Kernel, Modes, Output};
 use crate::frontend::lower::{Lowering, limits};
-use crate::ir::{self, Api, Block, Builder, Global, GlobalData, Module, Space, Width};
+use crate::ir::{self, Api, Global, GlobalData, Module, Space};
 
 #[derive(Default)]
 pub struct Variables<'a> {
@@ -68,83 +68,50 @@ impl<'a> Reader<'_, 'a> {
         *self.variables.samplers.entry(words).or_insert_with(|| {
             let bytes = self.parser.arena.alloc_slice_copy(words.map(u32::to_le_bytes).as_flattened());
             let size = bytes.len() as u32;
-            module
-                .globals
-                .push(GlobalData { bytes, ..GlobalData::uninitialised("sampler", Space::Constant, size, size) })
+            let data = GlobalData::uninitialised("sampler", Space::Constant, size, size);
+            module.globals.push(GlobalData { bytes, ..data })
         })
     }
 
     /// Lays out the initial values, whose pointers may reach further variables.
     pub fn initialise_variables(&mut self, output: &mut Output<'a>) -> Result<()> {
         while let Some((global, variable)) = self.variables.waiting.pop() {
-            let mut image = Image::default();
+            let mut image = Initialiser::default();
             let written = variable.initial.map_or(Ok(()), |initial| self.write(initial, 0, &mut image, output));
-            let data = &mut output.module.globals[global];
-            written.map_err(|error| at_line(error, variable.line).within(format_args!("variable {}", data.name)))?;
-            (data.bytes, data.pointers) = (self.parser.arena.alloc_slice_copy(&image.bytes), image.pointers);
+            let name = output.module.globals[global].name;
+            written.map_err(|error| at_line(error, variable.line)).within(format_args!("variable {name}"))?;
+            image.give_to(global, output);
         }
         Ok(())
     }
 
-    fn write(&mut self, constant: Operand<'a>, at: usize, image: &mut Image, output: &mut Output<'a>) -> Result<()> {
+    fn write(&mut self, constant: Operand<'a>, at: usize, to: &mut Initialiser, output: &mut Output<'a>) -> Result<()> {
         let ty = constant.ty;
         match (constant.term, ty.shape) {
             (Term::Zero | Term::Undefined, _) => Ok(()),
-            (Term::Bytes(bytes), _) => image.put(at, bytes, output),
+            (Term::Bytes(bytes), _) => to.put_bytes(at, bytes, output),
             (Term::Bits(words), _) => {
                 let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).take(ty.size as usize).collect();
-                image.put(at, &bytes, output)
+                to.put_bytes(at, &bytes, output)
             }
             (Term::Members(members), Shape::Array(..) | Shape::Struct(..)) => {
                 members.iter().zip(0..).try_for_each(|(&member, index)| {
-                    self.write(member, at + ty.member(index)?.offset as usize, image, output)
+                    self.write(member, at + ty.member(index)?.offset as usize, to, output)
                 })
             }
-            _ => self.compute(constant, at, image, output),
+            _ => self.fold(constant, at, to, output),
         }
     }
 
     /// Lowers a constant as a store of it would, and runs the result.
-    fn compute(&mut self, constant: Operand<'a>, at: usize, image: &mut Image, output: &mut Output<'a>) -> Result<()> {
+    fn fold(&mut self, constant: Operand<'a>, at: usize, to: &mut Initialiser, output: &mut Output<'a>) -> Result<()> {
         let mut kernel = Kernel::new("", Api::OpenCl, Modes::STRICT, 1);
         let mut function = ir::Function::new("");
-        let lowering = Lowering::new(output, &mut kernel, Builder::new(self.parser.arena, &mut function, Block::ENTRY));
+        let lowering = Lowering::new(output, &mut kernel, &mut function);
         let mut translator = Translator::new(self, lowering, Flushing::default());
         let value = translator.get(constant)?;
         let (leaves, parts) = translator.as_stored(value)?;
         let Some(scalars) = translator.run_prologue(&parts) else { refuse!("its initial value is not constant") };
-        for (leaf, scalar) in leaves.iter().zip(scalars) {
-            let at = at + leaf.offset as usize;
-            match scalar {
-                Scalar::Undefined => {}
-                Scalar::Bits(bits) => image.put(at, &bits.to_le_bytes()[..leaf.width.bytes() as usize], output)?,
-                Scalar::Address { variable: to, addend, .. } => {
-                    if leaf.width != Width::B64
-                        || !matches!(output.module.globals[to].space, Space::Global | Space::Constant)
-                    {
-                        refuse!("its initial value points to a variable that has no fixed address of 64 bits");
-                    }
-                    image.pointers.push(ir::Pointer { at: at as u32, to, addend });
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-/// The first bytes of a variable, and the pointers that a loader fills in.
-#[derive(Default)]
-struct Image {
-    bytes: Vec<u8>,
-    pointers: Vec<ir::Pointer>,
-}
-
-impl Image {
-    fn put(&mut self, at: usize, bytes: &[u8], output: &Output) -> Result<()> {
-        let end = at + bytes.len();
-        output.expansion.add(end.saturating_sub(self.bytes.len()) / 16)?;
-        self.bytes.resize(self.bytes.len().max(end), 0);
-        self.bytes[at..end].copy_from_slice(bytes);
-        Ok(())
+        leaves.into_iter().zip(scalars).try_for_each(|(leaf, scalar)| to.put(at, leaf, scalar, output))
     }
 }

@@ -2,10 +2,7 @@
 
 use spirv::MemorySemantics;
 
-use super::types::{Memory, Pointer};
 use super::*;
-use crate::ir::OpName::*;
-use crate::ir::{Global, Input};
 
 /// The alignment that is left after a step of `bytes`, or of any multiple of it.
 pub fn align_after(align: u32, bytes: u64) -> u32 {
@@ -102,18 +99,16 @@ impl<'a> Lowering<'_, 'a> {
                 let null = if let Memory::Space(space) = to.memory { self.kernel.signature.null(space) } else { 0 };
                 let cast = self.cast(op, object, to)?.scalar()?;
                 let inside = self.leads_into(object.scalar()?, to.memory);
-                let null = self.like(cast, null);
-                self.select(inside, cast, null)
+                self.emit((Select, inside, cast, null))
             }
             (Op::GenericPtrMemSemantics, &[object]) => {
                 let local = self.leads_into(object.scalar()?, Memory::Space(Space::Local));
-                let bits = [MemorySemantics::WORKGROUP_MEMORY, MemorySemantics::CROSS_WORKGROUP_MEMORY];
-                let [if_local, otherwise] = bits.map(|semantics| self.word(semantics.bits()));
-                self.select(local, if_local, otherwise)
+                let [group, device] = [MemorySemantics::WORKGROUP_MEMORY, MemorySemantics::CROSS_WORKGROUP_MEMORY];
+                self.emit((Select, local, group.bits(), device.bits()))
             }
             _ => return Ok(None),
         };
-        Ok(Some(smallvec::smallvec![value]))
+        Ok(Some(smallvec![value]))
     }
 
     pub fn cast(&mut self, op: Op, object: Object<'a>, to: Pointer<'a>) -> Result<Object<'a>> {
@@ -137,18 +132,13 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     pub fn leads_into(&mut self, generic: Value, memory: Memory) -> Value {
-        let high = self.op(Hi, &[generic]);
-        let [local, private] = [Space::Local, Space::Private].map(|space| {
-            let aperture = self.b.input(Input::Aperture(space));
-            self.op(Ieq, &[high, aperture])
-        });
+        let high = self.emit((Hi, generic));
+        let [local, private] =
+            [Space::Local, Space::Private].map(|space| self.emit((Ieq, high, Input::Aperture(space))));
         match memory {
             Memory::Space(Space::Local) => local,
             Memory::Space(Space::Private) => private,
-            _ => {
-                let either = self.op(Or, &[local, private]);
-                self.op(Not, &[either])
-            }
+            _ => self.emit((Not, (Or, local, private))),
         }
     }
 }

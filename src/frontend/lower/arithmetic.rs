@@ -1,10 +1,8 @@
 //! Arithmetic, comparisons, bit operations and conversions.
 
-use spirv::FPRoundingMode;
-
+use super::expression::Expression;
 use super::*;
-use crate::frontend::math::{Function, Number, Rounding};
-use crate::ir::OpName::*;
+use crate::frontend::math::Rounding;
 
 /// What the source asks of an operation, beyond float permissions.
 #[derive(Clone, Copy, Default)]
@@ -49,34 +47,34 @@ fn direct(op: Op) -> Option<OpName> {
     })
 }
 
-/// A comparison as an IR operation, whether its operands change places, and whether its result is negated.
-fn comparison(op: Op) -> Option<(OpName, bool, bool)> {
-    Some(match op {
-        Op::IEqual | Op::LogicalEqual => (Ieq, false, false),
-        Op::INotEqual => (Ine, false, false),
-        Op::ULessThan => (Ult, false, false),
-        Op::ULessThanEqual => (Ule, false, false),
-        Op::UGreaterThan => (Ult, true, false),
-        Op::UGreaterThanEqual => (Ule, true, false),
-        Op::SLessThan => (Slt, false, false),
-        Op::SLessThanEqual => (Sle, false, false),
-        Op::SGreaterThan => (Slt, true, false),
-        Op::SGreaterThanEqual => (Sle, true, false),
-        Op::FOrdEqual => (Feq, false, false),
-        Op::FOrdNotEqual | Op::LessOrGreater => (Flg, false, false),
-        Op::FOrdLessThan => (Flt, false, false),
-        Op::FOrdLessThanEqual => (Fle, false, false),
-        Op::FOrdGreaterThan => (Flt, true, false),
-        Op::FOrdGreaterThanEqual => (Fle, true, false),
-        Op::Ordered => (Ford, false, false),
-        Op::FUnordEqual => (Flg, false, true),
-        Op::FUnordNotEqual => (Feq, false, true),
-        Op::FUnordLessThan => (Fle, true, true),
-        Op::FUnordLessThanEqual => (Flt, true, true),
-        Op::FUnordGreaterThan => (Fle, false, true),
-        Op::FUnordGreaterThanEqual => (Flt, false, true),
-        Op::Unordered => (Ford, false, true),
+/// A comparison of integers as an IR operation, and whether its operands change places.
+fn integer_comparison(op: Op) -> Option<(OpName, bool)> {
+    let name = match op {
+        Op::IEqual | Op::LogicalEqual => Ieq,
+        Op::INotEqual => Ine,
+        Op::ULessThan | Op::UGreaterThan => Ult,
+        Op::ULessThanEqual | Op::UGreaterThanEqual => Ule,
+        Op::SLessThan | Op::SGreaterThan => Slt,
+        Op::SLessThanEqual | Op::SGreaterThanEqual => Sle,
         _ => return None,
+    };
+    Some((name, (Op::UGreaterThan..=Op::SGreaterThanEqual).contains(&op)))
+}
+
+/// A comparison of floats is the set of relations for which it holds, in the bits that LLVM's `fcmp` has for them.
+const EQUAL: u64 = 1;
+const GREATER: u64 = 2;
+const LESS: u64 = 4;
+const UNORDERED: u64 = 8;
+
+fn float_comparison(op: Op) -> Option<u64> {
+    const RELATIONS: [u64; 6] = [EQUAL, LESS | GREATER, LESS, GREATER, LESS | EQUAL, GREATER | EQUAL];
+    Some(match (op, (op as usize).wrapping_sub(Op::FOrdEqual as usize)) {
+        (Op::LessOrGreater, _) => LESS | GREATER,
+        (Op::Ordered, _) => LESS | EQUAL | GREATER,
+        (Op::Unordered, _) => UNORDERED,
+        // SPIR-V numbers each ordered comparison just before its unordered one.
+        (_, index) => RELATIONS.get(index / 2)? | [0, UNORDERED][index % 2],
     })
 }
 
@@ -121,19 +119,18 @@ impl<'a> Lowering<'_, 'a> {
                     self.map(operands, |t, [x, mask]| {
                         let is_masked = t.known[mask].is_some() && t.b.width(mask) == width && width != Width::B1;
                         let x = if is_masked { t.resize(x, width, false) } else { x };
-                        t.op(And, &[x, mask])
+                        t.emit((And, x, mask))
                     })
                 }
                 _ => self.map_op(name, operands),
             }
             .map(Some);
         }
-        if let Some((name, swap, negate)) = comparison(op) {
-            let compared = self.map(operands, |t, [x, y]| {
-                let result = t.op(name, &if swap { [y, x] } else { [x, y] });
-                if negate { t.op(Not, &[result]) } else { result }
-            });
-            return compared.map(Some);
+        if let Some((name, swap)) = integer_comparison(op) {
+            return self.map(operands, |t, [x, y]| t.op(name, &if swap { [y, x] } else { [x, y] })).map(Some);
+        }
+        if let Some(relations) = float_comparison(op) {
+            return self.map(operands, |t, [x, y]| t.compare_floats(relations, x, y)).map(Some);
         }
         if let Some((from, to)) = conversion(op) {
             let saturate = marks.saturate || matches!(op, Op::SatConvertSToU | Op::SatConvertUToS);
@@ -157,13 +154,7 @@ impl<'a> Lowering<'_, 'a> {
                 let name = if op == Op::ShiftRightLogical { Lshr } else { Ashr };
                 self.map(operands, |t, [x, count]| t.shift(name, Permissions::empty(), x, count))?
             }
-            Op::BitCount => {
-                let width = ty.width()?;
-                self.map(operands, |t, [x]| {
-                    let count = t.op(Popcount, &[x]);
-                    t.resize(count, width, false)
-                })?
-            }
+            Op::BitCount => ty.width().and_then(|width| self.map(operands, |t, [x]| t.emit((width, (Popcount, x)))))?,
             Op::BitFieldInsert => self.map(operands, |t, [base, field, at, count]| t.insert(base, field, at, count))?,
             Op::BitFieldUExtract | Op::BitFieldSExtract => {
                 self.map(operands, |t, [base, at, count]| t.extract(base, at, count, op == Op::BitFieldSExtract))?
@@ -173,11 +164,24 @@ impl<'a> Lowering<'_, 'a> {
             Op::Any | Op::All => {
                 // Of integers, OpenCL C tests the signs, and LLVM's back end passes them on as they are.
                 let truths =
-                    self.map(operands, |t, [x]| if t.b.width(x) == Width::B1 { x } else { t.op_with(Slt, x, 0) })?;
-                smallvec::smallvec![self.fold(if op == Op::Any { Or } else { And }, &truths)?]
+                    self.map(operands, |t, [x]| if t.b.width(x) == Width::B1 { x } else { t.emit((Slt, x, 0)) })?;
+                smallvec![self.fold(if op == Op::Any { Or } else { And }, &truths)?]
             }
             _ => return Ok(None),
         }))
+    }
+
+    pub fn compare_floats(&mut self, relations: u64, x: Value, y: Value) -> Value {
+        let is_unordered = relations & UNORDERED != 0;
+        let ordered = if is_unordered { !relations } else { relations };
+        let holds = match (ordered & (LESS | GREATER), ordered & EQUAL != 0) {
+            (0, false) => return self.constant(Width::B1, is_unordered.into()),
+            (0, true) => (Feq, x, y),
+            (LESS, or_equal) => (if or_equal { Fle } else { Flt }, x, y),
+            (GREATER, or_equal) => (if or_equal { Fle } else { Flt }, y, x),
+            (_, or_equal) => (if or_equal { Ford } else { Flg }, x, y),
+        };
+        if is_unordered { self.emit((Not, holds)) } else { self.emit(holds) }
     }
 
     fn shift(&mut self, name: OpName, no_wrap: Permissions, value: Value, count: Value) -> Value {
@@ -187,12 +191,9 @@ impl<'a> Lowering<'_, 'a> {
 
     /// The remainder with the sign of the divisor.
     fn floor_remainder(&mut self, x: Value, y: Value) -> Value {
-        let remainder = self.op(Srem, &[x, y]);
-        let signs = self.op(Xor, &[remainder, y]);
-        let tests = [self.op_with(Slt, signs, 0), self.op_with(Ine, remainder, 0)];
-        let wrong_side = self.op(And, &tests);
-        let moved = self.op(Iadd, &[remainder, y]);
-        self.select(wrong_side, moved, remainder)
+        let remainder = self.emit((Srem, x, y));
+        let wrong_side = (And, (Slt, (Xor, remainder, y), 0), (Ine, remainder, 0));
+        self.emit((Select, wrong_side, (Iadd, remainder, y), remainder))
     }
 
     /// A value as wide as `model` with its low `count` bits set, where `count` may be the whole width.
@@ -201,11 +202,7 @@ impl<'a> Lowering<'_, 'a> {
         if let Some(count) = self.known[count] {
             return self.constant(width, if count >= 64 { u64::MAX } else { (1 << count) - 1 });
         }
-        let ones = self.constant(width, u64::MAX);
-        let whole = self.op_with(Ieq, count, width.bits().into());
-        let high = self.shift(Shl, Permissions::empty(), ones, count);
-        let low = self.op(Not, &[high]);
-        self.select(whole, ones, low)
+        self.emit((Select, (Ieq, count, width.bits()), u64::MAX, (Not, (Shl, u64::MAX, (width, count)))))
     }
 
     fn insert(&mut self, base: Value, field: Value, at: Value, count: Value) -> Value {
@@ -215,28 +212,23 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     /// The bits of `ones` where the mask is set, and elsewhere those of `zeros`.
-    pub fn blend(&mut self, mask: Value, ones: Value, zeros: Value) -> Value {
-        let inverse = self.op(Not, &[mask]);
-        let halves = [self.op(And, &[mask, ones]), self.op(And, &[inverse, zeros])];
-        self.op(Or, &halves)
+    pub fn blend(&mut self, mask: impl Expression, ones: impl Expression, zeros: impl Expression) -> Value {
+        let [mask, ones, zeros] = [self.emit(mask), self.emit(ones), self.emit(zeros)];
+        let inverse = self.emit((Not, mask));
+        self.emit((Or, (And, mask, ones), (And, inverse, zeros)))
     }
 
     pub fn extract(&mut self, base: Value, at: Value, count: Value, signed: bool) -> Value {
         let width = self.b.width(base);
         let [at, count] = [at, count].map(|value| self.resize(value, width, false));
         if !signed {
-            let moved = self.op(Lshr, &[base, at]);
+            let moved = self.emit((Lshr, base, at));
             let mask = self.low_bits(base, count);
-            return self.op(And, &[moved, mask]);
+            return self.emit((And, moved, mask));
         }
-        let bits = self.constant(width, width.bits().into());
-        let zero = self.constant(width, 0);
-        let spare = self.op(Isub, &[bits, count]);
-        let above = self.op(Isub, &[spare, at]);
-        let top = self.op(Shl, &[base, above]);
-        let field = self.op(Ashr, &[top, spare]);
-        let empty = self.op(Ieq, &[count, zero]);
-        self.select(empty, zero, field)
+        let spare = self.emit((Isub, width.bits(), count));
+        let field = self.emit((Ashr, (Shl, base, (Isub, spare, at)), spare));
+        self.emit((Select, (Ieq, count, 0), 0, field))
     }
 
     /// The low parts of all components, then the high parts.
@@ -248,13 +240,13 @@ impl<'a> Lowering<'_, 'a> {
         };
         let mut highs = Parts::new();
         let mut parts = self.map(operands, |t, [x, y]| {
-            let low = t.op(name, &[x, y]);
+            let low = t.emit((name, x, y));
             let high = match op {
-                Op::UMulExtended => t.op(Umulhi, &[x, y]),
-                Op::SMulExtended => t.op(Smulhi, &[x, y]),
-                Op::ISubBorrow => t.op(Ult, &[x, y]),
-                _ if t.b.width(x) == Width::B32 => t.op(Carry, &[x, y]),
-                _ => t.op(Ult, &[low, x]),
+                Op::UMulExtended => t.emit((Umulhi, x, y)),
+                Op::SMulExtended => t.emit((Smulhi, x, y)),
+                Op::ISubBorrow => t.emit((Ult, x, y)),
+                _ if t.b.width(x) == Width::B32 => t.emit((Carry, x, y)),
+                _ => t.emit((Ult, low, x)),
             };
             highs.push(t.resize(high, t.b.width(x), false));
             low
@@ -267,9 +259,12 @@ impl<'a> Lowering<'_, 'a> {
     fn quantize(&mut self, x: Value) -> Value {
         let half = self.float_to(x, Width::B16);
         let rounded = self.float_to(half, self.b.width(x));
-        let size = self.op(Fabs, &[x]);
-        let tiny = self.op_with_float(Flt, size, half::f16::MIN_POSITIVE.into());
-        let zero = self.op_with(And, x, self.b.width(x).sign_bit());
-        self.select(tiny, zero, rounded)
+        self.flush_below(x, Width::B16, rounded)
+    }
+
+    /// `otherwise`, but a zero with the sign of `x` where `x` would be a denormal of `width`.
+    pub fn flush_below(&mut self, x: Value, width: Width, otherwise: Value) -> Value {
+        let least_normal = width.to_f64(1 << (width.precision() - 1));
+        self.emit((Select, (Flt, (Fabs, x), least_normal), (And, x, self.b.width(x).sign_bit()), otherwise))
     }
 }

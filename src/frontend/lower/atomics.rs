@@ -1,14 +1,11 @@
 //! Atomics, fences and barriers.
 
-use smallvec::smallvec;
-use spirv::{MemorySemantics as Semantics, Op};
+use spirv::MemorySemantics as Semantics;
 
 use super::images::Bound;
 use super::memory::writable;
-use super::types::{Memory, Pointer};
 use super::*;
-use crate::ir::OpName::*;
-use crate::ir::{Access, Api, AtomicOp, Fence, ImageAction, Scope, Terminator};
+use crate::ir::{AtomicOp, Fence};
 
 /// A scope that is not a constant is taken as the widest.
 pub fn scope(number: Option<u64>) -> Scope {
@@ -124,11 +121,7 @@ impl<'a> Lowering<'_, 'a> {
             _ => rest.iter().map(|operand| operand.scalar()).collect::<Result<_>>()?,
         };
         let width = values.first().map_or_else(|| ty.width(), |&value| Ok(self.b.width(value)))?;
-        if values.len() != kind.map_or(1, AtomicOp::operands)
-            || values.iter().any(|&value| self.b.width(value) != width)
-        {
-            return Err(misfit());
-        }
+        fits(values.len() == kind.map_or(1, AtomicOp::operands) && values.iter().all(|&it| self.b.width(it) == width))?;
         if width < Width::B32 {
             refuse!("atomics of {width} bits are not supported");
         }
@@ -157,12 +150,12 @@ impl<'a> Lowering<'_, 'a> {
         // Only the system's scope says that the memory may be another device's or the host's.
         let may_be_remote = reach == Scope::System;
         let mut old: Parts = match (kind, float(op)) {
-            (_, Some(name)) => smallvec![self.update(place, width, |t, old| t.op(name, &[old, values[0]]))],
+            (_, Some(name)) => smallvec![self.update(place, width, |t, old| t.emit((name, old, values[0])))],
             _ => self.reaching(place, width, kind.ok_or_else(misfit)?, &values, may_be_remote),
         };
         self.fence(Fence { release: false, acquire: fence.acquire && kind != Some(AtomicOp::Store), ..fence });
         if op == Op::AtomicFlagTestAndSet {
-            old = smallvec![self.op_with(Ine, old[0], 0)];
+            old = smallvec![self.emit((Ine, old[0], 0))];
         }
         Ok(old)
     }
@@ -181,22 +174,14 @@ impl<'a> Lowering<'_, 'a> {
         let crosses_bus = matches!(place, AtomicTarget::Memory(_, access, scope) if may_be_remote
             && !matches!(access.space, Space::Local | Space::Private)
             && (scope == Scope::System || !self.kernel.modes.remote_device_atomics));
-        let name = match op {
-            AtomicOp::Sub if crosses_bus => {
-                let zero = self.constant(width, 0);
-                let negated = self.op(Isub, &[zero, values[0]]);
-                return self.relaxed(place, width, AtomicOp::Add, &[negated]).into();
+        match op.combining().filter(|_| crosses_bus) {
+            None | Some(Iadd) => self.relaxed(place, width, op, values).into(),
+            Some(Isub) => {
+                let negated = self.emit((Isub, 0, values[0]));
+                self.relaxed(place, width, AtomicOp::Add, &[negated]).into()
             }
-            AtomicOp::And if crosses_bus => And,
-            AtomicOp::Or if crosses_bus => Or,
-            AtomicOp::Xor if crosses_bus => Xor,
-            AtomicOp::Umin if crosses_bus => Umin,
-            AtomicOp::Umax if crosses_bus => Umax,
-            AtomicOp::Smin if crosses_bus => Smin,
-            AtomicOp::Smax if crosses_bus => Smax,
-            _ => return self.relaxed(place, width, op, values).into(),
-        };
-        smallvec![self.update(place, width, |t, old| t.op(name, &[old, values[0]]))]
+            Some(name) => smallvec![self.update(place, width, |t, old| t.emit((name, old, values[0])))],
+        }
     }
 
     pub fn relaxed(&mut self, place: AtomicTarget, width: Width, op: AtomicOp, values: &[Value]) -> &'a [Value] {
@@ -211,7 +196,7 @@ impl<'a> Lowering<'_, 'a> {
         }
     }
 
-    /// Replaces a value by a function of it, and tries until no other work-item has come between. Gives the old value.
+    /// A compare-exchange loop, which replaces a value by a function of it. Gives the old value.
     pub fn update(
         &mut self,
         place: AtomicTarget,
@@ -234,7 +219,7 @@ impl<'a> Lowering<'_, 'a> {
     pub fn end_update(&mut self, place: AtomicTarget, Attempt { again, expected }: Attempt, new: Value) -> Value {
         let (after, _) = self.b.new_block(&[]);
         let old = self.relaxed(place, self.b.width(new), AtomicOp::CompareExchange, &[new, expected]);
-        let done = self.op(Ieq, &[old[0], expected]);
+        let done = self.emit((Ieq, old[0], expected));
         self.b.terminate(Terminator::Branch(done, [self.b.edge(after, &[]), self.b.edge(again, old)]));
         self.b.block = after;
         old[0]

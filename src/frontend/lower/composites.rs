@@ -1,9 +1,6 @@
 //! Builds composites, takes them apart, and multiplies vectors and matrices.
 
-use smallvec::smallvec;
-
 use super::*;
-use crate::ir::OpName::*;
 
 impl<'a> Lowering<'_, 'a> {
     pub fn composite(&mut self, op: Op, ty: &'a Type<'a>, operands: &[Object<'a>]) -> Result<Option<Parts>> {
@@ -21,12 +18,9 @@ impl<'a> Lowering<'_, 'a> {
             (Op::Bitcast, &[object]) => self.bit_cast(object, ty)?,
             (Op::VectorExtractDynamic, [vector, index]) => smallvec![self.pick(vector.parts, index.scalar()?)?],
             (Op::VectorInsertDynamic, [vector, component, index]) => {
-                let (component, index) = (component.scalar()?, index.scalar()?);
-                let replace = |(&old, position)| {
-                    let here = self.op_with(Ieq, index, position);
-                    self.select(here, component, old)
-                };
-                vector.parts.iter().zip(0..).map(replace).collect()
+                let [component, index] = [component.scalar()?, index.scalar()?];
+                let replace = |(&old, position)| self.emit((Select, (Ieq, index, position), component, old));
+                vector.parts.iter().zip(0u64..).map(replace).collect()
             }
             (Op::Dot, [x, y]) => smallvec![self.dot(x.parts, y.parts)?],
             (Op::Transpose, &[matrix]) => rows(matrix)?.into_iter().flatten().collect(),
@@ -54,26 +48,18 @@ impl<'a> Lowering<'_, 'a> {
         if let Some(index) = self.known[index] {
             return Ok(others.get(index as usize).copied().unwrap_or(last));
         }
-        Ok(others.iter().zip(0..).fold(last, |otherwise, (&value, position)| {
-            let here = self.op_with(Ieq, index, position);
-            self.select(here, value, otherwise)
-        }))
+        let choose = |otherwise, (&value, position)| self.emit((Select, (Ieq, index, position), value, otherwise));
+        Ok(others.iter().zip(0u64..).fold(last, choose))
     }
 
     pub fn dot(&mut self, x: &[Value], y: &[Value]) -> Result<Value> {
-        if x.len() != y.len() {
-            return Err(misfit());
-        }
+        fits(x.len() == y.len())?;
         let (&first, &second) = x.first().zip(y.first()).ok_or_else(misfit)?;
-        let mut sum = self.op(Fmul, &[first, second]);
+        let mut sum = self.emit((Fmul, first, second));
         for (&x, &y) in x.iter().zip(y).skip(1) {
             // OpenCL's `dot` may be fused even in a kernel that forbids contraction.
-            sum = if self.api() == ir::Api::OpenCl {
-                self.op(Fma, &[x, y, sum])
-            } else {
-                let product = self.op(Fmul, &[x, y]);
-                self.op(Fadd, &[sum, product])
-            };
+            let fuses = self.api() == Api::OpenCl;
+            sum = if fuses { self.emit((Fma, x, y, sum)) } else { self.emit((Fadd, sum, (Fmul, x, y))) };
         }
         Ok(sum)
     }
@@ -99,15 +85,15 @@ impl<'a> Lowering<'_, 'a> {
                     if let &[packed] = vector.parts { self.split(packed, Width::B8) } else { vector.parts.into() };
                 components.into_iter().map(|component| self.resize(component, width, signed)).collect()
             });
-            let products: Parts = x.iter().zip(&y).map(|(&x, &y)| self.op(Imul, &[x, y])).collect();
+            let products: Parts = x.iter().zip(&y).map(|(&x, &y)| self.emit((Imul, x, y))).collect();
             self.fold(Iadd, &products)?
         };
-        Ok(sum.map_or(dot, |sum| self.op(if signed[0] { SaddSat } else { UaddSat }, &[dot, sum])))
+        Ok(sum.map_or(dot, |sum| self.emit((if signed[0] { SaddSat } else { UaddSat }, dot, sum))))
     }
 
     fn bit_cast(&mut self, object: Object, ty: &Type) -> Result<Parts> {
         if object.parts.is_empty() || ty.scalars == 0 {
-            return Ok(ty.leaves()?.iter().map(|leaf| self.undefined(leaf.width)).collect());
+            return self.undefined_parts(ty);
         }
         // To the module, every pointer has 64 bits.
         let parts = match object.ty.shape {
@@ -140,13 +126,10 @@ impl<'a> Lowering<'_, 'a> {
             return smallvec![value];
         }
         if whole == Width::B64 {
-            let halves = [Lo, Hi].map(|half| self.op(half, &[value]));
+            let halves = [Lo, Hi].map(|half| self.emit((half, value)));
             return self.recut(&halves, width);
         }
-        let piece = |at: u32| {
-            let moved = if at == 0 { value } else { self.op_with(Lshr, value, at.into()) };
-            self.resize(moved, width, false)
-        };
+        let piece = |at: u32| if at == 0 { self.emit((width, value)) } else { self.emit((width, (Lshr, value, at))) };
         (0..whole.bits()).step_by(width.bits() as usize).map(piece).collect()
     }
 
@@ -157,10 +140,8 @@ impl<'a> Lowering<'_, 'a> {
             return self.op(Pack, &halves);
         }
         let mut whole = self.resize(pieces[0], width, false);
-        for (&piece, index) in pieces.iter().zip(0..).skip(1) {
-            let wide = self.resize(piece, width, false);
-            let moved = self.op_with(Shl, wide, index * u64::from(self.b.width(piece).bits()));
-            whole = self.op(Or, &[whole, moved]);
+        for (&piece, index) in pieces.iter().zip(0u32..).skip(1) {
+            whole = self.emit((Or, whole, (Shl, (width, piece), index * self.b.width(piece).bits())));
         }
         whole
     }

@@ -1,37 +1,56 @@
 //! Branches, loops and switches that an operation expands to.
 
+use std::ops::DerefMut;
+
 use super::*;
-use crate::ir::OpName::*;
-use crate::ir::{Edge, Terminator};
+use crate::ir::Edge;
 
 /// A switch with more targets than this is searched by halves.
 const LONGEST_CHAIN: usize = 6;
 
-/// How a block of a switch ends. Its reader makes the edge to the target, with the arguments that it needs.
-#[derive(Clone, Copy)]
-pub struct Case<T> {
-    pub target: T,
-    /// The condition of the jump, and the block with the next test.
-    unless: Option<(Value, Block)>,
+/// Lowers a switch to a binary search, and then a chain of tests. The reader's `edge` gives each its phis' arguments.
+pub fn switch<'t, 'a: 't, R: DerefMut<Target = Lowering<'t, 'a>>, T: Copy + Ord>(
+    reader: &mut R,
+    selector: Value,
+    cases: Vec<(u64, T)>,
+    default: T,
+    mut edge: impl FnMut(&mut R, T) -> Result<Edge<'a>>,
+) -> Result<()> {
+    for (block, target, unless) in reader.tests(selector, cases, default)? {
+        reader.b.block = block;
+        let edge = edge(reader, target)?;
+        let branch = |(taken, to)| Terminator::Branch(taken, [edge, Edge { to, arguments: &[] }]);
+        reader.b.terminate(unless.map_or(Terminator::Jump(edge), branch));
+    }
+    Ok(())
 }
 
-impl<T> Case<T> {
-    pub fn terminator(self, edge: Edge<'_>) -> Terminator<'_> {
-        match self.unless {
-            Some((taken, to)) => Terminator::Branch(taken, [edge, Edge { to, arguments: &[] }]),
-            None => Terminator::Jump(edge),
+/// A block of a switch that is left to end: its target, the condition of that jump, and the block with the next test.
+type Case<T> = (Block, T, Option<(Value, Block)>);
+
+impl Lowering<'_, '_> {
+    /// Ends the prologue, and goes on in the block after it.
+    pub fn start_body(&mut self) {
+        let (first, _) = self.b.new_block(&[]);
+        self.b.jump(first, &[]);
+        self.b.block = first;
+    }
+
+    pub fn add_parameters(&mut self, block: Block, widths: impl Iterator<Item = Width>) -> Parts {
+        let parts: Parts = widths.map(|width| self.b.function.widths.push(width)).collect();
+        self.b.function.blocks[block].parameters.extend(&parts);
+        parts
+    }
+
+    /// Names the current line of the user's source, if it is known.
+    pub fn at_source_line(&self, error: Error) -> Error {
+        match (self.output.module.files.get(self.b.line.file as usize), self.b.line.number) {
+            (Some(file), number @ 1..) => error.within(format_args!("{file}:{number}")),
+            _ => error,
         }
     }
-}
 
-impl<'a> Lowering<'_, 'a> {
-    /// Gives the blocks that are left to end.
-    pub fn switch<T: Copy + Ord>(
-        &mut self,
-        selector: Value,
-        mut cases: Vec<(u64, T)>,
-        default: T,
-    ) -> Result<Vec<(Block, Case<T>)>> {
+    fn tests<T: Copy + Ord>(&mut self, selector: Value, mut cases: Vec<(u64, T)>, default: T) -> Result<Vec<Case<T>>> {
         cases.retain(|&(_, target)| target != default);
         cases.sort_unstable();
         let mut jumps = Vec::new();
@@ -43,7 +62,7 @@ impl<'a> Lowering<'_, 'a> {
             let groups: Vec<_> = by_target.chunk_by(|a, b| a.1 == b.1).collect();
             if groups.len() > LONGEST_CHAIN {
                 let (low, high) = cases.split_at(cases.len() / 2);
-                let below = self.op_with(Ult, selector, high[0].0);
+                let below = self.emit((Ult, selector, high[0].0));
                 ranges.extend(self.fork(below).into_iter().zip([low, high]));
                 continue;
             }
@@ -52,20 +71,16 @@ impl<'a> Lowering<'_, 'a> {
                 let tests: Parts = runs.map(|run| self.is_within(selector, run[0].0, run.len() as u64)).collect();
                 let taken = self.fold(Or, &tests)?;
                 let (next, _) = self.b.new_block(&[]);
-                jumps.push((self.b.block, Case { target: group[0].1, unless: Some((taken, next)) }));
+                jumps.push((self.b.block, group[0].1, Some((taken, next))));
                 self.b.block = next;
             }
-            jumps.push((self.b.block, Case { target: default, unless: None }));
+            jumps.push((self.b.block, default, None));
         }
         Ok(jumps)
     }
 
     fn is_within(&mut self, value: Value, first: u64, count: u64) -> Value {
-        if count == 1 {
-            return self.op_with(Ieq, value, first);
-        }
-        let distance = self.op_with(Isub, value, first);
-        self.op_with(Ule, distance, count - 1)
+        if count == 1 { self.emit((Ieq, value, first)) } else { self.emit((Ule, (Isub, value, first), count - 1)) }
     }
 
     /// Branches to two new blocks.
@@ -98,7 +113,7 @@ impl<'a> Lowering<'_, 'a> {
         let carried = exactly(&parameters[..N])?;
         self.b.jump(header, &first);
         self.b.block = header;
-        let more = self.op(Ult, &[index, end]);
+        let more = self.emit((Ult, index, end));
         let [inside, after] = self.fork(more);
         self.b.block = inside;
         let mut next = Parts::from_slice(&body(self, index, carried)?);

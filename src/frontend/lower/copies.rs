@@ -1,10 +1,6 @@
 //! Copies and fills of many bytes.
 
-use super::addresses::align_after;
-use super::memory::adjacent;
-use super::types::{Leaf, Leaves};
 use super::*;
-use crate::ir::OpName::*;
 
 /// A copy of more pieces than this is a loop.
 pub const LONGEST_COPY: u64 = 256;
@@ -13,32 +9,21 @@ const CHUNK: u32 = 16;
 
 /// Words, and then the bytes that are left.
 fn pieces(size: u32) -> Leaves {
-    let bytes = (size & !3..size).map(|offset| Leaf { offset, width: Width::B8, stored: Width::B8 });
+    let bytes = (size & !3..size).map(|offset| Leaf::new(offset, Width::B8));
     adjacent(Width::B32, size as usize / 4).into_iter().chain(bytes).collect()
 }
 
 impl<'a> Lowering<'_, 'a> {
-    pub fn copy(&mut self, target: Object<'a>, source: Object<'a>, size: Value) -> Result<()> {
-        self.copy_in_order(target, source, size, None)
-    }
-
     /// Where the two may overlap, `backwards` says whether to start from the end.
-    pub fn copy_in_order(
-        &mut self,
-        target: Object<'a>,
-        source: Object<'a>,
-        size: Value,
-        backwards: Option<Value>,
-    ) -> Result<()> {
-        self.in_chunks([target, source], size, backwards, |t, [to, from], leaves| {
+    pub fn copy(&mut self, to: Object<'a>, from: Object<'a>, size: Value, backwards: Option<Value>) -> Result<()> {
+        self.in_chunks([to, from], size, backwards, |t, [to, from], leaves| {
             let parts = t.load(from, leaves)?;
             t.store(to, leaves, &parts)
         })
     }
 
     pub fn fill(&mut self, target: Object<'a>, byte: Value, size: Value) -> Result<()> {
-        let wide = self.resize(byte, Width::B32, false);
-        let word = self.op_with(Imul, wide, 0x0101_0101);
+        let word = self.emit((Imul, (Width::B32, byte), 0x0101_0101));
         self.in_chunks([target], size, None, |t, [to], leaves| {
             let parts: Parts = leaves.iter().map(|leaf| if leaf.width == Width::B8 { byte } else { word }).collect();
             t.store(to, leaves, &parts)
@@ -62,9 +47,7 @@ impl<'a> Lowering<'_, 'a> {
         let grain = if backwards.is_some() { align_after(CHUNK, known.unwrap_or(1)) } else { CHUNK };
         let mut chunk_at = |t: &mut Self, mut offset: Value, length: u32| {
             if let Some(backwards) = backwards {
-                let rest = t.op(Isub, &[size, offset]);
-                let mirrored = t.op_with(Isub, rest, length.into());
-                offset = t.select(backwards, mirrored, offset);
+                offset = t.emit((Select, backwards, (Isub, (Isub, size, offset), length), offset));
             }
             let mut places = starts;
             for place in &mut places {
@@ -75,7 +58,7 @@ impl<'a> Lowering<'_, 'a> {
             transfer(t, places, &pieces(length)).map(|()| [])
         };
         let [zero, one, step] = [0, 1, CHUNK].map(|number| self.like(size, number.into()));
-        let whole = self.op_with(And, size, !u64::from(CHUNK - 1));
+        let whole = self.emit((And, size, !u64::from(CHUNK - 1)));
         self.repeat([zero, whole, step], [], |t, offset, []| chunk_at(t, offset, CHUNK))?;
         match known {
             Some(size) => chunk_at(self, whole, size as u32 % CHUNK),

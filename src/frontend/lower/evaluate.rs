@@ -1,7 +1,7 @@
-//! Works out a constant expression, by running the instructions that it was lowered to.
+//! Constant expressions, which are folded by running the instructions that they were lowered to, and initial values.
 
 use super::*;
-use crate::ir::{Denormals, Global};
+use crate::ir::Denormals;
 
 /// A constant scalar. `V` names a variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +14,56 @@ pub enum Scalar<V> {
         addend: i64,
         generic: bool,
     },
+}
+
+impl<U> Scalar<U> {
+    /// The same scalar, with its variable under another name.
+    pub fn renamed<V>(self, name: impl FnOnce(U) -> V) -> Scalar<V> {
+        match self {
+            Self::Bits(bits) => Scalar::Bits(bits),
+            Self::Undefined => Scalar::Undefined,
+            Self::Address { variable, addend, generic } => {
+                Scalar::Address { variable: name(variable), addend, generic }
+            }
+        }
+    }
+}
+
+/// A variable's first bytes, and the pointers among them that a loader fills in.
+#[derive(Default)]
+pub struct Initialiser {
+    bytes: Vec<u8>,
+    pointers: Vec<ir::Pointer>,
+}
+
+impl Initialiser {
+    pub fn put_bytes(&mut self, at: usize, bytes: &[u8], output: &Output) -> Result<()> {
+        let end = at + bytes.len();
+        output.expansion.add(end.saturating_sub(self.bytes.len()) / 16)?;
+        self.bytes.resize(self.bytes.len().max(end), 0);
+        self.bytes[at..end].copy_from_slice(bytes);
+        Ok(())
+    }
+
+    /// Puts a scalar at a leaf of what starts at `start`.
+    pub fn put(&mut self, start: usize, leaf: Leaf, scalar: Scalar<Global>, output: &Output) -> Result<()> {
+        let at = start + leaf.offset as usize;
+        let is_fixed = |to| matches!(output.module.globals[to].space, Space::Global | Space::Constant);
+        match scalar {
+            Scalar::Undefined => {}
+            Scalar::Bits(bits) => self.put_bytes(at, &bits.to_le_bytes()[..leaf.stored.bytes() as usize], output)?,
+            Scalar::Address { variable: to, addend, .. } if leaf.width == Width::B64 && is_fixed(to) => {
+                self.pointers.push(ir::Pointer { at: at as u32, to, addend })
+            }
+            _ => refuse!("its initial value points to a variable that has no fixed address of 64 bits"),
+        }
+        Ok(())
+    }
+
+    pub fn give_to(self, global: Global, output: &mut Output) {
+        output.module.globals[global].bytes = output.arena.alloc_slice_copy(&self.bytes);
+        output.module.globals[global].pointers = self.pointers;
+    }
 }
 
 impl Lowering<'_, '_> {

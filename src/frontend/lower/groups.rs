@@ -1,14 +1,11 @@
 //! Operations of a whole sub-group, which is a wave, or of a whole work-group.
 
-use smallvec::smallvec;
-use spirv::{BuiltIn, GroupOperation, Op};
+use spirv::GroupOperation;
 
 use super::limits;
-use super::memory::adjacent;
-use super::types::{Memory, Pointer};
 use super::*;
-use crate::ir::OpName::*;
-use crate::ir::{GlobalData, Input, Scan, Scope, WaveOp};
+use crate::base::error::Within;
+use crate::ir::{GlobalData, WaveOp};
 
 /// The operation of a reduction or a scan.
 pub fn combining(op: Op) -> Option<OpName> {
@@ -76,7 +73,7 @@ impl<'a> Lowering<'_, 'a> {
                     (name, scan) == (Fadd, Scan::Exclusive) && !self.b.permissions.contains(Permissions::NSZ);
                 self.map(&[value], |t, [x]| {
                     let combined = t.combine(scope, name, scan, cluster, x);
-                    if adds_zero { t.op_with(Fadd, combined, 0) } else { combined }
+                    if adds_zero { t.emit((Fadd, combined, 0)) } else { combined }
                 })?
             }
             (GroupAll | GroupNonUniformAll | SubgroupAllKHR, ..) => {
@@ -98,12 +95,12 @@ impl<'a> Lowering<'_, 'a> {
             (GroupNonUniformElect, []) => {
                 let lane = self.b.input(Input::Lane);
                 let first = self.first_lane(lane);
-                self.op(Ieq, &[lane, first])
+                self.emit((Ieq, lane, first))
             }
             (GroupNonUniformAllEqual | SubgroupAllEqualKHR, &[value]) => {
                 let same = self.map(&[value], |t, [x]| {
                     let first = t.first_lane(x);
-                    t.op(if value.ty.is_float() { Feq } else { Ieq }, &[x, first])
+                    t.emit((if value.ty.is_float() { Feq } else { Ieq }, x, first))
                 })?;
                 let same = self.fold(And, &same)?;
                 self.combine(Scope::Wave, And, Scan::Reduce, 0, same)
@@ -114,26 +111,24 @@ impl<'a> Lowering<'_, 'a> {
             (GroupNonUniformBallot | SubgroupBallotKHR, &[condition]) => {
                 let mask = self.ballot(condition.scalar()?);
                 let zero = self.word(0);
-                return Ok(Some(smallvec![self.op(Lo, &[mask]), self.op(Hi, &[mask]), zero, zero]));
+                return Ok(Some(smallvec![self.emit((Lo, mask)), self.emit((Hi, mask)), zero, zero]));
             }
             (GroupNonUniformInverseBallot | GroupNonUniformBallotBitExtract, &[mask, ref lane @ ..]) => {
                 let lane = if let [lane] = lane { lane.scalar()? } else { self.b.input(Input::Lane) };
-                let terms = [self.mask_of(mask)?, self.resize(lane, Width::B64, false)];
-                let moved = self.op(Lshr, &terms);
-                self.resize(moved, Width::B1, false)
+                let mask = self.mask_of(mask)?;
+                self.emit((Width::B1, (Lshr, mask, (Width::B64, lane))))
             }
             (GroupNonUniformBallotBitCount, &[operation, mask]) => {
                 let mask = self.mask_of(mask)?;
                 let (scan, _) = self.scan(operation, &[])?;
                 let counted = self.within(mask, scan, 0);
-                let count = self.op(Popcount, &[counted]);
-                self.resize(count, ty.width()?, false)
+                self.emit((ty.width()?, (Popcount, counted)))
             }
             (GroupNonUniformBallotFindLSB | GroupNonUniformBallotFindMSB, &[mask]) => {
                 let mask = self.mask_of(mask)?;
-                let zeros = self.op(if op == GroupNonUniformBallotFindLSB { Ctz } else { Clz }, &[mask]);
+                let zeros = self.emit((if op == GroupNonUniformBallotFindLSB { Ctz } else { Clz }, mask));
                 let zeros = self.resize(zeros, ty.width()?, false);
-                if op == GroupNonUniformBallotFindLSB { zeros } else { self.op_with(Xor, zeros, 63) }
+                if op == GroupNonUniformBallotFindLSB { zeros } else { self.emit((Xor, zeros, 63)) }
             }
             (SubgroupShuffleDownINTEL | SubgroupShuffleUpINTEL, &[low, high, delta]) => {
                 return self.shuffle_pair(low, high, delta.scalar()?, op == SubgroupShuffleUpINTEL).map(Some);
@@ -171,23 +166,17 @@ impl<'a> Lowering<'_, 'a> {
         Ok(Some(match op {
             GroupBroadcast | GroupNonUniformBroadcast | SubgroupReadInvocationKHR => self.first_lane(operand),
             GroupNonUniformShuffle | SubgroupShuffleINTEL => operand,
-            GroupNonUniformShuffleXor | SubgroupShuffleXorINTEL => self.op(Xor, &[lane, operand]),
-            GroupNonUniformShuffleUp => self.op(Isub, &[lane, operand]),
-            GroupNonUniformShuffleDown => self.op(Iadd, &[lane, operand]),
+            GroupNonUniformShuffleXor | SubgroupShuffleXorINTEL => self.emit((Xor, lane, operand)),
+            GroupNonUniformShuffleUp => self.emit((Isub, lane, operand)),
+            GroupNonUniformShuffleDown => self.emit((Iadd, lane, operand)),
             GroupNonUniformQuadSwap => {
                 let direction = self.known[operand].filter(|&direction| direction < 3).ok_or_else(misfit)?;
-                self.op_with(Xor, lane, direction + 1)
+                self.emit((Xor, lane, direction + 1))
             }
-            GroupNonUniformQuadBroadcast => {
-                let quad = self.op_with(And, lane, !3);
-                self.op(Or, &[quad, operand])
-            }
+            GroupNonUniformQuadBroadcast => self.emit((Or, (And, lane, !3), operand)),
             GroupNonUniformRotateKHR => {
                 let size = if let [size] = cluster { size.scalar()? } else { self.b.input(Input::WaveSize) };
-                let size = self.resize(size, Width::B32, false);
-                let inside = self.op_with(Isub, size, 1);
-                let moved = self.op(Iadd, &[lane, operand]);
-                self.blend(inside, moved, lane)
+                self.blend((Isub, (Width::B32, size), 1), (Iadd, lane, operand), lane)
             }
             _ => return Ok(None),
         }))
@@ -215,7 +204,7 @@ impl<'a> Lowering<'_, 'a> {
     /// The bits of a ballot, which has four words, that stand for lanes.
     fn mask_of(&mut self, ballot: Object) -> Result<Value> {
         let [low, high, _, _] = exactly(ballot.parts)?;
-        let terms = [self.op(Pack, &[low, high]), self.all_lanes()];
+        let terms = [self.emit((Pack, low, high)), self.all_lanes()];
         Ok(self.op(And, &terms))
     }
 
@@ -224,15 +213,13 @@ impl<'a> Lowering<'_, 'a> {
         let lanes = match scan {
             Scan::Reduce if cluster == 0 => return mask,
             Scan::Reduce => {
-                let lane = self.b.input(Input::Lane);
-                let start = self.op_with(And, lane, !u64::from(cluster - 1));
-                let terms = [self.constant(Width::B64, (1 << cluster) - 1), self.resize(start, Width::B64, false)];
-                self.op(Shl, &terms)
+                let start = (And, Input::Lane, !u64::from(cluster - 1));
+                self.emit((Shl, (1u64 << cluster) - 1, (Width::B64, start)))
             }
             Scan::Inclusive => self.lane_mask(BuiltIn::SubgroupLeMask),
             Scan::Exclusive => self.lane_mask(BuiltIn::SubgroupLtMask),
         };
-        self.op(And, &[mask, lanes])
+        self.emit((And, mask, lanes))
     }
 
     /// Moves a value of any width between lanes, word by word.
@@ -259,21 +246,20 @@ impl<'a> Lowering<'_, 'a> {
 
     /// Intel's shuffles read from two values, as if the lanes of `high` followed those of `low`.
     fn shuffle_pair(&mut self, low: Object, high: Object, delta: Value, up: bool) -> Result<Parts> {
-        let (lane, size) = (self.b.input(Input::Lane), self.b.input(Input::WaveSize));
-        let delta = if up { self.op(Isub, &[size, delta]) } else { delta };
-        let index = self.op(Iadd, &[lane, delta]);
-        let last = self.op_with(Isub, size, 1);
-        let in_low = self.op(Ult, &[index, size]);
-        let source = self.op(And, &[index, last]);
+        let [lane, size] = [Input::Lane, Input::WaveSize].map(|input| self.b.input(input));
+        let delta = if up { self.emit((Isub, size, delta)) } else { delta };
+        let index = self.emit((Iadd, lane, delta));
+        let in_low = self.emit((Ult, index, size));
+        let source = self.emit((And, index, (Isub, size, 1)));
         self.map(&[low, high], |t, pair| {
             let [low, high] = pair.map(|value| t.shuffle(value, source));
-            t.select(in_low, low, high)
+            t.emit((Select, in_low, low, high))
         })
     }
 
     /// The lanes of a block access lie side by side, and its components a wave apart.
     fn block_places(&mut self, pointer: Object<'a>, width: Width, count: u32) -> Result<Objects<'a>> {
-        let (lane, size) = (self.b.input(Input::Lane), self.b.input(Input::WaveSize));
+        let [lane, size] = [Input::Lane, Input::WaveSize].map(|input| self.b.input(input));
         let own = self.advance(self.aligned(pointer, width.bytes())?, lane, width.bytes())?;
         (0..count).map(|index| self.advance(own, size, index * width.bytes())).collect()
     }
@@ -292,14 +278,13 @@ impl<'a> Lowering<'_, 'a> {
         if width != Width::B1 {
             return self.b.value(Kind::Wave(WaveOp::Combine { op: name, scan, cluster }), &[x], width);
         }
-        let vote = if name == And { self.op(Not, &[x]) } else { x };
+        let vote = if name == And { self.emit((Not, x)) } else { x };
         let votes = self.ballot(vote);
         let votes = self.within(votes, scan, cluster);
-        if name == Xor {
-            let count = self.op(Popcount, &[votes]);
-            return self.resize(count, Width::B1, false);
+        match name {
+            Xor => self.emit((Width::B1, (Popcount, votes))),
+            _ => self.emit((if name == And { Ieq } else { Ine }, votes, 0)),
         }
-        self.op_with(if name == And { Ieq } else { Ine }, votes, 0)
     }
 
     /// A place in local memory for each wave of the group.
@@ -330,7 +315,7 @@ impl<'a> Lowering<'_, 'a> {
         let [result] = self.repeat([start, end, step], [first], |t, wave, [so_far]| {
             let place = t.exchange(wave)?;
             let total = t.load(place, &leaves)?[0];
-            Ok([t.op(name, &[total, so_far])])
+            Ok([t.emit((name, total, so_far))])
         })?;
         self.barrier(false);
         Ok(result)
@@ -369,15 +354,15 @@ impl<'a> Lowering<'_, 'a> {
             _ => (self.local_index(), self.group_size()),
         };
         let [first, step, stride] = [first, step, stride].map(|value| self.resize(value, self.b.width(count), false));
-        let (target, source) = (self.aligned(target, element.align)?, self.aligned(source, element.align)?);
+        let [target, source] = [self.aligned(target, element.align)?, self.aligned(source, element.align)?];
         let size = self.word(element.size);
         self.repeat([first, count, step], [], |t, index, []| {
-            let spread = t.op(Imul, &[index, stride]);
+            let spread = t.emit((Imul, index, stride));
             let (to, from) =
                 if pointer.memory == Memory::Space(Space::Local) { (index, spread) } else { (spread, index) };
             let to = t.advance(target, to, element.size)?;
             let from = t.advance(source, from, element.size)?;
-            t.copy(to, from, size).map(|()| [])
+            t.copy(to, from, size, None).map(|()| [])
         })?;
         Ok(Parts::new())
     }

@@ -1,12 +1,10 @@
 //! Instructions on images.
 
-use smallvec::smallvec;
-use spirv::{ImageOperands, Op};
+use spirv::ImageOperands;
 
 use super::handles::{Handle, Image, LINEAR, UNNORMALISED};
 use super::*;
-use crate::ir::OpName::*;
-use crate::ir::{Access, Dimension, IMAGE_WORDS, ImageAction, ImageOp};
+use crate::ir::{Dimension, IMAGE_WORDS, ImageOp};
 
 /// SPIR-V's number for each channel data type and each channel order, by HSA's.
 const DATA_TYPES: [u32; 16] = [0, 1, 2, 3, 15, 5, 4, 6, 7, 8, 9, 10, 11, 12, 13, 14];
@@ -29,15 +27,25 @@ impl<'a> Bound<'a> {
     }
 }
 
-/// What an instruction's image operands say.
-#[derive(Default)]
-struct Extras<'a> {
+/// Where an instruction reads or writes an image, with what its image operands say.
+#[derive(Clone, Copy)]
+struct ImageUse<'a> {
+    bound: Bound<'a>,
+    coordinates: Object<'a>,
     /// None for level 0.
     level: Option<Value>,
     offset: Option<&'a [Value]>,
     /// One pair for each texel of a gather.
     offsets: Option<&'a [Value]>,
     volatile: bool,
+}
+
+impl ImageUse<'_> {
+    /// An access to `count` channels.
+    fn op(&self, action: ImageAction, count: usize) -> ImageOp {
+        let op = self.bound.image.op(action, (1 << count.min(self.bound.image.channels.into())) - 1);
+        ImageOp { level: self.level.is_some(), volatile: op.volatile || self.volatile, ..op }
+    }
 }
 
 impl<'a> Lowering<'_, 'a> {
@@ -48,16 +56,16 @@ impl<'a> Lowering<'_, 'a> {
             }
             (Op::Image, &[combined]) => Bound::new(combined)?.own.into(),
             (Op::ImageRead | Op::ImageFetch, &[image, coordinates, ref extras @ ..]) => {
-                self.read_texel(ty, Bound::new(image)?, coordinates, &self.extras(extras)?)?
+                self.read_texel(ty, self.image_use(image, coordinates, extras)?)?
             }
             (Op::ImageWrite, &[image, coordinates, texel, ref extras @ ..]) => {
-                self.write_texel(Bound::new(image)?, coordinates, texel, &self.extras(extras)?)?
+                self.write_texel(self.image_use(image, coordinates, extras)?, texel)?
             }
             (Op::ImageSampleExplicitLod, &[image, coordinates, ref extras @ ..]) => {
-                self.sample(ty, Bound::new(image)?, coordinates, &self.extras(extras)?)?
+                self.sample(ty, self.image_use(image, coordinates, extras)?)?
             }
             (Op::ImageGather, &[image, coordinates, channel, ref extras @ ..]) => {
-                self.gather(ty, Bound::new(image)?, coordinates, channel, &self.extras(extras)?)?
+                self.gather(ty, self.image_use(image, coordinates, extras)?, channel)?
             }
             (Op::ImageQuerySize | Op::ImageQuerySizeLod | Op::ImageQueryLevels, &[image, ref level @ ..]) => {
                 let bound = Bound::new(image)?;
@@ -69,7 +77,7 @@ impl<'a> Lowering<'_, 'a> {
             (Op::ImageQueryFormat | Op::ImageQueryOrder, &[image]) => {
                 let &[address] = Bound::new(image)?.own else { return Err(misfit()) };
                 let (word, numbers) = if op == Op::ImageQueryFormat { (0, &DATA_TYPES[..]) } else { (1, &ORDERS[..]) };
-                let address = self.op_with(Iadd, address, 4 * (IMAGE_WORDS as u64 + word));
+                let address = self.emit((Iadd, address, 4 * (IMAGE_WORDS as u64 + word)));
                 let code = self.descriptor_at(address, 1)[0];
                 let numbers: Parts = numbers.iter().map(|&number| self.word(number)).collect();
                 smallvec![self.pick(&numbers, code)?]
@@ -78,9 +86,9 @@ impl<'a> Lowering<'_, 'a> {
         }))
     }
 
-    pub fn texel_pointer(&mut self, image: Object<'a>, coordinates: Object) -> Result<Object<'a>> {
-        let bound = Bound::new(image)?;
-        let address = self.texel_address(bound.image, coordinates, &Extras::default())?;
+    pub fn texel_pointer(&mut self, image: Object<'a>, coordinates: Object<'a>) -> Result<Object<'a>> {
+        let used @ ImageUse { bound, .. } = self.image_use(image, coordinates, &[])?;
+        let address = self.texel_address(used)?;
         let handle = Handle { image: Some(bound.image), has_sampler: false, coordinates: address.len() as u8 };
         Ok(self.object(self.b.arena.alloc(handle.ty()), &[bound.own, &address].concat()))
     }
@@ -108,49 +116,41 @@ impl<'a> Lowering<'_, 'a> {
         self.b.inst(Kind::Image(op), &operands, &[Width::B32; 4][..op.results()])
     }
 
-    fn extras(&self, operands: &[Object<'a>]) -> Result<Extras<'a>> {
-        let mut extras = Extras::default();
-        let Some((&mask, mut operands)) = operands.split_first() else { return Ok(extras) };
+    fn image_use(&self, image: Object<'a>, coordinates: Object<'a>, operands: &[Object<'a>]) -> Result<ImageUse<'a>> {
+        let bound = Bound::new(image)?;
+        let mut used = ImageUse { bound, coordinates, level: None, offset: None, offsets: None, volatile: false };
+        let Some((&mask, mut operands)) = operands.split_first() else { return Ok(used) };
         let mut next = || operands.split_off_first().copied().ok_or_else(misfit);
         for flag in ImageOperands::from_bits_retain(self.number(mask).ok_or_else(misfit)? as u32).iter() {
             match flag {
                 ImageOperands::LOD => {
-                    extras.level = Some(next()?.scalar()?).filter(|&level| self.known[level] != Some(0))
+                    used.level = Some(next()?.scalar()?).filter(|&level| self.known[level] != Some(0))
                 }
-                ImageOperands::CONST_OFFSET | ImageOperands::OFFSET => extras.offset = Some(next()?.parts),
-                ImageOperands::CONST_OFFSETS | ImageOperands::OFFSETS => extras.offsets = Some(next()?.parts),
+                ImageOperands::CONST_OFFSET | ImageOperands::OFFSET => used.offset = Some(next()?.parts),
+                ImageOperands::CONST_OFFSETS | ImageOperands::OFFSETS => used.offsets = Some(next()?.parts),
                 ImageOperands::MAKE_TEXEL_AVAILABLE | ImageOperands::MAKE_TEXEL_VISIBLE => {
-                    extras.volatile |= atomics::scope(self.number(next()?)) > ir::Scope::Group
+                    used.volatile |= atomics::scope(self.number(next()?)) > ir::Scope::Group
                 }
-                ImageOperands::VOLATILE_TEXEL => extras.volatile = true,
+                ImageOperands::VOLATILE_TEXEL => used.volatile = true,
                 ImageOperands::NON_PRIVATE_TEXEL | ImageOperands::NONTEMPORAL => {}
                 ImageOperands::SIGN_EXTEND | ImageOperands::ZERO_EXTEND => {}
                 ImageOperands::GRAD => refuse!("sampling with gradients is not supported"),
                 _ => refuse!("the image operand {:#x} is not supported", flag.bits()),
             }
         }
-        Ok(extras)
+        Ok(used)
     }
 
     /// Integer coordinates, then the level if there is one.
-    fn texel_address(&mut self, image: Image, coordinates: Object, extras: &Extras) -> Result<Parts> {
-        let coordinates = coordinates.parts.get(..image.dimension.coordinates()).ok_or_else(misfit)?;
+    fn texel_address(&mut self, used: ImageUse) -> Result<Parts> {
+        let coordinates = used.coordinates.parts.get(..used.bound.image.dimension.coordinates()).ok_or_else(misfit)?;
         let mut address: Parts =
-            coordinates.iter().chain(&extras.level).map(|&value| self.resize(value, Width::B32, true)).collect();
-        for (coordinate, &offset) in address.iter_mut().zip(extras.offset.unwrap_or_default()) {
+            coordinates.iter().chain(&used.level).map(|&value| self.resize(value, Width::B32, true)).collect();
+        for (coordinate, &offset) in address.iter_mut().zip(used.offset.unwrap_or_default()) {
             let offset = self.resize(offset, Width::B32, true);
-            *coordinate = self.op(Iadd, &[*coordinate, offset]);
+            *coordinate = self.emit((Iadd, *coordinate, offset));
         }
         Ok(address)
-    }
-
-    fn texel_op(image: Image, action: ImageAction, count: usize, extras: &Extras) -> ImageOp {
-        let channels = (1 << count.min(image.channels.into())) - 1;
-        ImageOp {
-            level: extras.level.is_some(),
-            volatile: image.volatile || extras.volatile,
-            ..image.op(action, channels)
-        }
     }
 
     /// Gives the result its type. The channels that a format lacks are 0, but alpha is 1.
@@ -165,51 +165,43 @@ impl<'a> Lowering<'_, 'a> {
         Ok((0..ty.scalars.min(4) as usize).map(channel).collect())
     }
 
-    fn read_texel(&mut self, ty: &Type, bound: Bound, coordinates: Object, extras: &Extras) -> Result<Parts> {
-        let address = self.texel_address(bound.image, coordinates, extras)?;
-        let read =
-            self.issue(Self::texel_op(bound.image, ImageAction::Load, ty.scalars as usize, extras), bound, &address);
+    fn read_texel(&mut self, ty: &Type, used: ImageUse) -> Result<Parts> {
+        let address = self.texel_address(used)?;
+        let read = self.issue(used.op(ImageAction::Load, ty.scalars as usize), used.bound, &address);
         self.finish_texel(ty, read)
     }
 
-    fn write_texel(&mut self, bound: Bound, coordinates: Object, texel: Object, extras: &Extras) -> Result<Parts> {
-        let op = Self::texel_op(bound.image, ImageAction::Store, texel.parts.len(), extras);
-        let mut operands = self.texel_address(bound.image, coordinates, extras)?;
+    fn write_texel(&mut self, used: ImageUse, texel: Object) -> Result<Parts> {
+        let op = used.op(ImageAction::Store, texel.parts.len());
+        let mut operands = self.texel_address(used)?;
         for &part in &texel.parts[..op.data_words()] {
             operands.push(match texel.ty.component().shape {
                 Shape::Int { signed, .. } => self.resize(part, Width::B32, signed),
                 _ => self.float_to(part, Width::B32),
             });
         }
-        self.issue(op, bound, &operands);
+        self.issue(op, used.bound, &operands);
         Ok(Parts::new())
     }
 
     /// The packed offset if there is one, float coordinates, and the level if there is one.
-    fn sample_address(
-        &mut self,
-        bound: Bound,
-        coordinates: Object,
-        offset: Option<&[Value]>,
-        level: Option<Value>,
-    ) -> Result<Parts> {
+    fn sample_address(&mut self, ImageUse { bound, coordinates, offset, level, .. }: ImageUse) -> Result<Parts> {
         let dimension = bound.image.dimension;
         let mut address = Parts::new();
         if let Some(offset) = offset {
             let fields = offset.iter().zip(0..3).map(|(&field, index)| {
                 let field = self.resize(field, Width::B32, true);
-                let low = self.op_with(And, field, 0x3f);
-                self.op_with(Shl, low, 8 * index)
+                self.emit((Shl, (And, field, 0x3f), 8 * index))
             });
             let fields: Parts = fields.collect();
             address.push(self.fold(Or, &fields)?);
         }
         for (index, &coordinate) in coordinates.parts.iter().take(dimension.coordinates()).enumerate() {
             address.push(if !coordinates.ty.is_float() {
-                self.pure(ir::Op::convert(Stof, Width::B32, self.b.width(coordinate)), &[coordinate])
+                self.op_to(Stof, Width::B32, coordinate)
             } else if dimension.is_array() && index + 1 == dimension.coordinates() {
                 let layer = self.float_to(coordinate, Width::B32);
-                self.op(Frint, &[layer])
+                self.emit((Frint, layer))
             } else {
                 let coordinate = self.float_to(coordinate, Width::B32);
                 self.snap(bound, coordinate)
@@ -223,44 +215,34 @@ impl<'a> Lowering<'_, 'a> {
     fn snap(&mut self, bound: Bound, coordinate: Value) -> Value {
         match *bound.rest {
             [first, _, third, _] if bound.image.indirect && self.known[first].is_none() => {
-                let fields = [self.op_with(And, first, UNNORMALISED.into()), self.op_with(And, third, LINEAR.into())];
-                let fields = self.op(Or, &fields);
-                let is_whole = self.op_with(Ieq, fields, UNNORMALISED.into());
-                let floor = self.op(Ffloor, &[coordinate]);
-                self.select(is_whole, floor, coordinate)
+                let is_whole = (Ieq, (Or, (And, first, UNNORMALISED), (And, third, LINEAR)), UNNORMALISED);
+                self.emit((Select, is_whole, (Ffloor, coordinate), coordinate))
             }
             _ => coordinate,
         }
     }
 
-    fn sample(&mut self, ty: &Type, bound: Bound, coordinates: Object, extras: &Extras) -> Result<Parts> {
-        let op = Self::texel_op(bound.image, ImageAction::Sample, ty.scalars as usize, extras);
-        let address = self.sample_address(bound, coordinates, extras.offset, extras.level)?;
-        let read = self.issue(ImageOp { offset: extras.offset.is_some(), ..op }, bound, &address);
+    fn sample(&mut self, ty: &Type, used: ImageUse) -> Result<Parts> {
+        let op = used.op(ImageAction::Sample, ty.scalars as usize);
+        let address = self.sample_address(used)?;
+        let read = self.issue(ImageOp { offset: used.offset.is_some(), ..op }, used.bound, &address);
         self.finish_texel(ty, read)
     }
 
-    fn gather(
-        &mut self,
-        ty: &Type,
-        bound: Bound,
-        coordinates: Object,
-        channel: Object,
-        extras: &Extras,
-    ) -> Result<Parts> {
+    fn gather(&mut self, ty: &Type, used: ImageUse, channel: Object) -> Result<Parts> {
         let Some(channel @ 0..4) = self.number(channel) else {
             refuse!("a gather's channel must be a constant below 4")
         };
         let one = |t: &mut Self, offset: Option<&[Value]>| {
-            let op = ImageOp { offset: offset.is_some(), ..bound.image.op(ImageAction::Gather, 1 << channel) };
-            t.sample_address(bound, coordinates, offset, extras.level).map(|address| t.issue(op, bound, &address))
+            let op = ImageOp { offset: offset.is_some(), ..used.bound.image.op(ImageAction::Gather, 1 << channel) };
+            t.sample_address(ImageUse { offset, ..used }).map(|address| t.issue(op, used.bound, &address))
         };
-        let read: Parts = match extras.offsets {
+        let read: Parts = match used.offsets {
             // The last of the four is the texel at the offset itself.
             Some(offsets) => {
                 offsets.chunks(2).take(4).map(|offset| Ok(one(self, Some(offset))?[3])).collect::<Result<_>>()?
             }
-            None => one(self, extras.offset)?.into(),
+            None => one(self, used.offset)?.into(),
         };
         self.finish_texel(ty, &read)
     }
@@ -271,7 +253,7 @@ impl<'a> Lowering<'_, 'a> {
             // ROCr counts bytes in the descriptor's third word, and gives the width after the channel order.
             const WIDTH_WORD: u64 = 10;
             if bound.image.indirect {
-                let address = self.op_with(Iadd, bound.own[0], 4 * WIDTH_WORD);
+                let address = self.emit((Iadd, bound.own[0], 4 * WIDTH_WORD));
                 return Ok(self.descriptor_at(address, 1).into());
             }
             return Ok(smallvec![bound.own[2]]);

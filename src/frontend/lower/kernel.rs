@@ -2,26 +2,36 @@
 
 use std::hash::Hash;
 
+use bumpalo::Bump;
 use cranelift_entity::EntityRef;
 
-use super::limits::Expansion;
+use super::limits::{ARGUMENT_SIZE, Expansion};
 use crate::Result;
 use crate::base::collections::Map;
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
 use crate::frontend::Options;
-use crate::ir::{Api, Denormals, FunctionId, Global, Module, Permissions, Signature};
+use crate::ir::{Api, Argument, ArgumentKind, Denormals, FunctionId, Global, Module, Permissions, Signature};
 use crate::isa::Features;
+
+/// What the runtime gives to a kernel's arguments, and to the local memory that one points to.
+pub const RUNTIME_ALIGNMENT: u32 = 16;
 
 /// What all kernels add to.
 pub struct Output<'a> {
+    pub arena: &'a Bump,
     pub module: Module<'a>,
     pub expansion: &'a Expansion,
     files: Map<&'a str, u32>,
 }
 
 impl<'a> Output<'a> {
-    pub fn new(expansion: &'a Expansion) -> Self {
-        Self { module: Module::default(), expansion, files: Map::default() }
+    pub fn new(arena: &'a Bump, expansion: &'a Expansion) -> Self {
+        Self { arena, module: Module::default(), expansion, files: Map::default() }
+    }
+
+    /// Instructions are checked as they are read. This finds what is left, such as a use that no definition dominates.
+    pub fn validated(self) -> Result<Module<'a>> {
+        crate::ir::validate(&self.module).within("the module is invalid").map(|()| self.module)
     }
 
     pub fn file(&mut self, name: &'a str) -> u32 {
@@ -96,6 +106,18 @@ impl Kernel {
         let max_local_size = local_size.map_or(max_local_size, |size| size.iter().product());
         let signature = Signature { local_size, max_local_size, denormals, ..Signature::new(name, api) };
         Self { modes, signature, exchange: None }
+    }
+
+    /// The next explicit argument, as a value of this size and alignment.
+    pub fn next_argument(&self, name: Option<&str>, size: u64, align: u32) -> Result<Argument> {
+        let arguments = &self.signature.arguments;
+        let offset = arguments.last().map_or(0, |last| last.offset + last.size).next_multiple_of(align);
+        if u64::from(offset) + size > ARGUMENT_SIZE.into() {
+            refuse!("the arguments take more than the limit of {ARGUMENT_SIZE} bytes");
+        }
+        let name = name.map_or_else(|| format!("arg{}", arguments.len()), String::from);
+        let kind = ArgumentKind::Value;
+        Ok(Argument { name, kind, offset, size: size as u32, align, restrict: false, read_only: false })
     }
 }
 

@@ -22,6 +22,14 @@ pub const LOCAL_SIZE: u32 = 1024;
 /// The bytes of a kernel's arguments.
 pub const ARGUMENT_SIZE: u32 = 1 << 16;
 
+pub fn check_scalars(scalars: u32) -> Result<()> {
+    if scalars > SCALARS { refuse!("a value has more scalars than the limit of {SCALARS}") } else { Ok(()) }
+}
+
+pub fn check_depth(depth: u32) -> Result<()> {
+    if depth > NESTING { refuse!("types are nested more deeply than the limit of {NESTING}") } else { Ok(()) }
+}
+
 /// Counts scalars against [`EXPANSION`], as a short instruction can stand for very many.
 #[derive(Default)]
 pub struct Expansion(Cell<usize>);

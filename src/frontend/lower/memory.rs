@@ -1,10 +1,8 @@
 //! Loads and stores.
 
-use super::addresses::{Walk, align_after};
-use super::types::{Leaf, Leaves, Memory, Pointer};
+use super::addresses::Walk;
 use super::*;
-use crate::ir::OpName::*;
-use crate::ir::{Access, Input, SlotData};
+use crate::ir::SlotData;
 
 /// The most scalars in one access.
 const LONGEST_RUN: usize = 16;
@@ -16,14 +14,19 @@ fn runs(leaves: &[Leaf]) -> impl Iterator<Item = &[Leaf]> {
 }
 
 pub fn adjacent(width: Width, count: usize) -> Leaves {
-    (0..count as u32).map(|index| Leaf { offset: index * width.bytes(), width, stored: width }).collect()
+    (0..count as u32).map(|index| Leaf::new(index * width.bytes(), width)).collect()
 }
 
 impl<'a> Lowering<'_, 'a> {
+    /// The address of a new private variable.
+    pub fn slot_address(&mut self, size: u32, align: u32) -> Value {
+        let slot = self.b.function.slots.push(SlotData { size, align });
+        self.in_prologue(|t| t.b.value(Kind::SlotAddress(slot), &[], Width::B32))
+    }
+
     pub fn slot(&mut self, ty: &'a Type<'a>, align: u32) -> Object<'a> {
         let align = align.max(ty.align);
-        let slot = self.b.function.slots.push(SlotData { size: ty.size, align });
-        let address = self.in_prologue(|t| t.b.value(Kind::SlotAddress(slot), &[], Width::B32));
+        let address = self.slot_address(ty.size, align);
         self.pointer(Pointer::to(ty, Memory::Space(Space::Private), align), &[address])
     }
 
@@ -68,21 +71,15 @@ impl<'a> Lowering<'_, 'a> {
                 (Memory::Arguments, _) => {
                     let terms = [self.b.input(Input::Arguments), self.resize(address[0], Width::B64, false)];
                     let address = self.op_permitting(Iadd, Permissions::NO_WRAP, &terms);
-                    parts.extend_from_slice(self.b.inst(
-                        Kind::Load(Access::new(Space::Constant, align)),
-                        &[address],
-                        widths,
-                    ));
+                    let load = Kind::Load(Access::new(Space::Constant, align));
+                    parts.extend_from_slice(self.b.inst(load, &[address], widths));
                 }
                 (Memory::BuiltIn(name), start) => {
                     for index in 0..run.len() as u64 {
                         let shift = width.bytes().ilog2();
                         let component = match start {
                             Some(start) => self.like(address[0], (start >> shift) + index),
-                            None => {
-                                let first = self.op_with(Lshr, address[0], shift.into());
-                                self.op_with(Iadd, first, index)
-                            }
+                            None => self.emit((Iadd, (Lshr, address[0], shift), index)),
                         };
                         parts.push(self.built_in_at(name, component, width)?);
                     }
@@ -90,11 +87,7 @@ impl<'a> Lowering<'_, 'a> {
             }
         }
         for (part, leaf) in parts.iter_mut().zip(leaves) {
-            *part = if leaf.width == Width::B1 {
-                self.op_with(Ine, *part, 0)
-            } else {
-                self.resize(*part, leaf.width, false)
-            };
+            *part = if leaf.width == Width::B1 { self.emit((Ine, *part, 0)) } else { self.emit((leaf.width, *part)) };
         }
         Ok(parts)
     }
@@ -102,20 +95,15 @@ impl<'a> Lowering<'_, 'a> {
     pub fn store(&mut self, target: Object<'a>, leaves: &[Leaf], mut parts: &[Value]) -> Result<()> {
         let Pointer { align, volatile, promises, .. } = target.ty.as_pointer()?;
         let space = writable(target)?;
-        if !parts.iter().map(|&part| self.b.width(part)).eq(leaves.iter().map(|leaf| leaf.width)) {
-            return Err(misfit());
-        }
+        fits(parts.iter().map(|&part| self.b.width(part)).eq(leaves.iter().map(|leaf| leaf.width)))?;
         self.output.expansion.add(parts.len())?;
         for run in runs(leaves) {
             let values = parts.split_off(..run.len()).ok_or_else(misfit)?;
             let offset = run[0].offset.into();
             let mut operands = self.address_at(target, offset)?;
             operands.extend(values.iter().map(|&value| self.resize(value, run[0].stored, false)));
-            self.b.inst(
-                Kind::Store(Access { space, align: align_after(align, offset), volatile, promises }),
-                &operands,
-                &[],
-            );
+            let access = Access { space, align: align_after(align, offset), volatile, promises };
+            self.b.inst(Kind::Store(access), &operands, &[]);
         }
         Ok(())
     }

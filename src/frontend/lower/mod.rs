@@ -6,9 +6,10 @@ pub mod addresses;
 pub mod arithmetic;
 pub mod atomics;
 mod composites;
-mod control;
+pub mod control;
 pub mod copies;
 pub mod evaluate;
+pub mod expression;
 mod glsl;
 pub mod groups;
 pub mod handles;
@@ -25,16 +26,23 @@ mod vectors;
 mod work_items;
 
 use cranelift_entity::SecondaryMap;
-use smallvec::SmallVec;
-use spirv::Op;
+use smallvec::{SmallVec, smallvec};
+use spirv::{BuiltIn, FPRoundingMode, Op};
+use std::sync::LazyLock;
 
+use self::addresses::align_after;
 use self::arithmetic::Marks;
 use self::kernel::{Kernel, Output};
-use self::types::{Shape, Type};
+use self::memory::adjacent;
+use self::types::{Leaf, Leaves, Memory, Pointer, Shape, Type};
 use crate::base::collections::Map;
 use crate::base::error::refuse;
-use crate::frontend::math::{self, Conversion};
-use crate::ir::{self, Api, Block, Builder, Kind, Line, OpName, Permissions, Space, Value, Width};
+use crate::frontend::math::{self, Conversion, Function, Number};
+use crate::ir::OpName::*;
+use crate::ir::{
+    self, Access, Api, Block, Builder, Global, ImageAction, Input, Kind, OpName, Permissions, Scan, Scope, Space,
+    Terminator, Value, Width,
+};
 use crate::{Error, Result};
 
 /// A value of the source, as the scalars that it is made of.
@@ -51,15 +59,17 @@ pub const WORD: &Type = &Type::int(Width::B32);
 
 impl Object<'_> {
     pub fn scalar(self) -> Result<Value> {
-        match *self.parts {
-            [value] => Ok(value),
-            _ => refuse!("a scalar is needed"),
-        }
+        if let [value] = *self.parts { Ok(value) } else { refuse!("a scalar is needed") }
     }
 }
 
 pub fn misfit() -> Error {
     Error::new("its operands and its result do not fit it")
+}
+
+/// Refuses an operation unless its operands and its result have the shapes that it needs.
+pub fn fits(condition: bool) -> Result<()> {
+    if condition { Ok(()) } else { Err(misfit()) }
 }
 
 pub fn exactly<T: Copy, const N: usize>(operands: &[T]) -> Result<[T; N]> {
@@ -102,7 +112,8 @@ pub struct Lowering<'t, 'a> {
 }
 
 impl<'t, 'a> Lowering<'t, 'a> {
-    pub fn new(output: &'t mut Output<'a>, kernel: &'t mut Kernel, b: Builder<'t, 'a>) -> Self {
+    pub fn new(output: &'t mut Output<'a>, kernel: &'t mut Kernel, function: &'t mut ir::Function<'a>) -> Self {
+        let b = Builder::new(output.arena, function, Block::ENTRY);
         Self { output, kernel, b, constants: Map::default(), known: SecondaryMap::new(), ill_typed: false }
     }
 
@@ -134,15 +145,20 @@ impl<'t, 'a> Lowering<'t, 'a> {
     }
 
     pub fn in_prologue<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> T {
-        let place = (self.b.block, self.b.line);
-        (self.b.block, self.b.line) = (Block::ENTRY, Line::default());
+        let block = std::mem::replace(&mut self.b.block, Block::ENTRY);
+        let line = std::mem::take(&mut self.b.line);
         let built = build(self);
-        (self.b.block, self.b.line) = place;
+        self.b.block = block;
+        self.b.line = line;
         built
     }
 
     pub fn undefined(&mut self, width: Width) -> Value {
         self.in_prologue(|t| t.b.value(Kind::Undefined, &[], width))
+    }
+
+    pub fn undefined_parts(&mut self, ty: &Type) -> Result<Parts> {
+        Ok(ty.leaves()?.iter().map(|leaf| self.undefined(leaf.width)).collect())
     }
 
     pub fn constant(&mut self, width: Width, bits: u64) -> Value {
@@ -165,10 +181,6 @@ impl<'t, 'a> Lowering<'t, 'a> {
         self.constant(self.b.width(model), bits)
     }
 
-    pub fn float_like(&mut self, model: Value, number: f64) -> Value {
-        self.like(model, self.b.width(model).float(number))
-    }
-
     /// The value of an operand that is a constant scalar.
     pub fn number(&self, object: Object) -> Option<u64> {
         self.known[object.scalar().ok()?]
@@ -185,29 +197,20 @@ impl<'t, 'a> Lowering<'t, 'a> {
 
     pub fn op_permitting(&mut self, name: OpName, no_wrap: Permissions, operands: &[Value]) -> Value {
         let width = match name {
-            OpName::Pack => Width::B64,
-            _ => self.b.width(operands[usize::from(name == OpName::Select)]),
+            Pack => Width::B64,
+            _ => self.b.width(operands[usize::from(name == Select)]),
         };
         self.pure(ir::Op::new(name, width).permitting(no_wrap), operands)
     }
 
-    pub fn op_with(&mut self, name: OpName, value: Value, bits: u64) -> Value {
-        let constant = self.like(value, bits);
-        self.op(name, &[value, constant])
-    }
-
-    pub fn op_with_float(&mut self, name: OpName, value: Value, number: f64) -> Value {
-        let constant = self.float_like(value, number);
-        self.op(name, &[value, constant])
-    }
-
-    pub fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
-        self.op(OpName::Select, &[condition, if_true, if_false])
+    /// One of the IR's conversions.
+    pub fn op_to(&mut self, name: OpName, to: Width, value: Value) -> Value {
+        self.pure(ir::Op::convert(name, to, self.b.width(value)), &[value])
     }
 
     /// Combines values from the left. There must be one at least.
     pub fn fold(&mut self, name: OpName, values: &[Value]) -> Result<Value> {
-        values.iter().copied().reduce(|sum, value| self.op(name, &[sum, value])).ok_or_else(misfit)
+        values.iter().copied().reduce(|sum, value| self.emit((name, sum, value))).ok_or_else(misfit)
     }
 
     pub fn resize(&mut self, value: Value, to: Width, signed: bool) -> Value {
@@ -228,10 +231,7 @@ impl<'t, 'a> Lowering<'t, 'a> {
     }
 
     pub fn float_to(&mut self, value: Value, width: Width) -> Value {
-        if self.b.width(value) == width {
-            return value;
-        }
-        self.pure(ir::Op::convert(OpName::Fconvert, width, self.b.width(value)), &[value])
+        if self.b.width(value) == width { value } else { self.op_to(Fconvert, width, value) }
     }
 
     /// A function of the math library, with as many results as it has.
@@ -240,7 +240,7 @@ impl<'t, 'a> Lowering<'t, 'a> {
         let widths = arguments.iter().map(|&argument| self.b.width(argument));
         if width < Width::B16 || !widths.eq(function.parameters(width)) {
             self.ill_typed = true;
-            return smallvec::smallvec![arguments[0]; 2];
+            return smallvec![arguments[0]; 2];
         }
         math::call(&mut self.b, function, arguments, self.kernel.modes.denormals)
     }
@@ -252,9 +252,7 @@ impl<'t, 'a> Lowering<'t, 'a> {
         mut scalar: impl FnMut(&mut Self, &[Value]) -> Value,
     ) -> Result<Parts> {
         let count = operands.iter().map(|operand| operand.parts.len()).max().unwrap_or(0);
-        if count == 0 || operands.iter().any(|operand| ![1, count].contains(&operand.parts.len())) {
-            return Err(misfit());
-        }
+        fits(count > 0 && operands.iter().all(|operand| [1, count].contains(&operand.parts.len())))?;
         let components = (0..count).map(|index| {
             let values: Parts =
                 operands.iter().map(|operand| operand.parts[index.min(operand.parts.len() - 1)]).collect();
@@ -274,9 +272,7 @@ impl<'t, 'a> Lowering<'t, 'a> {
 
     /// One IR operation on each component.
     pub fn map_op(&mut self, name: OpName, operands: &[Object]) -> Result<Parts> {
-        if operands.len() != ir::Op::new(name, Width::B32).operands().len() {
-            return Err(misfit());
-        }
+        fits(operands.len() == ir::Op::new(name, Width::B32).operands().len())?;
         self.map_any(operands, |t, values| t.op(name, values))
     }
 

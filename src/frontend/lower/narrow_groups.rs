@@ -1,11 +1,7 @@
 //! Sub-groups that a kernel requires to be smaller than a wave. Each is then a cluster of its lanes.
 
-use spirv::{BuiltIn, Op};
-
 use super::groups::combining;
 use super::*;
-use crate::ir::OpName::*;
-use crate::ir::{Input, Scan, Scope};
 
 fn too_narrow(size: u32) -> Error {
     Error::new(format!("it is not supported in sub-groups of {size}, which are smaller than a wave"))
@@ -17,28 +13,23 @@ impl<'a> Lowering<'_, 'a> {
         use BuiltIn::*;
         let last = u64::from(size - 1);
         Ok(Some(match name {
-            SubgroupLocalInvocationId => {
-                let lane = self.b.input(Input::Lane);
-                self.op_with(And, lane, last)
-            }
+            SubgroupLocalInvocationId => self.emit((And, Input::Lane, last)),
             SubgroupId => {
                 let index = self.local_index();
-                self.op_with(Udiv, index, size.into())
+                self.emit((Udiv, index, size))
             }
             NumSubgroups | NumEnqueuedSubgroups => {
                 let all = self.group_size();
-                let padded = self.op_with(Iadd, all, last);
-                self.op_with(Udiv, padded, size.into())
+                self.emit((Udiv, (Iadd, all, last), size))
             }
             SubgroupMaxSize => {
                 let all = self.group_size();
-                self.op_with(Umin, all, size.into())
+                self.emit((Umin, all, size))
             }
             SubgroupSize => {
                 let index = self.local_index();
-                let terms = [self.group_size(), self.op_with(And, index, !last)];
-                let left = self.op(Isub, &terms);
-                self.op_with(Umin, left, size.into())
+                let all = self.group_size();
+                self.emit((Umin, (Isub, all, (And, index, !last)), size))
             }
             SubgroupEqMask | SubgroupGeMask | SubgroupGtMask | SubgroupLeMask | SubgroupLtMask => {
                 return Err(too_narrow(size));
@@ -71,9 +62,7 @@ impl<'a> Lowering<'_, 'a> {
                     _ => self.source_lane(op, operand, &[])?.filter(|_| op != SubgroupReadInvocationKHR),
                 };
                 let source = source.ok_or_else(|| too_narrow(size))?;
-                let within = self.word(size - 1);
-                let lane = self.b.input(Input::Lane);
-                let source = self.blend(within, source, lane);
+                let source = self.blend(size - 1, source, Input::Lane);
                 self.map(&[value], |t, [x]| t.shuffle(x, source))
             }
             _ => Err(too_narrow(size)),

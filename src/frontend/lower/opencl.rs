@@ -1,13 +1,8 @@
 //! The instruction set OpenCL.std.
 
-use std::sync::LazyLock;
-
 use spirv::OpenclStd100Op as Std;
 
-use super::memory::adjacent;
 use super::*;
-use crate::frontend::math::{Function, Number};
-use crate::ir::OpName::*;
 
 pub fn all() -> impl Iterator<Item = Std> {
     (0..=Std::u_mad_hi as u32).filter_map(Std::from_u32)
@@ -66,25 +61,19 @@ impl<'a> Lowering<'_, 'a> {
             (Std::cross, &[x, y]) => self.cross(x, y),
             (Std::length | Std::fast_length, &[x]) => self.length(x.parts, op == Std::length),
             (Std::normalize | Std::fast_normalize, &[x]) => self.normalize_or_zero(x.parts, op == Std::normalize),
-            (Std::distance | Std::fast_distance, _) => {
-                let difference = self.map_op(Fsub, operands)?;
-                self.length(&difference, op == Std::distance)
-            }
+            (Std::distance | Std::fast_distance, _) => self.distance(operands, op == Std::distance),
             (Std::bitselect, _) => self.map(operands, |t, [zeros, ones, mask]| t.blend(mask, ones, zeros)),
             (Std::select, _) => self.map(operands, |t, [if_false, if_true, condition]| {
-                let condition = t.op_with(if ty.scalars > 1 { Slt } else { Ine }, condition, 0);
-                t.select(condition, if_true, if_false)
+                t.emit((Select, (if ty.scalars > 1 { Slt } else { Ine }, condition, 0), if_true, if_false))
             }),
             (Std::shuffle | Std::shuffle2, &[ref sources @ .., mask]) => {
                 let values: Parts = sources.iter().flat_map(|source| source.parts).copied().collect();
-                if !(1..=32).contains(&values.len()) || mask.parts.len() > 16 {
-                    return Err(misfit());
-                }
+                fits((1..=32).contains(&values.len()) && mask.parts.len() <= 16)?;
                 let last = values.len().next_power_of_two() as u64 - 1;
                 let pick = |&index: &Value| {
                     let index = match self.known[index] {
                         Some(known) => self.like(index, known & last),
-                        None => self.op_with(And, index, last),
+                        None => self.emit((And, index, last)),
                     };
                     self.pick(&values, index)
                 };
@@ -123,13 +112,7 @@ impl<'a> Lowering<'_, 'a> {
             return Ok(parts.into_iter().map(|part| self.float_to(part, own)).collect());
         };
         let rounding = mode.first().and_then(|&mode| self.number(mode)).map(|mode| arithmetic::rounding(mode as u32));
-        let conversion = Conversion {
-            from: Number::Float,
-            to: Number::Float,
-            width,
-            rounding: rounding.transpose()?,
-            saturate: false,
-        };
+        let conversion = Conversion { rounding: rounding.transpose()?, ..Conversion::between_floats(width) };
         let parts = self.map(&[data], |t, [x]| if own == width { x } else { t.convert(x, conversion) })?;
         self.store_vector(place, &parts).map(|()| Parts::new())
     }
@@ -140,40 +123,25 @@ impl<'a> Lowering<'_, 'a> {
         let [min, max, shift, high] = if signed { [Smin, Smax, Ashr, Smulhi] } else { [Umin, Umax, Lshr, Umulhi] };
         match op {
             Std::u_abs => self.map(operands, |_, [x]| x),
-            Std::s_abs_diff | Std::u_abs_diff => self.map::<2>(operands, |t, pair| {
-                let bounds = [max, min].map(|name| t.op(name, &pair));
-                t.op(Isub, &bounds)
-            }),
-            Std::s_hadd | Std::u_hadd | Std::s_rhadd | Std::u_rhadd => self.map::<2>(operands, |t, pair| {
+            Std::s_abs_diff | Std::u_abs_diff => {
+                self.map(operands, |t, [x, y]| t.emit((Isub, (max, x, y), (min, x, y))))
+            }
+            Std::s_hadd | Std::u_hadd | Std::s_rhadd | Std::u_rhadd => {
                 let (bound, towards) = if matches!(op, Std::s_hadd | Std::u_hadd) { (And, Iadd) } else { (Or, Isub) };
-                let differing = t.op(Xor, &pair);
-                let terms = [t.op(bound, &pair), t.op_with(shift, differing, 1)];
-                t.op(towards, &terms)
-            }),
-            Std::s_clamp | Std::u_clamp => self.map(operands, |t, [x, low, high]| t.clamp([min, max], x, low, high)),
-            Std::s_mad_hi | Std::u_mad_hi => self.map(operands, |t, [x, y, z]| {
-                let product = t.op(high, &[x, y]);
-                t.op(Iadd, &[product, z])
-            }),
+                self.map(operands, |t, [x, y]| t.emit((towards, (bound, x, y), (shift, (Xor, x, y), 1))))
+            }
+            Std::s_clamp | Std::u_clamp => self.map(operands, |t, [x, low, high]| t.emit((min, (max, x, low), high))),
+            Std::s_mad_hi | Std::u_mad_hi => self.map(operands, |t, [x, y, z]| t.emit((Iadd, (high, x, y), z))),
             Std::u_mad_sat => self.map(operands, |t, [x, y, z]| {
-                let low = t.op(Imul, &[x, y]);
-                let high = t.op(Umulhi, &[x, y]);
-                let most = t.like(x, u64::MAX);
-                let sum = t.op(UaddSat, &[low, z]);
-                let fits = t.op_with(Ieq, high, 0);
-                t.select(fits, sum, most)
+                t.emit((Select, (Ieq, (Umulhi, x, y), 0), (UaddSat, (Imul, x, y), z), u64::MAX))
             }),
             Std::s_mad_sat => self.map(operands, |t, [x, y, z]| t.signed_mad_sat(x, y, z)),
             Std::s_mul24 | Std::u_mul24 => self.map(operands, |t, pair| t.mul24(pair, signed)),
             Std::s_mad24 | Std::u_mad24 => self.map(operands, |t, [x, y, z]| {
                 let product = t.mul24([x, y], signed);
-                t.op(Iadd, &[product, z])
+                t.emit((Iadd, product, z))
             }),
-            Std::rotate => self.map(operands, |t, [x, count]| {
-                let zero = t.like(count, 0);
-                let right = t.op(Isub, &[zero, count]);
-                t.op(Fshr, &[x, x, right])
-            }),
+            Std::rotate => self.map(operands, |t, [x, count]| t.emit((Fshr, x, x, (Isub, 0, count)))),
             Std::s_upsample | Std::u_upsample => self.map(operands, |t, [high, low]| {
                 let width = Width::from_bits(2 * t.b.width(low).bits());
                 t.join(&[low, high], width.unwrap_or(Width::B64))
@@ -182,35 +150,27 @@ impl<'a> Lowering<'_, 'a> {
         }
     }
 
-    pub fn clamp(&mut self, [min, max]: [OpName; 2], x: Value, low: Value, high: Value) -> Value {
-        let raised = self.op(max, &[x, low]);
-        self.op(min, &[raised, high])
+    /// `bits` bits of a word from `at` on, extended to a word.
+    pub fn field(&mut self, word: Value, at: u64, bits: u64, signed: bool) -> Value {
+        match at {
+            _ if signed => self.emit((Ashr, (Shl, word, 32 - at - bits), 32 - bits)),
+            0 => self.emit((And, word, (1u64 << bits) - 1)),
+            _ => self.emit((And, (Lshr, word, at), (1u64 << bits) - 1)),
+        }
     }
 
     fn mul24(&mut self, factors: [Value; 2], signed: bool) -> Value {
-        let factors = factors.map(|factor| match signed {
-            true => {
-                let top = self.op_with(Shl, factor, 8);
-                self.op_with(Ashr, top, 8)
-            }
-            false => self.op_with(And, factor, 0xff_ffff),
-        });
+        let factors = factors.map(|factor| self.field(factor, 0, 24, signed));
         self.op(Imul, &factors)
     }
 
     /// Adds at twice the width. The sum fits if its high half only repeats the sign of its low half.
     fn signed_mad_sat(&mut self, x: Value, y: Value, z: Value) -> Value {
         let width = self.b.width(x);
-        let sign = |t: &mut Self, value| t.op_with(Ashr, value, (width.bits() - 1).into());
-        let product = self.op(Imul, &[x, y]);
-        let low = self.op(Iadd, &[product, z]);
-        let carry = self.op(Ult, &[low, product]);
-        let terms = [self.op(Smulhi, &[x, y]), sign(self, z)];
-        let terms = [self.op(Iadd, &terms), self.resize(carry, width, false)];
-        let high = self.op(Iadd, &terms);
-        let (low_sign, high_sign) = (sign(self, low), sign(self, high));
-        let fits = self.op(Ieq, &[high, low_sign]);
-        let bound = self.op_with(Xor, high_sign, width.sign_bit() - 1);
-        self.select(fits, low, bound)
+        let sign = |value| (Ashr, value, width.bits() - 1);
+        let product = self.emit((Imul, x, y));
+        let low = self.emit((Iadd, product, z));
+        let high = self.emit((Iadd, (Iadd, (Smulhi, x, y), sign(z)), (width, (Ult, low, product))));
+        self.emit((Select, (Ieq, high, sign(low)), low, (Xor, sign(high), width.sign_bit() - 1)))
     }
 }

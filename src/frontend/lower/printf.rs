@@ -3,17 +3,12 @@
 //! The buffer starts with two words: the bytes that are used after them, and its size. A record is the number of its
 //! format, then each argument in whole words.
 
-use smallvec::smallvec;
-
 use super::atomics::AtomicTarget;
-use super::types::{Memory, Pointer};
 use super::*;
-use crate::ir::OpName::*;
-use crate::ir::{Access, Scope};
 
-/// Where the buffer's address lies among the hidden arguments.
-const HIDDEN_OFFSET: u32 = 72;
 const HEADER: u64 = 8;
+const ESCAPES: [(char, &str); 7] =
+    [('\x07', r"\a"), ('\x08', r"\b"), ('\x0c', r"\f"), ('\n', r"\n"), ('\r', r"\r"), ('\x0b', r"\v"), (':', r"\72")];
 const CONVERSIONS: &[u8] = b"%diouxXfFeEgGaAcsp";
 
 /// The letter that ends each conversion which takes an argument. The metadata cannot spell a backslash, so each is
@@ -30,17 +25,8 @@ fn conversions(format: &[u8]) -> Vec<u8> {
 
 /// A format as the metadata spells it, where a colon ends a field.
 fn escape(format: &[u8]) -> String {
-    let escapes = [
-        ('\x07', r"\a"),
-        ('\x08', r"\b"),
-        ('\x0c', r"\f"),
-        ('\n', r"\n"),
-        ('\r', r"\r"),
-        ('\x0b', r"\v"),
-        (':', r"\72"),
-    ];
     let text = String::from_utf8_lossy(format).replace('\\', "%c");
-    escapes.into_iter().fold(text, |text, (character, escape)| text.replace(character, escape))
+    ESCAPES.into_iter().fold(text, |text, (character, escape)| text.replace(character, escape))
 }
 
 impl<'a> Lowering<'_, 'a> {
@@ -56,7 +42,8 @@ impl<'a> Lowering<'_, 'a> {
         };
         let format = string(self, *values.split_off_first().ok_or_else(misfit)?)?;
         let id = self.output.module.formats.len() as u32 + 1;
-        let (mut record, mut sizes): (Parts, _) = (smallvec![self.word(id)], Vec::new());
+        let mut record: Parts = smallvec![self.word(id)];
+        let mut sizes = Vec::new();
         for letter in conversions(&format) {
             let value =
                 if letter == b'\\' { Some(self.literal(letter.into())) } else { values.split_off_first().copied() };
@@ -74,28 +61,23 @@ impl<'a> Lowering<'_, 'a> {
         let bytes = self.word(4 * record.len() as u32);
         let (fits, place) = self.reserve_printed(bytes)?;
         self.when(fits, |t| t.store_vector(place, &record))?;
-        let [printed, failed] = [0, u32::MAX].map(|status| self.word(status));
-        Ok(smallvec![self.select(fits, printed, failed)])
+        Ok(smallvec![self.emit((Select, fits, 0, -1))])
     }
 
     /// Claims room for a record. Gives whether there was any, and where it is.
     pub fn reserve_printed(&mut self, bytes: Value) -> Result<(Value, Object<'a>)> {
-        let start =
-            self.b.value(Kind::Argument(self.kernel.signature.hidden_offset() + HIDDEN_OFFSET), &[], Width::B64);
+        let offset = self.kernel.signature.hidden_offset() + ir::hidden::PRINTF_BUFFER.offset;
+        let start = self.b.value(Kind::Argument(offset), &[], Width::B64);
         let buffer = self.pointer(Pointer::to(WORD, Memory::Space(Space::Global), 4), &[start]);
         let size = self.load(buffer, &memory::adjacent(Width::B32, 2)[1..])?[0];
-        let room = self.op_with(UsubSat, size, HEADER);
-        let claim = |t: &mut Self, used| {
-            let end = t.op(Iadd, &[used, bytes]);
-            (t.op(Ule, &[end, room]), end)
-        };
+        let room = self.emit((UsubSat, size, HEADER));
         let counter = AtomicTarget::Memory(buffer.parts, Access::new(Space::Global, 4), Scope::Device);
         let used = self.update(counter, Width::B32, |t, used| {
-            let (fits, end) = claim(t, used);
-            t.select(fits, end, used)
+            let end = t.emit((Iadd, used, bytes));
+            t.emit((Select, (Ule, end, room), end, used))
         });
-        let (fits, _) = claim(self, used);
-        let offset = self.op_with(Iadd, used, HEADER);
+        let fits = self.emit((Ule, (Iadd, used, bytes), room));
+        let offset = self.emit((Iadd, used, HEADER));
         Ok((fits, self.advance(buffer, offset, 1)?))
     }
 

@@ -151,6 +151,12 @@ pub struct Leaf {
     pub stored: Width,
 }
 
+impl Leaf {
+    pub fn new(offset: u32, width: Width) -> Self {
+        Self { offset, width, stored: width }
+    }
+}
+
 pub type Leaves = SmallVec<[Leaf; 4]>;
 
 impl<'a> Type<'a> {
@@ -207,10 +213,7 @@ impl<'a> Type<'a> {
     }
 
     pub fn as_pointer(&self) -> Result<Pointer<'a>> {
-        match self.shape {
-            Shape::Pointer(pointer) => Ok(pointer),
-            _ => refuse!("a pointer is needed"),
-        }
+        if let Shape::Pointer(pointer) = self.shape { Ok(pointer) } else { refuse!("a pointer is needed") }
     }
 
     /// The member or element at `index`.
@@ -227,33 +230,30 @@ impl<'a> Type<'a> {
     }
 
     pub fn leaves(&self) -> Result<Leaves> {
-        if self.scalars > limits::SCALARS {
-            refuse!("a value has more scalars than the limit of {}", limits::SCALARS);
-        }
+        limits::check_scalars(self.scalars)?;
         let mut leaves = Leaves::new();
         self.push_leaves(0, &mut leaves);
         Ok(leaves)
     }
 
     fn push_leaves(&self, offset: u32, leaves: &mut Leaves) {
-        let leaf = |width| Leaf { offset, width, stored: width };
+        let leaf = |width| Leaf::new(offset, width);
         match self.shape {
             _ if self.scalars == 0 => {}
             Shape::Void | Shape::Event => {}
             Shape::Handle(handle) => leaves.extend(handle.widths().scan(offset, |next, width| {
                 let offset = std::mem::replace(next, next.wrapping_add(width.bytes()));
-                Some(Leaf { offset, ..leaf(width) })
+                Some(Leaf::new(offset, width))
             })),
-            Shape::Descriptors(_) => leaves.extend((0..self.scalars).map(|index| Leaf {
-                offset: offset.wrapping_add(8 * index),
-                ..leaf(if index % 2 == 0 { Width::B64 } else { Width::B32 })
+            Shape::Descriptors(_) => leaves.extend((0..self.scalars).map(|index| {
+                Leaf::new(offset.wrapping_add(8 * index), if index % 2 == 0 { Width::B64 } else { Width::B32 })
             })),
             Shape::Pointer(Pointer { memory, .. }) if self.scalars == 1 => {
                 leaves.push(Leaf { stored: Width::B64, ..leaf(memory.width()) })
             }
-            Shape::Cooperative(_) | Shape::Pointer(_) => leaves.extend(
-                (0..self.scalars).map(|word| Leaf { offset: offset.wrapping_add(4 * word), ..leaf(Width::B32) }),
-            ),
+            Shape::Cooperative(_) | Shape::Pointer(_) => {
+                leaves.extend((0..self.scalars).map(|word| Leaf::new(offset.wrapping_add(4 * word), Width::B32)))
+            }
             Shape::Bool => {
                 leaves.push(Leaf { stored: if self.size == 1 { Width::B8 } else { Width::B32 }, ..leaf(Width::B1) })
             }
@@ -273,9 +273,7 @@ impl<'a> Type<'a> {
         if size > limits::TYPE_SIZE.into() {
             refuse!("a type of {size} bytes is over the limit of {}", limits::TYPE_SIZE);
         }
-        if inner_depth >= limits::NESTING {
-            refuse!("types are nested more deeply than the limit of {}", limits::NESTING);
-        }
+        limits::check_depth(inner_depth + 1)?;
         Ok(Self { shape, size: size as u32, align, scalars, depth: inner_depth + 1 })
     }
 

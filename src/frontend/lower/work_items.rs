@@ -1,10 +1,6 @@
 //! The built-in variables that tell a work-item where it is.
 
-use spirv::BuiltIn;
-
 use super::*;
-use crate::ir::OpName::*;
-use crate::ir::{Api, Input};
 
 impl Lowering<'_, '_> {
     /// A component of a built-in variable. Past the third dimension, an id is 0 and a size is 1.
@@ -41,8 +37,8 @@ impl Lowering<'_, '_> {
             }
             LocalInvocationIndex => self.local_index(),
             GlobalLinearId => {
-                let (ids, sizes) =
-                    ([0, 1, 2].map(|axis| self.grid_id(axis)), [0, 1, 2].map(|axis| self.global_size(axis)));
+                let ids = [0, 1, 2].map(|axis| self.grid_id(axis));
+                let sizes = [0, 1, 2].map(|axis| self.global_size(axis));
                 let [ids, sizes] = [ids, sizes].map(|values| values.map(|value| self.resize(value, Width::B64, false)));
                 self.linear(ids, sizes)
             }
@@ -60,14 +56,12 @@ impl Lowering<'_, '_> {
                 let wave = self.wave_index();
                 let size = self.b.input(Input::WaveSize);
                 let group = self.group_size();
-                let before = self.op(Imul, &[wave, size]);
-                let left = self.op(Isub, &[group, before]);
-                self.op(Umin, &[left, size])
+                self.emit((Umin, (Isub, group, (Imul, wave, size)), size))
             }
             SubgroupEqMask | SubgroupGeMask | SubgroupGtMask | SubgroupLeMask | SubgroupLtMask => match axis {
                 0 | 1 => {
                     let mask = self.lane_mask(name);
-                    self.op(if axis == 0 { Lo } else { Hi }, &[mask])
+                    self.emit((if axis == 0 { Lo } else { Hi }, mask))
                 }
                 _ => self.word(0),
             },
@@ -148,17 +142,14 @@ impl Lowering<'_, '_> {
     pub fn wave_count(&mut self) -> Value {
         let group = self.group_size();
         let wave = self.b.input(Input::WaveSize);
-        let spare = self.op_with(Isub, wave, 1);
+        let spare = self.emit((Isub, wave, 1));
         let padded = self.op_permitting(Iadd, Permissions::NO_WRAP, &[group, spare]);
-        self.op(Udiv, &[padded, wave])
+        self.emit((Udiv, padded, wave))
     }
 
     /// 64 bits, with one set for each lane that a wave has.
     pub fn all_lanes(&mut self) -> Value {
-        let terms = [self.word(64), self.b.input(Input::WaveSize)];
-        let spare = self.op(Isub, &terms);
-        let terms = [self.constant(Width::B64, u64::MAX), self.resize(spare, Width::B64, false)];
-        self.op(Lshr, &terms)
+        self.emit((Lshr, u64::MAX, (Width::B64, (Isub, 64, Input::WaveSize))))
     }
 
     /// The lanes that stand in a relation to this one.
@@ -168,13 +159,11 @@ impl Lowering<'_, '_> {
             BuiltIn::SubgroupGeMask | BuiltIn::SubgroupLtMask => u64::MAX,
             _ => u64::MAX << 1,
         };
-        let lane = self.b.input(Input::Lane);
-        let terms = [self.constant(Width::B64, from), self.resize(lane, Width::B64, false)];
-        let mut mask = self.op(Shl, &terms);
+        let mut mask = self.emit((Shl, from, (Width::B64, Input::Lane)));
         if matches!(name, BuiltIn::SubgroupLtMask | BuiltIn::SubgroupLeMask) {
-            mask = self.op(Not, &[mask]);
+            mask = self.emit((Not, mask));
         }
         let all = self.all_lanes();
-        self.op(And, &[mask, all])
+        self.emit((And, mask, all))
     }
 }

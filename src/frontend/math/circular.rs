@@ -1,4 +1,4 @@
-//! The trigonometric functions and their inverses.
+//! The trigonometric functions and their inverses: argument reduction, then a minimax polynomial.
 
 use std::f64::consts;
 
@@ -129,7 +129,8 @@ pub fn atan(x: Term, unit: Unit) -> Term {
 }
 
 pub fn atan2<'s>(y: Term<'s>, x: Term<'s>, unit: Unit) -> Term<'s> {
-    let (smaller, larger) = (x.abs().min(y.abs()), x.abs().max(y.abs()));
+    let smaller = x.abs().min(y.abs());
+    let larger = x.abs().max(y.abs());
     let relaxed = x.needs.relaxed && !x.is_double();
     // Two zeros must give the ratio 0, and two infinities 1.
     let ratio = if relaxed {

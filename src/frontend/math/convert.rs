@@ -1,5 +1,8 @@
 //! Conversions between numbers, with every rounding mode and with saturation.
 
+use std::cell::RefCell;
+
+use super::term::{Needs, Term};
 use crate::ir::{Builder, OpName::*, Permissions, Value, Width};
 
 /// How bits are read.
@@ -30,28 +33,45 @@ pub struct Conversion {
     pub saturate: bool,
 }
 
+impl Number {
+    pub fn integer(signed: bool) -> Self {
+        if signed { Self::Signed } else { Self::Unsigned }
+    }
+}
+
+impl Conversion {
+    pub fn between_floats(width: Width) -> Self {
+        Self { from: Number::Float, to: Number::Float, width, rounding: None, saturate: false }
+    }
+
+    pub fn saturating(from: Number, to: Number, width: Width) -> Self {
+        Self { from, to, width, rounding: None, saturate: true }
+    }
+
+    pub fn rounded(self, rounding: Rounding) -> Self {
+        Self { rounding: Some(rounding), ..self }
+    }
+}
+
 /// Appends the code of a conversion. It never branches.
 pub fn convert(b: &mut Builder, value: Value, conversion: Conversion) -> Value {
     let Conversion { from, to, width, rounding, saturate } = conversion;
     let directed = rounding.filter(|&rounding| rounding != Rounding::NearestEven);
-    let permissions = b.permissions;
-    if saturate || directed.is_some() {
-        b.permissions = Permissions::empty();
-    }
-    let result = match (from, to, directed) {
-        (Number::Float, Number::Float, _) if width == b.width(value) => value,
-        (Number::Float, Number::Float, Some(rounding)) if width < b.width(value) => narrow(b, value, width, rounding),
-        (Number::Float, Number::Float, _) => b.convert(Fconvert, width, value),
-        (Number::Float, ..) => float_to_integer(b, value, conversion),
-        (_, Number::Float, Some(rounding)) if b.width(value).bits() > width.precision() => {
-            integer_to_float(b, value, from, width, rounding)
+    let permissions = if saturate || directed.is_some() { Permissions::empty() } else { b.permissions };
+    let sink = RefCell::new(b);
+    let x = Term::new(&sink, value, Needs::default());
+    let convert = || match (from, to, directed) {
+        (Number::Float, Number::Float, Some(rounding)) if width < x.width => narrow(x, width, rounding),
+        (Number::Float, Number::Float, _) => x.to_float(width),
+        (Number::Float, ..) => float_to_integer(x, conversion),
+        (_, Number::Float, Some(rounding)) if x.width.bits() > width.precision() => {
+            integer_to_float(x, from, width, rounding)
         }
-        (_, Number::Float, _) => b.convert(if from == Number::Signed { Stof } else { Utof }, width, value),
-        _ if saturate => saturate_integer(b, value, from, to, width),
-        _ => b.resize(value, width, from == Number::Signed),
+        (_, Number::Float, _) => x.convert(if from == Number::Signed { Stof } else { Utof }, width),
+        _ if saturate => saturate_integer(x, from, to, width),
+        _ => x.extend(width, from == Number::Signed),
     };
-    b.permissions = permissions;
-    result
+    x.permitting(permissions, convert).value
 }
 
 /// The least and greatest integer of a type.
@@ -62,95 +82,67 @@ fn range(number: Number, width: Width) -> (i128, i128) {
     }
 }
 
-fn saturate_integer(b: &mut Builder, mut value: Value, from: Number, to: Number, width: Width) -> Value {
-    let have = range(from, b.width(value));
+fn saturate_integer(mut x: Term, from: Number, to: Number, width: Width) -> Term {
+    let have = range(from, x.width);
     let want = range(to, width);
     if have.0 < want.0 {
-        value = b.op_with(Smax, value, want.0 as u64);
+        x = x.with(Smax, want.0 as u64);
     }
     if have.1 > want.1 {
-        value = b.op_with(if from == Number::Signed { Smin } else { Umin }, value, want.1 as u64);
+        x = x.with(if from == Number::Signed { Smin } else { Umin }, want.1 as u64);
     }
-    b.resize(value, width, from == Number::Signed && to == Number::Signed)
+    x.extend(width, from == Number::Signed && to == Number::Signed)
 }
 
-fn float_to_integer(b: &mut Builder, value: Value, conversion: Conversion) -> Value {
-    let Conversion { to, width, rounding, saturate, .. } = conversion;
+fn float_to_integer(x: Term, Conversion { to, width, rounding, saturate, .. }: Conversion) -> Term {
     let x = match rounding {
-        None | Some(Rounding::TowardZero) => value,
-        Some(Rounding::NearestEven) => b.op(Frint, &[value]),
-        Some(Rounding::Up) => b.op(Fceil, &[value]),
-        Some(Rounding::Down) => b.op(Ffloor, &[value]),
+        None | Some(Rounding::TowardZero) => x,
+        Some(Rounding::NearestEven) => x.rint(),
+        Some(Rounding::Up) => x.ceil(),
+        Some(Rounding::Down) => x.floor(),
     };
     let truncate = if to == Number::Signed { Ftos } else { Ftou };
     if !saturate {
-        return b.convert(truncate, width, x);
+        return x.convert(truncate, width);
     }
     if width <= Width::B32 {
-        let word = b.convert(truncate, Width::B32, x);
-        return saturate_integer(b, word, to, to, width);
+        return saturate_integer(x.convert(truncate, Width::B32), to, to, width);
     }
     let (least, greatest) = range(to, width);
-    let [low, high] = [least, greatest + 1].map(|bound| b.float(b.width(x), bound as f64));
-    let [least, greatest, zero] = [least, greatest, 0].map(|bits| b.constant(width, bits as u64));
-    let mut result = b.convert(truncate, width, x);
-    let under = b.op(Fle, &[x, low]);
-    let over = b.op(Fle, &[high, x]);
-    let number = b.op(Ford, &[x, x]);
-    result = b.op(Select, &[under, least, result]);
-    result = b.op(Select, &[over, greatest, result]);
-    b.op(Select, &[number, result, zero])
-}
-
-/// Whether a directed rounding goes away from zero.
-fn goes_outwards(b: &mut Builder, rounding: Rounding, negative: Value) -> Value {
-    match rounding {
-        Rounding::Up => b.op(Not, &[negative]),
-        Rounding::Down => negative,
-        _ => b.constant(Width::B1, 0),
-    }
+    let bounded = x.convert(truncate, width).unless(x.le(least as f64), least as u64);
+    bounded.unless(x.ge((greatest + 1) as f64), greatest as u64).when(x.ordered(x), 0)
 }
 
 /// Cuts the magnitude to the bits that fit, converts that exactly, and steps outwards if the rounding asks for it.
-fn integer_to_float(b: &mut Builder, value: Value, from: Number, width: Width, rounding: Rounding) -> Value {
-    let x = b.resize(value, b.width(value).max(Width::B32), from == Number::Signed);
-    let (negative, mut magnitude) = match from {
-        Number::Signed => (b.op_with(Slt, x, 0), b.op(Iabs, &[x])),
-        _ => (b.constant(Width::B1, 0), x),
-    };
+fn integer_to_float(x: Term, from: Number, width: Width, rounding: Rounding) -> Term {
+    let x = x.extend(x.width.max(Width::B32), from == Number::Signed);
+    let never = || x.constant(Width::B1, 0);
+    let (negative, mut magnitude) = if from == Number::Signed { (x.sign_bit(), x.int_abs()) } else { (never(), x) };
     if width == Width::B16 {
         // This lies between the greatest finite value and the next step, like all that is larger.
-        magnitude = b.op_with(Umin, magnitude, 0xffff);
+        magnitude = magnitude.with(Umin, 0xffff);
     }
-    let nonzero = b.op_with(Or, magnitude, 1);
-    let zeros = b.op(Clz, &[nonzero]);
-    let below_precision = b.constant(b.width(x), b.width(x).mask() >> width.precision());
-    let lost = b.op(Lshr, &[below_precision, zeros]);
-    let kept = b.op(Not, &[lost]);
-    let cut = b.op(And, &[magnitude, kept]);
-    let inexact = b.op(Ine, &[cut, magnitude]);
-    let outwards = goes_outwards(b, rounding, negative);
-    let step = b.op(And, &[inexact, outwards]);
-    let float = b.convert(Utof, width, cut);
-    let step = b.resize(step, width, false);
-    let float = b.op(Iadd, &[float, step]);
-    let negated = b.op(Fneg, &[float]);
-    b.op(Select, &[negative, negated, float])
+    let lost = x.like(x.width.mask() >> width.precision()).with(Lshr, (magnitude | 1).leading_zeros());
+    let cut = magnitude & !lost;
+    let goes_outwards = match rounding {
+        Rounding::Up => !negative,
+        Rounding::Down => negative,
+        _ => never(),
+    };
+    let step = cut.with(Ine, magnitude) & goes_outwards;
+    let float = cut.convert(Utof, width).with(Iadd, step.resize(width));
+    float.unless(negative, -float)
 }
 
 /// Rounds to the nearest, and takes one step back if that went the wrong way.
-fn narrow(b: &mut Builder, x: Value, width: Width, rounding: Rounding) -> Value {
-    let nearest = b.convert(Fconvert, width, x);
-    let back = b.convert(Fconvert, b.width(x), nearest);
-    let negative = b.op_with(Slt, nearest, 0);
-    let [outer, inner] = [1, u64::MAX].map(|step| b.op_with(Iadd, nearest, step));
-    let (wrong, corrected) = match rounding {
-        Rounding::Up => (b.op(Flt, &[back, x]), b.op(Select, &[negative, inner, outer])),
-        Rounding::Down => (b.op(Flt, &[x, back]), b.op(Select, &[negative, outer, inner])),
-        _ => {
-            let sizes = [x, back].map(|value| b.op(Fabs, &[value]));
-            (b.op(Flt, &sizes), inner)
-        }
-    };
-    b.op(Select, &[wrong, corrected, nearest])
+fn narrow(x: Term, width: Width, rounding: Rounding) -> Term {
+    let nearest = x.to_float(width);
+    let back = nearest.to_float(x.width);
+    let negative = nearest.sign_bit();
+    let [outer, inner] = [1, -1].map(|step| nearest.with(Iadd, step));
+    match rounding {
+        Rounding::Up => nearest.unless(back.lt(x), outer.unless(negative, inner)),
+        Rounding::Down => nearest.unless(x.lt(back), inner.unless(negative, outer)),
+        _ => nearest.unless(x.abs().lt(back.abs()), inner),
+    }
 }

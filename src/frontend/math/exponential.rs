@@ -1,4 +1,4 @@
-//! Exponentials, and the hyperbolic functions made of them.
+//! Exponentials, by Cody-Waite range reduction, and the hyperbolic functions made of them.
 
 use std::f64::consts;
 

@@ -1,4 +1,4 @@
-//! Logarithms, and the inverse hyperbolic functions made of them.
+//! Logarithms, by the series of `atanh` in the mantissa, and the inverse hyperbolic functions made of them.
 
 use std::f64::consts;
 

@@ -56,9 +56,8 @@ pub fn call(
         infinities: !permissions.contains(Permissions::NINF),
     };
     let arguments = [0, 1, 2].map(|index| *arguments.get(index).unwrap_or(&arguments[0]));
-    let arguments = arguments.map(|value| (value, builder.width(value)));
     let sink = RefCell::new(&mut *builder);
-    let terms = arguments.map(|(value, width)| Term::new(&sink, value, width, needs));
+    let terms = arguments.map(|value| Term::new(&sink, value, needs));
     let results = expand(function, terms, permissions).iter().map(|term| term.value).collect();
     builder.permissions = permissions;
     results

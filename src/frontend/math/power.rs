@@ -1,4 +1,4 @@
-//! Powers and roots.
+//! Powers, as `exp2(y log2(x))` with a double-word logarithm, and roots, by Newton-Raphson steps.
 
 use super::exponential::split_exp2;
 use super::logarithm::extended_log2;

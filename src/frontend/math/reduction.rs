@@ -1,4 +1,4 @@
-//! Takes whole half or quarter turns off an angle, precisely.
+//! Trigonometric argument reduction: Cody-Waite for small angles, and Payne-Hanek for large ones.
 
 use std::f64::consts;
 
@@ -42,6 +42,7 @@ pub fn reduce(x: Term, steps: Steps) -> [Term; 2] {
         rounded = x.fma(per_radian, rounder);
         count = rounded - rounder;
     }
+    // Cody-Waite: pi is a sum of floats, which are taken off one by one.
     let rest = x.read(&PI).into_iter().fold(x, |rest, part| count.fma(-part * steps.share(), rest));
     let common = [rest, rounded.resize(Width::B32)];
     if x.needs.short {
@@ -54,7 +55,7 @@ fn first_large_exponent(x: Term) -> i32 {
     if x.is_double() { 32 } else { 15 }
 }
 
-/// The method of Payne and Hanek. For `x = m 2^e` with a whole `m`, only the fraction of `2^e / (2 pi)` matters.
+/// Payne-Hanek. For `x = m 2^e` with a whole `m`, only the fraction of `2^e / (2 pi)` matters.
 fn reduce_large(x: Term, steps: Steps) -> [Term; 2] {
     let stored = x.width.precision() as i32 - 1;
     let mantissa = x & ((1u64 << stored) - 1) | 1u64 << stored;

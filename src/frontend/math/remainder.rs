@@ -1,4 +1,4 @@
-//! Exact remainders.
+//! Exact remainders, by long division with several bits of the quotient in each step.
 
 use super::term::{Term, repeat};
 use crate::ir::OpName::*;

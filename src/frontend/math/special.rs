@@ -61,7 +61,7 @@ pub fn tgamma(x: Term) -> Term {
     rising.unless(x.equals(f64::INFINITY), x).when(positive, falling)
 }
 
-/// Also gives the sign of `gamma(x)`, which is 0 at a pole.
+/// Stirling's series, and Euler's reflection formula below zero. Also gives the sign of `gamma(x)`, which is 0 at a pole.
 pub fn lgamma(x: Term) -> (Term, Term) {
     let a = x.abs();
     let whole = a.rint();

@@ -14,7 +14,7 @@ pub struct Table {
 }
 
 /// What the caller needs of a result.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Needs {
     /// Only the precision of Vulkan and of OpenCL's relaxed math.
     pub relaxed: bool,
@@ -86,8 +86,8 @@ macro_rules! binary {
 }
 
 impl<'s> Term<'s> {
-    pub fn new(sink: &'s dyn Sink, value: Value, width: Width, needs: Needs) -> Self {
-        Self { value, width, needs, sink }
+    pub fn new(sink: &'s dyn Sink, value: Value, needs: Needs) -> Self {
+        Self { value, width: Width::B1, needs, sink }.make(|_| value)
     }
 
     fn build<T>(self, work: impl FnOnce(&mut Builder) -> T) -> T {
@@ -120,7 +120,11 @@ impl<'s> Term<'s> {
 
     /// A 32-bit constant.
     pub fn word(self, constant: impl Operand<'s>) -> Self {
-        constant.beside(Self { width: Width::B32, ..self })
+        self.constant(Width::B32, constant)
+    }
+
+    pub fn constant(self, width: Width, constant: impl Operand<'s>) -> Self {
+        constant.beside(Self { width, ..self })
     }
 
     pub fn convert(self, name: OpName, to: Width) -> Self {
@@ -134,7 +138,11 @@ impl<'s> Term<'s> {
 
     /// An unsigned integer at another width, or at the same one.
     pub fn resize(self, to: Width) -> Self {
-        self.make(|b| b.resize(self.value, to, false))
+        self.extend(to, false)
+    }
+
+    pub fn extend(self, to: Width, signed: bool) -> Self {
+        self.make(|b| b.resize(self.value, to, signed))
     }
 
     /// Towards zero, to a 32-bit integer.
@@ -152,6 +160,7 @@ impl<'s> Term<'s> {
     }
 
     unary!(abs Fabs, floor Ffloor, trunc Ftrunc, rint Frint, fract Ffract, mantissa FrexpMant, exponent FrexpExp);
+    unary!(ceil Fceil, int_abs Iabs, leading_zeros Clz);
     unary!(hw_rcp HwRcp, hw_rsq HwRsq, hw_sqrt HwSqrt, hw_exp2 HwExp2, hw_log2 HwLog2, hw_sin HwSin, hw_cos HwCos);
     binary!(min Fmin, max Fmax, lt Flt, le Fle, equals Feq, ordered Ford);
 
@@ -250,7 +259,7 @@ impl<'s> Term<'s> {
         cube.fma(square.polynomial(table), self)
     }
 
-    /// Within 1 ULP, where the value and the result are normal numbers.
+    /// A Newton-Raphson step: within 1 ULP, where the value and the result are normal numbers.
     pub fn reciprocal(self) -> Self {
         let rough = self.hw_rcp();
         if !self.is_double() {

@@ -9,7 +9,7 @@ use bumpalo::Bump;
 use spirv::Op;
 
 use super::limits;
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
 use crate::{Error, Result};
 
 pub type Id = u32;

@@ -9,7 +9,7 @@ use crate::Result;
 use crate::base::error::refuse;
 use crate::frontend::lower::types::{Cooperative, Shape, Type};
 use crate::ir::Width;
-use crate::isa::{Element, Role};
+use crate::isa::{Element, Fragment, Role};
 
 impl<'a> Declarations<'a> {
     /// Any type of component will do in a shape that the target has, as a matrix may be there only to be converted.
@@ -37,7 +37,7 @@ impl<'a> Declarations<'a> {
             refuse!("there is no cooperative {name} of {rows}x{columns}: {}", self.target.matrix_choices())
         };
         if fragment.element != element {
-            (fragment.element, fragment.pitch) = (element, width.bytes());
+            fragment = Fragment { element, pitch: width.bytes(), ..fragment };
         }
         if role != Role::Sum {
             // The order of the depths does not matter if A and B agree on it, so each lane takes neighbours.

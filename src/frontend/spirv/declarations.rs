@@ -6,11 +6,11 @@ use spirv::{AddressingModel, Capability, Decoration, ExecutionMode, ExecutionMod
 
 use super::binary::{Generator, Id, Instruction, Operands};
 use super::constants::Constant;
-use super::decorations::Decorations;
+use super::decorations::{self, Decorations};
 use super::modes::Widths;
 use super::variables::{Resource, Variable, VariableData};
 use crate::base::collections::{Map, Set};
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
 use crate::frontend::Options;
 use crate::frontend::lower::limits::Expansion;
 use crate::frontend::lower::types::Type;
@@ -117,12 +117,9 @@ impl<'a> Declarations<'a> {
                 Op::Function => declarations.declare_function(rest),
                 _ => declarations.declare(instruction).map(|()| 1),
             };
-            rest = &rest[length.map_err(|error| error.within(instruction))?..];
+            rest = &rest[length.within(instruction)?..];
         }
-        if let Some((name, _)) = declarations.unused_settings.first() {
-            refuse!("there is no specialisation constant `{name}`");
-        }
-        Ok(declarations)
+        crate::frontend::refuse_constants(&declarations.unused_settings).map(|()| declarations)
     }
 
     /// Gives the number of its instructions.
@@ -154,13 +151,7 @@ impl<'a> Declarations<'a> {
             Op::Name => {
                 self.names.insert(operands.word()?, operands.string(self.arena)?);
             }
-            Op::Decorate | Op::DecorateId | Op::DecorateString | Op::GroupDecorate => {
-                self.decorations.add(instruction)?
-            }
-            Op::MemberDecorate | Op::MemberDecorateString | Op::GroupMemberDecorate => {
-                self.decorations.add(instruction)?
-            }
-            Op::MemberDecorateIdEXT => self.decorations.add(instruction)?,
+            _ if decorations::decorates(op) => self.decorations.add(instruction)?,
             Op::MemoryModel => {
                 if operands.enumerant(AddressingModel::from_u32)? == AddressingModel::Physical32 {
                     refuse!("32-bit addressing is not supported: build the module for spir64 or spirv64");

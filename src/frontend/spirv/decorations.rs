@@ -43,6 +43,15 @@ fn is_supported(decoration: Decoration) -> bool {
     }
 }
 
+pub fn decorates(op: Op) -> bool {
+    matches!(op, Op::Decorate | Op::DecorateId | Op::DecorateString | Op::GroupDecorate | Op::GroupMemberDecorate)
+        || decorates_member(op)
+}
+
+fn decorates_member(op: Op) -> bool {
+    matches!(op, Op::MemberDecorate | Op::MemberDecorateString | Op::MemberDecorateIdEXT)
+}
+
 type List<'a> = SmallVec<[&'a [u32]; 2]>;
 
 /// The decorations of one thing.
@@ -61,11 +70,7 @@ impl<'a> Decorations<'a> {
                 }
                 Ok(())
             }
-            Op::MemberDecorate | Op::MemberDecorateString | Op::MemberDecorateIdEXT => {
-                let member = operands.word()?;
-                self.push(target, Some(member), operands.0)
-            }
-            _ => self.push(target, None, operands.0),
+            _ => self.push(target, decorates_member(op).then(|| operands.word()).transpose()?, operands.0),
         }
     }
 

@@ -10,7 +10,7 @@ use super::variables::{Globals, Resource, Variable, VariableData};
 use super::{limits, reconvergence, sizes};
 use crate::Result;
 use crate::base::collections::Set;
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
 use crate::frontend::Options;
 use crate::frontend::lower::Lowering;
 use crate::frontend::lower::kernel::{CallGraph, Kernel, Modes, Output};
@@ -120,16 +120,15 @@ pub fn translate<'a>(
     while let Some(id) = reached.calls.advance() {
         let is_entry = reached.calls.current() == first;
         let mut function = Function::new(if is_entry { entry.name } else { declarations.name(id) });
-        let lowering = Lowering::new(output, &mut kernel, Builder::new(arena, &mut function, Block::ENTRY));
+        let lowering = Lowering::new(output, &mut kernel, &mut function);
         let translated = Translator::new(declarations, globals, &mut reached, lowering).function(id, is_entry);
-        let in_function = |error: crate::Error| error.within(format_args!("function {}", function.name));
-        let loops = translated.map_err(|error| if is_entry { error } else { in_function(error) })?;
+        let loops = if is_entry { translated } else { translated.within(format_args!("function {}", function.name)) }?;
         structured.push((output.module.functions.push(function), loops));
     }
     reached.calls.refuse_recursion(|id| declarations.name(id))?;
     if !reached.initialised.is_empty() {
         let mut function = Function::new("initialise");
-        let lowering = Lowering::new(output, &mut kernel, Builder::new(arena, &mut function, Block::ENTRY));
+        let lowering = Lowering::new(output, &mut kernel, &mut function);
         Translator::new(declarations, globals, &mut reached, lowering).initialise_variables()?;
         let call = Kind::Call(output.module.functions.push(function));
         Builder::new(arena, &mut output.module.functions[first], Block::ENTRY).inst(call, &[], &[]);

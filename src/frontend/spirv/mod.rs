@@ -5,8 +5,8 @@ mod constants;
 mod cooperative;
 mod declarations;
 mod decorations;
-mod guards;
 mod kernel;
+mod loop_bounds;
 mod modes;
 mod reconvergence;
 mod sizes;
@@ -25,29 +25,25 @@ use super::lower::kernel::Output;
 use super::lower::{limits, unsupported};
 use crate::Result;
 use crate::base::collections::Set;
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
 use crate::ir::Module;
 
 pub fn read<'a>(bytes: &[u8], arena: &'a Bump, options: &Options) -> Result<Module<'a>> {
     let (generator, instructions) = binary::instructions(bytes, arena)?;
     let mut declarations = Declarations::read(generator, arena.alloc_slice_copy(&instructions), arena, options)?;
-    let mut output = Output::new(declarations.expansion);
+    let mut output = Output::new(arena, declarations.expansion);
     let mut globals = Globals::default();
-    for entry in chosen(&declarations.entries, &options.entries)? {
+    for entry in chosen(&declarations.entries, options)? {
         kernel::translate(&mut declarations, &mut output, &mut globals, entry, options)
-            .map_err(|error| error.within(format_args!("kernel {}", entry.name)))?;
+            .within(format_args!("kernel {}", entry.name))?;
     }
-    let mut module = output.module;
-    globals.lay_out_all(&mut declarations, &mut module)?;
-    // Instructions are checked as they are read. This finds what is left, such as a use that no definition dominates.
-    crate::ir::validate(&module).map_err(|error| error.within("the module is invalid"))?;
-    Ok(module)
+    globals.lay_out_all(&mut declarations, &mut output)?;
+    output.validated()
 }
 
-fn chosen<'a>(entries: &[Entry<'a>], names: &[String]) -> Result<Vec<Entry<'a>>> {
-    super::check_entries(names, entries.iter().map(|entry| entry.name))?;
-    let chosen: Vec<_> =
-        entries.iter().filter(|entry| names.is_empty() || names.iter().any(|name| name == entry.name)).collect();
+fn chosen<'a>(entries: &[Entry<'a>], options: &Options) -> Result<Vec<Entry<'a>>> {
+    options.check_entries(entries.iter().map(|entry| entry.name))?;
+    let chosen: Vec<_> = entries.iter().copied().filter(|entry| options.wants(entry.name)).collect();
     let mut seen = Set::default();
     for Entry { name, model, .. } in &chosen {
         if !matches!(model, ExecutionModel::Kernel | ExecutionModel::GLCompute) {
@@ -58,5 +54,5 @@ fn chosen<'a>(entries: &[Entry<'a>], names: &[String]) -> Result<Vec<Entry<'a>>>
             refuse!("each entry point needs a name of its own, and `{name}` is not one");
         }
     }
-    Ok(chosen.into_iter().copied().collect())
+    Ok(chosen)
 }

@@ -1,4 +1,4 @@
-//! Finds private variables that are never changed, so that they need no private memory.
+//! An escape analysis that finds the private variables which never change, and so need no private memory.
 //!
 //! GLSL and WGSL index a constant array by storing all of it to a variable first, and OpenCL passes a struct to a
 //! kernel as a pointer to a private copy.

@@ -10,9 +10,11 @@ use super::translate::descriptors_of;
 use super::types::{NESTED_ARRAYS, array_of_descriptors};
 use crate::Result;
 use crate::base::collections::Map;
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
+use crate::frontend::lower::evaluate::Initialiser;
+use crate::frontend::lower::kernel::Output;
 use crate::frontend::lower::types::{Memory, Pointee, Pointer, Shape, Type};
-use crate::ir::{self, Api, ArgumentKind, Binding, Descriptor, Global, GlobalData, Module, Space, Width};
+use crate::ir::{Api, ArgumentKind, Binding, Descriptor, Global, GlobalData, Module, Space};
 
 /// A variable in memory. It becomes a [`Global`] if an entry point reaches it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -64,10 +66,7 @@ impl<'a> Declarations<'a> {
         let pointee = self.pointee(pointer)?;
         if let Some(mut operands) = decorated.operands(Decoration::BuiltIn) {
             let memory = Memory::BuiltIn(operands.enumerant(BuiltIn::from_u32)?);
-            return Ok(Definition::Constant(
-                self.arena.alloc(Type::pointer(Pointer { memory, ..pointer })),
-                Constant::Null,
-            ));
+            return Ok(self.constant_pointer(Pointer { memory, ..pointer }, Constant::Null));
         }
         let linkage = decorated.operands(Decoration::LinkageAttributes);
         if linkage.is_some_and(|operands| operands.0.last() == Some(&(LinkageType::Import as u32))) {
@@ -97,10 +96,11 @@ impl<'a> Declarations<'a> {
         let data = VariableData { name, space, ty: pointee, align, initializer, is_shared_block };
         let variable = self.variables.push(data);
         let address = Scalar::Address { variable, addend: 0, generic: false };
-        Ok(Definition::Constant(
-            self.arena.alloc(Type::pointer(Pointer { align, ..pointer })),
-            Constant::Scalar(address),
-        ))
+        Ok(self.constant_pointer(Pointer { align, ..pointer }, Constant::Scalar(address)))
+    }
+
+    fn constant_pointer(&self, pointer: Pointer<'a>, constant: Constant<'a>) -> Definition<'a> {
+        Definition::Constant(self.arena.alloc(Type::pointer(pointer)), constant)
     }
 
     /// Whether it points to a `Block`, or to an array of them.
@@ -126,14 +126,8 @@ impl<'a> Declarations<'a> {
             if is_array { Pointer { pointee: Pointee::Known(block), stride: None, ..pointer } } else { pointer };
         let ty = self.arena.alloc(Type::pointer(Pointer { align: WIDEST_ACCESS, ..to_block }));
         if class == StorageClass::PushConstant {
-            return Ok(Resource {
-                name,
-                kinds: &[ArgumentKind::Value],
-                ty,
-                size: pointee.size,
-                read_only: false,
-                restrict: false,
-            });
+            let kinds = &[ArgumentKind::Value];
+            return Ok(Resource { name, kinds, ty, size: pointee.size, read_only: false, restrict: false });
         }
         let read_only = (class == StorageClass::Uniform && self.is_block(pointer))
             || decorated.has(Decoration::NonWritable)
@@ -180,16 +174,8 @@ impl<'a> Declarations<'a> {
     pub fn table(&mut self, name: &'a str, ty: &'a Type<'a>, constant: Id) -> (&'a Type<'a>, Scalar) {
         let space = Space::Constant;
         let align = ty.align.max(WIDEST_ACCESS);
-        let variable = *self.table_variables.entry(constant).or_insert_with(|| {
-            self.variables.push(VariableData {
-                name,
-                space,
-                ty,
-                align,
-                initializer: Some(constant),
-                is_shared_block: false,
-            })
-        });
+        let data = VariableData { name, space, ty, align, initializer: Some(constant), is_shared_block: false };
+        let variable = *self.table_variables.entry(constant).or_insert_with(|| self.variables.push(data));
         let pointer = Pointer::to(self.variables[variable].ty, Memory::Space(space), align);
         (self.arena.alloc(Type::pointer(pointer)), Scalar::Address { variable, addend: 0, generic: false })
     }
@@ -218,12 +204,13 @@ impl Globals {
     }
 
     /// Lays out the initial values, whose pointers may reach further variables.
-    pub fn lay_out_all<'a>(mut self, declarations: &mut Declarations<'a>, module: &mut Module<'a>) -> Result<()> {
+    pub fn lay_out_all<'a>(mut self, declarations: &mut Declarations<'a>, output: &mut Output<'a>) -> Result<()> {
         let mut done = 0;
         while let Some(&(global, variable)) = self.variables.get(done) {
             let data = declarations.variables[variable];
-            let laid_out = self.lay_out(declarations, data, module);
-            module.globals[global] = laid_out.map_err(|error| error.within(format_args!("variable {}", data.name)))?;
+            self.lay_out(declarations, data, output)
+                .within(format_args!("variable {}", data.name))?
+                .give_to(global, output);
             done += 1;
         }
         Ok(())
@@ -231,47 +218,24 @@ impl Globals {
 
     fn lay_out<'a>(
         &mut self,
-        declarations: &mut Declarations<'a>,
+        module: &mut Declarations<'a>,
         data: VariableData<'a>,
-        module: &mut Module<'a>,
-    ) -> Result<GlobalData<'a>> {
-        let VariableData { name, space, ty, align, initializer, .. } = data;
-        let mut bytes = Vec::new();
-        let mut pointers = Vec::new();
-        if let (Space::Global | Space::Constant, Some(initializer)) = (space, initializer) {
-            for (leaf, scalar) in declarations.scalars(initializer, ty, true)? {
-                let at = leaf.offset as usize;
-                let size = leaf.stored.bytes() as usize;
-                match scalar {
-                    _ if at + size > ty.size as usize => refuse!("its initial value does not fit it"),
-                    Scalar::Undefined | Scalar::Bits(0) => {}
-                    Scalar::Bits(bits) => {
-                        declarations.expansion.add((at + size).saturating_sub(bytes.len()) / 16)?;
-                        bytes.resize(bytes.len().max(at + size), 0);
-                        bytes[at..at + size].copy_from_slice(&bits.to_le_bytes()[..size]);
-                    }
-                    Scalar::Address { variable, addend, .. } => {
-                        let in_memory =
-                            matches!(declarations.variables[variable].space, Space::Global | Space::Constant);
-                        if leaf.width != Width::B64 || !in_memory {
-                            refuse!("its initial value points to a variable that has no fixed address");
-                        }
-                        pointers.push(ir::Pointer {
-                            at: leaf.offset,
-                            to: self.reach(variable, declarations.variables[variable], module),
-                            addend,
-                        });
-                    }
-                }
+        output: &mut Output<'a>,
+    ) -> Result<Initialiser> {
+        let mut value = Initialiser::default();
+        let (Space::Global | Space::Constant, Some(initializer)) = (data.space, data.initializer) else {
+            return Ok(value);
+        };
+        for (leaf, scalar) in module.scalars(initializer, data.ty, true)? {
+            if u64::from(leaf.offset) + u64::from(leaf.stored.bytes()) > data.ty.size.into() {
+                refuse!("its initial value does not fit it");
+            }
+            if scalar != Scalar::Bits(0) {
+                let scalar =
+                    scalar.renamed(|variable| self.reach(variable, module.variables[variable], &mut output.module));
+                value.put(0, leaf, scalar, output)?;
             }
         }
-        Ok(GlobalData {
-            name,
-            space,
-            size: ty.size,
-            align,
-            bytes: declarations.arena.alloc_slice_copy(&bytes),
-            pointers,
-        })
+        Ok(value)
     }
 }

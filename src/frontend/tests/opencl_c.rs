@@ -85,3 +85,24 @@ fn a_long_table_compiles() {
     let table = Vec::from_iter((0..70_000).map(|index| (index * 7).to_string())).join(",");
     turns(&format!("constant int table[] = {{{table}}}; io[0] = table[io[0]];"), &[69_999], &[489_993]);
 }
+
+#[test]
+fn an_error_names_the_sources_line_and_none_of_clangs_output() {
+    if !has_clang() {
+        return;
+    }
+    let source = b"void missing(void);\nkernel void k() {\n missing(); }";
+    let with_lines = refusal(source, "line 9.cl", &Options { lines: true, ..Options::default() });
+    assert!(with_lines.starts_with("line 9.cl: kernel k: line 9.cl:3: call of missing: "), "{with_lines}");
+    let without = refusal(source, "k.cl", &Options::default());
+    assert!(without.starts_with("k.cl: kernel k: call of missing: "), "{without}");
+    let unparsed = refusal(b"kernel void k() { __asm__ volatile(\"s_nop 0\"); }", "k.cl", &Options::default());
+    assert!(unparsed.starts_with("k.cl: kernel k: inline assembly"), "{unparsed}");
+}
+
+#[test]
+fn a_list_of_headers_that_cannot_be_read_is_an_error() {
+    let lose = |clang: &mut std::process::Command| std::fs::remove_file(clang.get_args().last().unwrap()).unwrap();
+    let listed = super::super::clang::listing_headers(&mut std::process::Command::new("clang"), &mut Vec::new(), lose);
+    assert!(listed.unwrap_err().to_string().starts_with("clang's list of headers: "));
+}

@@ -18,7 +18,7 @@ use self::constructors::Constructors;
 use self::edits::Edited;
 use self::subgroups::Heights;
 use super::Options;
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
 use crate::{Error, Result};
 
 /// Each costs one more parse.
@@ -82,9 +82,9 @@ fn translate(source: &str, path: &Path, options: &Options) -> Result<Vec<u32>> {
             }
         };
         matrix_stores::mend(&mut module);
-        super::check_entries(&options.entries, module.entry_points.iter().map(|entry| entry.name.as_str()))?;
+        options.check_entries(module.entry_points.iter().map(|entry| entry.name.as_str()))?;
         // The others' overrides need no values.
-        module.entry_points.retain(|entry| options.entries.is_empty() || options.entries.contains(&entry.name));
+        module.entry_points.retain(|entry| options.wants(&entry.name));
         let heights = Heights::take(&mut module);
         let info = match Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module) {
             Ok(info) => info,

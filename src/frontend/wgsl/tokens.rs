@@ -89,13 +89,8 @@ pub fn calls<'t, 's>(tokens: &'t [Token<'s>]) -> Vec<Call<'t, 's>> {
             }
             ("<", Some((.., has_template))) => *has_template = true,
             (")", _) => calls.extend(open.pop().and_then(|(start, commas, has_template)| {
-                Some(Call {
-                    name: callee(&tokens[..start])?,
-                    commas,
-                    has_template,
-                    is_empty: start + 1 == index,
-                    close: token,
-                })
+                let is_empty = start + 1 == index;
+                Some(Call { name: callee(&tokens[..start])?, commas, has_template, is_empty, close: token })
             })),
             _ => {}
         }

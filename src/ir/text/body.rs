@@ -34,14 +34,10 @@ pub(super) fn parse<'t>(parser: &mut Parser<'t, '_>, header: &Header<'t>) -> Res
         arguments.entry(argument.name.clone()).and_modify(|first| *first = None).or_insert(Some(argument.clone()));
     }
     let (values, stored, blocks, slots) = Default::default();
-    let cursor = header.body;
-    let id = header.id;
-    let block = Some(Block::ENTRY);
-    let mut body = Body { parser, cursor, id, values, stored, blocks, slots, arguments, block };
+    let Header { id, body: cursor, .. } = *header;
+    let mut body = Body { parser, cursor, id, values, stored, blocks, slots, arguments, block: Some(Block::ENTRY) };
     for (&token, value) in header.parameters.iter().zip(body.function().blocks[Block::ENTRY].parameters.clone()) {
-        if body.values.insert(cursor.key(token)?, value).is_some() {
-            return Err(cursor.error(token, "this value is defined twice"));
-        }
+        cursor.define(token, "value", body.values.insert(cursor.key(token)?, value))?;
     }
     body.declarations()?;
     body.cursor = header.body;
@@ -77,9 +73,7 @@ impl<'t, 'a> Body<'_, 't, 'a> {
                 let token = self.cursor.expect_class(Class::Name('$'), "a name that starts with `$`")?;
                 let data = extent(&mut self.cursor)?;
                 let slot = self.function().slots.push(data);
-                if self.slots.insert(self.cursor.key(token)?, slot).is_some() {
-                    return Err(self.cursor.error(token, "this slot is defined twice"));
-                }
+                self.cursor.define(token, "slot", self.slots.insert(self.cursor.key(token)?, slot))?;
                 self.cursor.expect_line_end()?;
                 continue;
             } else if at_label(self.cursor) {
@@ -109,9 +103,7 @@ impl<'t, 'a> Body<'_, 't, 'a> {
             return Err(self.cursor.error(name, "the entry block has no parameters of its own"));
         }
         let block = if entry { Block::ENTRY } else { self.function().blocks.push(BlockData::default()) };
-        if self.blocks.insert(name.text, block).is_some() {
-            return Err(self.cursor.error(name, "this block is defined twice"));
-        }
+        self.cursor.define(name, "block", self.blocks.insert(name.text, block))?;
         for (token, width) in parameters {
             let value = self.declare(token, width)?;
             self.function().blocks[block].parameters.push(value);
@@ -126,10 +118,7 @@ impl<'t, 'a> Body<'_, 't, 'a> {
 
     fn declare(&mut self, token: Token<'t>, width: Width) -> Result<Value> {
         let value = self.function().widths.push(width);
-        match self.values.insert(self.cursor.key(token)?, value) {
-            Some(_) => Err(self.cursor.error(token, "this value is defined twice")),
-            None => Ok(value),
-        }
+        self.cursor.define(token, "value", self.values.insert(self.cursor.key(token)?, value)).map(|()| value)
     }
 
     fn statements(&mut self) -> Result<()> {
@@ -402,11 +391,8 @@ fn decode(opcode: &str, results: usize) -> Result<(Kind, Widths, Widths)> {
             let op = part::<AtomicOp>(op, "atomic operation")?;
             let (access, width) = access(name, bits)?;
             let operands = access_operands(access.space, width, op.operands());
-            (
-                Kind::Atomic(op, access, part(scope, "scope")?),
-                operands,
-                smallvec![width; (op != AtomicOp::Store).into()],
-            )
+            let results = smallvec![width; (op != AtomicOp::Store).into()];
+            (Kind::Atomic(op, access, part(scope, "scope")?), operands, results)
         }
         ["fence", scope, ref flags @ ..] => {
             const FLAGS: [&str; 4] = ["acquire", "release", "local", "global"];
@@ -414,11 +400,8 @@ fn decode(opcode: &str, results: usize) -> Result<(Kind, Widths, Widths)> {
                 refuse!("`{flag}` is none of `acquire`, `release`, `local` and `global`");
             }
             let [acquire, release, local, global] = FLAGS.map(|flag| flags.contains(&flag));
-            (
-                Kind::Fence(Fence { scope: part(scope, "scope")?, acquire, release, local, global }),
-                smallvec![],
-                smallvec![],
-            )
+            let fence = Fence { scope: part(scope, "scope")?, acquire, release, local, global };
+            (Kind::Fence(fence), smallvec![], smallvec![])
         }
         ["barrier"] => (Kind::Barrier, smallvec![], smallvec![]),
         ["image", ..] => {

@@ -4,11 +4,11 @@ use bumpalo::Bump;
 
 use super::tokens::{Class, Cursor, Key, Token, integer};
 use super::{DEFAULT_ALIGN, DEFAULT_MAX_LOCAL_SIZE, VERSION, body, natural_offset};
-use crate::Result;
 use crate::base::collections::Map;
 use crate::base::error::refuse;
 use crate::ir::validate::{Flaw, MOST_VALUES, Site, find_flaw};
 use crate::ir::*;
+use crate::{Error, Result};
 
 const MOST_TEXT_BYTES: usize = 256 << 20;
 
@@ -116,10 +116,7 @@ impl<'t, 'a> Parser<'t, 'a> {
     fn declare(&mut self, token: Token<'t>, symbol: Symbol) -> Result<&'a str> {
         let key = self.cursor.key(token)?;
         let name = self.arena.alloc_str(&key.0);
-        match self.symbols.insert(key, symbol) {
-            Some(_) => Err(self.cursor.error(token, "this name is defined twice")),
-            None => Ok(name),
-        }
+        self.cursor.define(token, "name", self.symbols.insert(key, symbol)).map(|()| &*name)
     }
 
     pub fn global(&self, token: Token<'t>) -> Result<Global> {
@@ -267,23 +264,28 @@ fn signature<'t>(cursor: &mut Cursor<'t>, name: Token<'t>) -> Result<Signature> 
     Ok(signature)
 }
 
+/// `buffer 0 1`, `array image 0 1` and the like. OpenCL's images and samplers have no binding.
+fn descriptor(cursor: &mut Cursor) -> Result<Option<ArgumentKind>> {
+    let is_array = cursor.eat("array");
+    if !is_array && cursor.peek().text.parse::<Descriptor>().is_err() {
+        return Ok(None);
+    }
+    let binding = |cursor: &mut Cursor| Ok::<_, Error>(Binding { set: cursor.count()?, binding: cursor.count()? });
+    Ok(Some(match (cursor.word("`buffer`, `texels`, `image` or `sampler`")?, integer(cursor.peek().text)) {
+        (of, _) if is_array => ArgumentKind::Array(of, binding(cursor)?),
+        (Descriptor::Image, None) => ArgumentKind::Image(None),
+        (Descriptor::Sampler, None) => ArgumentKind::Sampler(None),
+        (of, _) => of.at(binding(cursor)?),
+    }))
+}
+
 /// `end` is where the argument before it ends.
 fn argument(cursor: &mut Cursor, end: u32) -> Result<Argument> {
     let name = cursor.expect_class(Class::Name('%'), "an argument, as in `%out: global`")?;
     cursor.expect(":")?;
     let (kind, size) = if let Some(size) = cursor.option("size")? {
         (ArgumentKind::Value, size)
-    } else if cursor.eat("buffer") {
-        (ArgumentKind::Buffer(Binding { set: cursor.count()?, binding: cursor.count()? }), 16)
-    } else if cursor.eat("texels") {
-        (ArgumentKind::Texels(Binding { set: cursor.count()?, binding: cursor.count()? }), 16)
-    } else if cursor.eat("array") {
-        let descriptor = cursor.word("`buffer`, `texels`, `image` or `sampler`")?;
-        (ArgumentKind::Array(descriptor, Binding { set: cursor.count()?, binding: cursor.count()? }), 16)
-    } else if matches!(cursor.peek().text, "image" | "sampler") {
-        let kind = if cursor.take().text == "image" { ArgumentKind::Image } else { ArgumentKind::Sampler };
-        let is_bound = integer(cursor.peek().text).is_some();
-        let kind = kind(if is_bound { Some(Binding { set: cursor.count()?, binding: cursor.count()? }) } else { None });
+    } else if let Some(kind) = descriptor(cursor)? {
         (kind, kind.size().unwrap_or(0))
     } else if integer(cursor.peek().text).is_some() {
         (ArgumentKind::Value, width(cursor)?.bytes())

@@ -96,17 +96,14 @@ fn kernel_header(symbol: &str, signature: &Signature) -> String {
             ArgumentKind::Value if matches!(argument.size, 1 | 2 | 4 | 8) => put!(out, "{}", 8 * argument.size),
             ArgumentKind::Value => put!(out, "size {}", argument.size),
             ArgumentKind::Pointer(space) => out.push_str(space.into()),
-            ArgumentKind::Buffer(Binding { set, binding }) => put!(out, "buffer {set} {binding}"),
-            ArgumentKind::Texels(Binding { set, binding }) => put!(out, "texels {set} {binding}"),
-            ArgumentKind::Array(of, Binding { set, binding }) => {
-                put!(out, "array {} {set} {binding}", <&str>::from(of))
-            }
-            ArgumentKind::Image(at) | ArgumentKind::Sampler(at) => {
-                out.push_str(if argument.kind == ArgumentKind::Image(at) { "image" } else { "sampler" });
-                if let Some(Binding { set, binding }) = at {
-                    put!(out, " {set} {binding}");
-                }
-            }
+            ArgumentKind::Buffer(_) => out += "buffer",
+            ArgumentKind::Texels(_) => out += "texels",
+            ArgumentKind::Image(_) => out += "image",
+            ArgumentKind::Sampler(_) => out += "sampler",
+            ArgumentKind::Array(of, _) => put!(out, "array {}", word(of)),
+        }
+        if let Some(Binding { set, binding }) = argument.kind.binding() {
+            put!(out, " {set} {binding}");
         }
         if argument.offset != natural_offset(end, argument.size) {
             put!(out, " offset {}", argument.offset);
@@ -201,7 +198,7 @@ impl<'p, 'a> Printer<'p, 'a> {
             if block != Block::ENTRY {
                 let parameters = self.parameters(block);
                 let parameters = if parameters.is_empty() { parameters } else { format!("({parameters})") };
-                let (always, never) = (data.unroll == Unroll::Always, data.unroll == Unroll::Never);
+                let [always, never] = [Unroll::Always, Unroll::Never].map(|unroll| data.unroll == unroll);
                 put!(out, "{block}{parameters}{}{}:\n", flag(always, " unroll"), flag(never, " no_unroll"));
             }
             for inst in data.insts.iter().filter(|inst| !matches!(inst.kind, Kind::Constant(_))) {
@@ -288,11 +285,8 @@ impl<'p, 'a> Printer<'p, 'a> {
                 out.push_str(flag(access.volatile, " volatile"));
                 let Promises { non_temporal, bits, scopes } = access.promises;
                 out.push_str(flag(non_temporal, " non_temporal"));
-                for (name, value, unsaid) in
-                    [("bits", bits, Promises::NONE.bits), ("scopes", scopes, Promises::NONE.scopes)]
-                {
-                    out.push_str(flag(value != unsaid, &format!(" {name} {value}")));
-                }
+                out.push_str(flag(bits != Promises::NONE.bits, &format!(" bits {bits}")));
+                out.push_str(flag(scopes != Promises::NONE.scopes, &format!(" scopes {scopes}")));
             }
             Kind::Wave(WaveOp::Combine { cluster: cluster @ 1.., .. }) => put!(out, " cluster {cluster}"),
             _ => {}
@@ -318,7 +312,8 @@ impl<'p, 'a> Printer<'p, 'a> {
 }
 
 fn literal(bits: u64, width: Width, float: bool) -> String {
-    let (value, signed) = (width.to_f64(bits), width.signed(bits));
+    let value = width.to_f64(bits);
+    let signed = width.signed(bits);
     match width {
         Width::B1 => (bits != 0).to_string(),
         Width::B64 if float && !value.is_nan() => format!("{value:?}"),

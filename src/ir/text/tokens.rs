@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 use super::is_plain;
+use crate::base::error::Within;
 use crate::{Error, Result};
 
 /// The most characters of a line that an error shows on each side of its place.
@@ -58,11 +59,7 @@ impl<'t> Cursor<'t> {
 
     /// Takes the next token if it is this one.
     pub fn eat(&mut self, text: &str) -> bool {
-        let found = self.next.text == text;
-        if found {
-            self.take();
-        }
-        found
+        (self.next.text == text).then(|| self.take()).is_some()
     }
 
     pub fn expect(&mut self, text: &str) -> Result<()> {
@@ -139,6 +136,11 @@ impl<'t> Cursor<'t> {
     fn unquote(&self, token: Token, text: &str) -> Result<Cow<'t, str>> {
         let string = serde_json::from_str::<String>(text);
         string.map(Cow::Owned).map_err(|_| self.error(token, "this is no string as JSON writes them"))
+    }
+
+    /// Refuses the definition of a name that had an `earlier` one.
+    pub fn define<T>(&self, token: Token, noun: &str, earlier: Option<T>) -> Result<()> {
+        earlier.map_or(Ok(()), |_| Err(self.error(token, format_args!("this {noun} is defined twice"))))
     }
 
     pub fn unexpected(&self, token: Token, wanted: impl Display) -> Error {

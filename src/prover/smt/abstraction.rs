@@ -1,4 +1,4 @@
-//! Puts variables in the place of functions that a solver cannot or need not look into.
+//! Uninterpreted functions, by Ackermann's reduction: each call that a solver cannot or need not look into is a variable.
 
 use super::expand::{is_nan, is_zero, passing_nan};
 use crate::ir::{Op, OpName};
@@ -56,11 +56,7 @@ pub fn facts<'f>(calls: &[Call<'f>]) -> Vec<Term<'f>> {
             let [first, second] =
                 if earlier.function == as_fma(earlier).function { [earlier, call] } else { [call, earlier] };
             for second in [Some(second), second.swapped()].into_iter().flatten() {
-                facts.extend(if first.function == second.function {
-                    of_two(first, second)
-                } else {
-                    of_two(first, as_fma(second))
-                });
+                facts.extend(of_two(first, if first.function == second.function { second } else { as_fma(second) }));
             }
         }
     }
@@ -111,10 +107,8 @@ fn of_one<'f>(Call { function, operands, result }: Call<'f>) -> Option<Term<'f>>
 
 fn of_two<'f>(first: Call<'f>, second: Call<'f>) -> Option<Term<'f>> {
     use {Primitive::*, Rounding::Nearest};
-    let [a, b, c] = first.operands;
-    let [x, y, z] = second.operands;
-    let p = first.result;
-    let q = second.result;
+    let Call { operands: [a, b, c], result: p, .. } = first;
+    let Call { operands: [x, y, z], result: q, .. } = second;
     let equal = |a: Term<'f>, x: Term<'f>| a.resize(a.width.max(x.width)).eq(x.resize(a.width.max(x.width)));
     let alike = |p: Term<'f>, q: Term<'f>| p.eq(q) | is_nan(p) & is_nan(q);
     // Rounding to the nearest is symmetric, but that terms which cancel give +0.

@@ -1,4 +1,4 @@
-//! The encoding in bit vectors.
+//! The encoding in SMT-LIB's bit vectors, `QF_BV`.
 
 use super::{Script, floats, rounds};
 use crate::base::collections::Set;

@@ -1,5 +1,5 @@
-//! The encoding in integers. A value that wraps is a polynomial less some multiple of a power of two, so that an identity
-//! of products shows once they are multiplied out. Logic is described only in part.
+//! Int-blasting. A value that wraps is a polynomial less some multiple of a power of two, so that an identity of
+//! products shows once they are multiplied out. Logic is described only in part.
 
 use super::Script;
 use crate::base::collections::Map;
@@ -155,7 +155,7 @@ impl Writer<'_> {
         use Primitive::*;
         let [a, b, c] = operands.map(|it| self.script.name(it));
         let [u, v, _] = operands.map(|it| self.unwrapped(it));
-        let (width, from) = (self.formula.width(node), self.formula.width(x));
+        let [width, from] = [node, x].map(|it| self.formula.width(it));
         let test = |condition: String| format!("(ite {condition} 1 0)");
         let primitive = match function {
             Function::Primitive(operation) => operation.primitive,

@@ -84,11 +84,8 @@ impl Encoding {
             Self::Exact if has(&|node| calls(node, rounds)) => &[CHECK],
             Self::Exact => &[CHECK, BLAST],
         };
-        if self == Self::Integers {
-            integers::write(&mut script, encoded)
-        } else {
-            bits::write(&mut script, encoded)
-        }
+        let write = if self == Self::Integers { integers::write } else { bits::write };
+        write(&mut script, encoded);
         let variables: Vec<_> = script.nodes.iter().copied().filter(|&it| formula.kind(it) == Kind::Variable).collect();
         Some(Query { texts: checks.iter().map(|check| script.finished(check, &variables)).collect(), variables })
     }

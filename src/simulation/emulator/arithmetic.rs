@@ -1,6 +1,6 @@
 //! Gives the arithmetic instructions their operands, and writes their results.
 
-use super::crossing;
+use super::cross_lane;
 use super::lanes::Registers;
 use super::step::{Operands, Step};
 use super::translate::{DPP_ROW, Translation};
@@ -34,13 +34,8 @@ impl Wave {
         let old = self.scalar(exec, dwords);
         let sources = if order == Operands::ExecFirst { [old, source] } else { [source, old] };
         let (new, _) = meaning::evaluate(&Concrete, plain, &inst.modifiers, self.mode, &sources).expect(HAS_MEANING);
-        let keeps_new = matches!(
-            inst.opcode,
-            Opcode::S_AND_NOT0_WREXEC_B32
-                | Opcode::S_AND_NOT0_WREXEC_B64
-                | Opcode::S_AND_NOT1_WREXEC_B32
-                | Opcode::S_AND_NOT1_WREXEC_B64
-        );
+        let keeps_new = matches!(inst.opcode, Opcode::S_AND_NOT0_WREXEC_B32 | Opcode::S_AND_NOT0_WREXEC_B64)
+            || matches!(inst.opcode, Opcode::S_AND_NOT1_WREXEC_B32 | Opcode::S_AND_NOT1_WREXEC_B64);
         self.set_scalar(inst.results[0], dwords, if keeps_new { new } else { old });
         self.set_scalar(exec, dwords, new);
         self.set_scalar(inst.results[1], 1, (new != 0).into());
@@ -53,7 +48,7 @@ impl Wave {
         }
         let mut lanes = self.exec();
         if let Some(dpp) = inst.modifiers.dpp {
-            (self.vgprs[usize::from(vgprs + DPP_ROW)], lanes) = crossing::dpp(dpp, &self.row(inst.sources[0]), lanes);
+            (self.vgprs[usize::from(vgprs + DPP_ROW)], lanes) = cross_lane::dpp(dpp, &self.row(inst.sources[0]), lanes);
         }
         let halves = [lanes as u32, (lanes >> 32) as u32];
         let registers =
@@ -63,7 +58,8 @@ impl Wave {
         }
         for pass in &translation.passes {
             for upper in [false, true] {
-                (registers.upper, registers.lanes) = (upper, halves[usize::from(upper)]);
+                registers.upper = upper;
+                registers.lanes = halves[usize::from(upper)];
                 (pass.body)(pass, registers);
             }
         }

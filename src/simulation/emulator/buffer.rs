@@ -2,7 +2,7 @@
 
 use super::Fault;
 use super::group::Machine;
-use super::memory::{Places, Space};
+use super::memory::{LaneAddress, LaneAddresses, Space};
 use super::step::Step;
 use super::wave::{lanes_of, vgpr};
 use crate::isa::{FormatCodes, Inst, Operand, Traits};
@@ -78,7 +78,7 @@ impl Machine<'_, '_> {
     }
 
     /// Gives each place its address, and cuts off the dwords that are out of range.
-    pub fn buffer_places(&self, inst: &Inst, places: &mut Places) -> Result<(), Fault> {
+    pub fn buffer_places(&self, inst: &Inst, places: &mut LaneAddresses) -> Result<(), Fault> {
         let wave = &*self.wave;
         let &[address, descriptor, scalar] = inst.sources.last_chunk().expect("it has an address");
         let words = wave.tuple(descriptor);
@@ -94,11 +94,8 @@ impl Machine<'_, '_> {
         if wave.exec() != 0 && layout.levelled && words[3] >> 24 & 1 == 0 {
             return Err(Fault::new("has a buffer descriptor without its resource level"));
         }
-        let raw = if layout.chooses_check {
-            buffer.check == RAW_CHECK
-        } else {
-            !inst.modifiers.indexed || buffer.stride == 0
-        };
+        let is_plain = !inst.modifiers.indexed || buffer.stride == 0;
+        let raw = if layout.chooses_check { buffer.check == RAW_CHECK } else { is_plain };
         let (indices, offsets) = match (inst.modifiers.indexed, address) {
             (true, Operand::Vgpr { count: 2, .. }) => (wave.row(address), wave.vgprs[vgpr(address) + 1]),
             (true, _) => (wave.row(address), wave.row(Operand::Null)),
@@ -125,7 +122,13 @@ impl Machine<'_, '_> {
 
     /// The descriptor of private memory interleaves the lanes by dwords. Its base and the scalar offset together are
     /// the `start`, which is not interleaved, and so counts the bytes of all lanes.
-    fn private_places(&self, inst: &Inst, start: u64, address: Operand, places: &mut Places) -> Result<(), Fault> {
+    fn private_places(
+        &self,
+        inst: &Inst,
+        start: u64,
+        address: Operand,
+        places: &mut LaneAddresses,
+    ) -> Result<(), Fault> {
         let wave = &*self.wave;
         let lanes = self.wave.lanes as u64;
         let frame = u32::try_from(start.wrapping_sub(wave.scratch_address)).ok();
@@ -135,7 +138,7 @@ impl Machine<'_, '_> {
         };
         for (place, offset) in places.iter_mut().zip(wave.row(address)) {
             let offset = offset.wrapping_add_signed(inst.modifiers.offset).wrapping_add(frame / lanes as u32);
-            (place.space, place.address) = (Space::Private, offset.into());
+            *place = LaneAddress { space: Space::Private, address: offset.into(), ..*place };
         }
         Ok(())
     }

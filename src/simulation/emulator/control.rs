@@ -5,7 +5,7 @@ use super::hazards::awaits_vector_results;
 use super::scoreboard::{MOST_PENDING, Queue};
 use super::step::Step;
 use super::wave::{FLAT_SCRATCH, M0, State};
-use super::{Fault, steering};
+use super::{Fault, indexing};
 use crate::isa::meaning::Mode;
 use crate::isa::{DEALLOC_VGPRS_MESSAGE, Features, Inst, Opcode as O, REALTIME_MESSAGE};
 
@@ -100,7 +100,8 @@ impl Machine<'_, '_> {
             (O::S_BARRIER | O::S_BARRIER_SIGNAL | O::S_BARRIER_WAIT, _) => return self.barrier(inst, source),
             (O::S_SET_GPR_IDX_ON, _) => {
                 let m0 = &mut wave.scalars[usize::from(M0)];
-                (*m0, wave.indexing) = (steering::indexing(*m0, source, immediate as u32), true);
+                *m0 = indexing::indexing(*m0, source, immediate as u32);
+                wave.indexing = true;
             }
             (O::S_SET_GPR_IDX_OFF, _) => wave.indexing = false,
             (O::S_SETREG_B32, _)
@@ -116,11 +117,8 @@ impl Machine<'_, '_> {
                 wave.mode = with(wave.mode, field, source << first)
             }
             (O::S_GETREG_B32, MODE_REGISTER | CYCLES_REGISTER) => {
-                let value = if register == MODE_REGISTER {
-                    wave.mode.bits()
-                } else {
-                    wave.clock.now as u32 % (1 << CYCLES_BITS)
-                };
+                let cycles = wave.clock.now as u32 % (1 << CYCLES_BITS);
+                let value = if register == MODE_REGISTER { wave.mode.bits() } else { cycles };
                 wave.set_scalar(inst.results[0], 1, ((value & field) >> first).into());
             }
             // The emulator has no caches to invalidate.
@@ -137,9 +135,8 @@ impl Machine<'_, '_> {
             (O::S_TRAP, _) => return Err(Fault::new("traps")),
             (O::S_CODE_END, _) => return Err(Fault::new("is padding: the wave ran past the end of its code")),
             (O::S_GETREG_B32 | O::S_SETREG_B32 | O::S_SETREG_IMM32_B32, _) => {
-                return Err(Fault::new(format!(
-                    "names hardware register {register}, which the emulator does not support"
-                )));
+                let problem = format!("names hardware register {register}, which the emulator does not support");
+                return Err(Fault::new(problem));
             }
             _ => return Err(Fault::new("is not supported by the emulator")),
         }

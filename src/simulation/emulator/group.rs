@@ -6,6 +6,7 @@ use super::step::{Action, Step, Steps};
 use super::visibility::Unwaited;
 use super::wave::{State, Wave};
 use super::{Fault, Options};
+use crate::base::error::Within;
 use crate::isa::Unit;
 use crate::simulation::launch::{Executed, junk};
 use crate::{Error, Result};
@@ -61,7 +62,8 @@ fn pass_barrier(waves: &mut [Wave]) -> Unwaited {
     let last = waves.iter().map(|wave| wave.clock.now).max().unwrap_or(0);
     let mut unwaited = Unwaited::default();
     for (index, wave) in waves.iter_mut().enumerate().filter(|(_, wave)| wave.state == State::AtBarrier) {
-        (wave.state, wave.clock.now) = (State::Running, last);
+        wave.state = State::Running;
+        wave.clock.now = last;
         unwaited.add(index, &mut wave.stores);
     }
     unwaited

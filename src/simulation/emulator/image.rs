@@ -2,7 +2,7 @@
 
 use super::Fault;
 use super::group::Machine;
-use super::memory::{LaneAddress, Places, Space, vector_queue};
+use super::memory::{LaneAddress, LaneAddresses, Space, vector_queue};
 use super::step::Step;
 use super::wave::{LANES, lanes_of, vgpr};
 use crate::ir::Dimension;
@@ -23,14 +23,18 @@ pub struct ImageAccess {
 impl ImageAccess {
     pub fn of(opcode: Opcode) -> Self {
         let named = |word| opcode.name().split('_').any(|found| found == word);
-        Self {
-            offsets: named("o"),
-            compares: named("c"),
-            gradients: named("d"),
-            level: named("mip"),
-            gathers: named("gather4"),
-        }
+        let [offsets, compares, gradients, level, gathers] = ["o", "c", "d", "mip", "gather4"].map(named);
+        Self { offsets, compares, gradients, level, gathers }
     }
+}
+
+/// What the lanes of one instruction share.
+struct Operands<'i> {
+    inst: &'i Inst,
+    access: ImageAccess,
+    texture: Texture,
+    /// The VGPRs of the address.
+    registers: Vec<usize>,
 }
 
 /// The VGPRs that hold the words of the address, in their order.
@@ -62,7 +66,7 @@ impl Machine<'_, '_> {
     }
 
     /// The texel of each lane of an atomic.
-    pub fn image_places(&self, inst: &Inst, places: &mut Places) -> Result<(), Fault> {
+    pub fn image_places(&self, inst: &Inst, places: &mut LaneAddresses) -> Result<(), Fault> {
         let registers = address_registers(inst);
         for lane in lanes_of(self.wave.exec()) {
             let texture = self.texture(inst)?;
@@ -87,33 +91,24 @@ impl Machine<'_, '_> {
         if stores && !inst.modifiers.image.unnormalized && !self.world.target.features.contains(Features::SCOPES) {
             return Err(Fault::new("lacks its unorm bit"));
         }
-        if self.wave.exec() != 0 {
-            let texture = self.texture(inst)?;
-            let registers = address_registers(inst);
-            let mut places = [LaneAddress { space: Space::Global, address: 0, bytes: 0 }; LANES];
-            for lane in lanes_of(self.wave.exec()) {
-                let done = match inst.takes_sampler() {
-                    true => self.sample(inst, access, &texture, &registers, lane),
-                    false => self.access_texel(inst, access, &texture, &registers, lane, &mut places[lane]),
-                };
-                done.map_err(|stray| Fault::in_lane(lane, stray))?;
-            }
-            self.count_access(step, &places)
-        } else {
+        if self.wave.exec() == 0 {
             self.enqueue(step, vector_queue(step), true);
-            Ok(())
+            return Ok(());
         }
+        let operands = Operands { inst, access, texture: self.texture(inst)?, registers: address_registers(inst) };
+        let mut places = [LaneAddress { space: Space::Global, address: 0, bytes: 0 }; LANES];
+        for lane in lanes_of(self.wave.exec()) {
+            let done = match inst.takes_sampler() {
+                true => self.sample(&operands, lane),
+                false => self.access_texel(&operands, lane, &mut places[lane]),
+            };
+            done.map_err(|stray| Fault::in_lane(lane, stray))?;
+        }
+        self.count_access(step, &places)
     }
 
-    fn access_texel(
-        &mut self,
-        inst: &Inst,
-        access: ImageAccess,
-        texture: &Texture,
-        registers: &[usize],
-        lane: usize,
-        place: &mut LaneAddress,
-    ) -> Result<(), String> {
+    fn access_texel(&mut self, operands: &Operands, lane: usize, place: &mut LaneAddress) -> Result<(), String> {
+        let Operands { inst, access, texture, registers } = operands;
         let image = inst.modifiers.image;
         let last = self.wave.vgprs[registers[registers.len() - 1]][lane];
         if inst.opcode == Opcode::IMAGE_GET_RESINFO {
@@ -134,14 +129,7 @@ impl Machine<'_, '_> {
     }
 
     /// An image has one level, so neither gradients nor a level matter.
-    fn sample(
-        &mut self,
-        inst: &Inst,
-        access: ImageAccess,
-        texture: &Texture,
-        registers: &[usize],
-        lane: usize,
-    ) -> Result<(), String> {
+    fn sample(&mut self, Operands { inst, access, texture, registers }: &Operands, lane: usize) -> Result<(), String> {
         let image = inst.modifiers.image;
         let memory = &self.world.dispatch.memory;
         let sampling = Sampling(self.wave.tuple(inst.sources[inst.sources.len() - 1]));

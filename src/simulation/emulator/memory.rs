@@ -24,7 +24,7 @@ pub struct LaneAddress {
     pub bytes: u32,
 }
 
-pub type Places = [LaneAddress; LANES];
+pub type LaneAddresses = [LaneAddress; LANES];
 
 /// The register that holds what a store or an atomic writes.
 pub fn data_operand(inst: &Inst) -> Operand {
@@ -62,7 +62,7 @@ impl Machine<'_, '_> {
     }
 
     /// A flat access joins two queues, and its result comes through those that its lanes use.
-    pub fn count_access(&mut self, step: &Step, places: &Places) -> Result<(), Fault> {
+    pub fn count_access(&mut self, step: &Step, places: &LaneAddresses) -> Result<(), Fault> {
         let unit = step.info.unit;
         let exec = self.wave.exec();
         let uses =
@@ -76,11 +76,11 @@ impl Machine<'_, '_> {
         self.check_visibility(step, places)
     }
 
-    fn check_visibility(&mut self, step: &Step, places: &Places) -> Result<(), Fault> {
+    fn check_visibility(&mut self, step: &Step, places: &LaneAddresses) -> Result<(), Fault> {
         let exec = self.wave.exec();
         let wave = &mut *self.wave;
-        match (self.among.filter(|_| step.info.unit != Unit::Scratch), step.info.access.map(|access| access.direction))
-        {
+        let direction = step.info.access.map(|access| access.direction);
+        match (self.among.filter(|_| step.info.unit != Unit::Scratch), direction) {
             (Some(number), Some(Direction::Load)) => return self.unwaited.check_load(number, places, exec),
             (Some(_), _) if step.writes.is_empty() => wave.stores.push(places, exec, &wave.scoreboard),
             _ => {}
@@ -88,12 +88,13 @@ impl Machine<'_, '_> {
         Ok(())
     }
 
-    pub fn places(&self, inst: &Inst, offset: i32, bytes: u32) -> Result<Places, Fault> {
+    pub fn places(&self, inst: &Inst, offset: i32, bytes: u32) -> Result<LaneAddresses, Fault> {
         let wave = &*self.wave;
         let unit = inst.opcode.info().unit;
         let address = inst.sources[0];
         let last = inst.sources[inst.sources.len() - 1];
-        let mut places = [LaneAddress { space: Space::Global, address: 0, bytes }; LANES];
+        let at = |space, address| LaneAddress { space, address, bytes };
+        let mut places = [at(Space::Global, 0); LANES];
         let wide = |lane| wave.lane(vgpr(address), 2, lane);
         match unit {
             Unit::Buffer => self.buffer_places(inst, &mut places)?,
@@ -111,26 +112,20 @@ impl Machine<'_, '_> {
             }
             Unit::Lds => {
                 for (place, &address) in places[..wave.lanes].iter_mut().zip(&wave.vgprs[vgpr(address)]) {
-                    (place.space, place.address) = (Space::Local, address.wrapping_add_signed(offset).into());
+                    *place = at(Space::Local, address.wrapping_add_signed(offset).into());
                 }
             }
             Unit::Scratch => {
                 let addresses = wave.row(address);
                 let base = (wave.scalar(last, 1) as u32).wrapping_add_signed(offset);
-                let fragile = self.world.target.features.contains(Features::SCRATCH_CARRY_HAZARD);
+                let fragile = self.world.target.features.contains(Features::SCRATCH_CARRY_HAZARD)
+                    && ![address, last].contains(&Operand::Null);
                 for lane in lanes_of(wave.exec()) {
-                    if fragile
-                        && address != Operand::Null
-                        && last != Operand::Null
-                        && addresses[lane] % 4 + base % 4 >= 4
-                    {
-                        return Err(Fault::in_lane(
-                            lane,
-                            "carries out of bit 1 of its address, which the hardware gets wrong",
-                        ));
+                    if fragile && addresses[lane] % 4 + base % 4 >= 4 {
+                        let problem = "carries out of bit 1 of its address, which the hardware gets wrong";
+                        return Err(Fault::in_lane(lane, problem));
                     }
-                    (places[lane].space, places[lane].address) =
-                        (Space::Private, base.wrapping_add(addresses[lane]).into());
+                    places[lane] = at(Space::Private, base.wrapping_add(addresses[lane]).into());
                 }
             }
             _ => {
@@ -141,7 +136,7 @@ impl Machine<'_, '_> {
                         PRIVATE_APERTURE => (Space::Private, PRIVATE_APERTURE),
                         _ => (Space::Global, 0),
                     };
-                    (place.space, place.address) = (space, (wide(lane) - start).wrapping_add_signed(offset.into()));
+                    *place = at(space, (wide(lane) - start).wrapping_add_signed(offset.into()));
                 }
             }
         }
@@ -154,7 +149,7 @@ impl Machine<'_, '_> {
         Ok(places)
     }
 
-    fn load(&mut self, places: &Places, first: usize, access: Access) -> Result<(), Fault> {
+    fn load(&mut self, places: &LaneAddresses, first: usize, access: Access) -> Result<(), Fault> {
         let others = match access.bytes {
             4 => self.load_neighbours::<1>(places, first),
             8 => self.load_neighbours::<2>(places, first),
@@ -182,7 +177,7 @@ impl Machine<'_, '_> {
     }
 
     /// The quick way, for the lanes that read whole dwords from the same memory as the first. Returns the others.
-    fn load_neighbours<const DWORDS: usize>(&mut self, places: &Places, first: usize) -> Mask {
+    fn load_neighbours<const DWORDS: usize>(&mut self, places: &LaneAddresses, first: usize) -> Mask {
         let mut others = self.wave.exec();
         let LaneAddress { space, address, .. } = places[others.trailing_zeros() as usize % LANES];
         let (base, bytes) = match space {
@@ -203,7 +198,7 @@ impl Machine<'_, '_> {
         others
     }
 
-    fn store(&mut self, places: &Places, first: usize, access: Access) -> Result<(), Fault> {
+    fn store(&mut self, places: &LaneAddresses, first: usize, access: Access) -> Result<(), Fault> {
         let shift = if access.half == Some(Half::High) { 16 } else { 0 };
         for lane in lanes_of(self.wave.exec()) {
             let mut words = [0; 4];
@@ -246,12 +241,8 @@ impl Machine<'_, '_> {
 
     /// Bytes of the group's local memory, or of the lane's private memory.
     #[inline(always)]
-    fn own_bytes(
-        &mut self,
-        LaneAddress { space, address, bytes }: LaneAddress,
-        lane: usize,
-        verb: &str,
-    ) -> Result<&mut [u8], Stray> {
+    fn own_bytes(&mut self, place: LaneAddress, lane: usize, verb: &str) -> Result<&mut [u8], Stray> {
+        let LaneAddress { space, address, bytes } = place;
         let (memory, name) = if space == Space::Local {
             (&mut *self.local, "local")
         } else {

@@ -2,7 +2,7 @@
 
 use rmpv::Value;
 
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
 use crate::ir::{Api, Argument, ArgumentKind, Binding, Descriptor, Signature, Space};
 use crate::{Error, Result};
 
@@ -37,7 +37,7 @@ pub fn parse(mut bytes: &[u8]) -> Result<(Vec<Metadata>, Vec<String>)> {
         let formats = list(&root["amdhsa.printf"]).iter().filter_map(Value::as_slice);
         Ok((kernels, formats.map(|text| String::from_utf8_lossy(text).into()).collect()))
     };
-    read().map_err(|error| error.within("the code object's metadata"))
+    read().within("the code object's metadata")
 }
 
 fn list(value: &Value) -> &[Value] {

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use object::elf::{EM_AMDGPU, ET_DYN, PF_W, PF_X, PT_LOAD};
 use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, Object, ObjectSymbol, RelocationFlags, RelocationTarget, SymbolKind};
 
 use super::metadata::{self, Metadata};
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
 use crate::isa::{self, Features, Issue, Target};
 use crate::simulation::launch::{Memory, Region};
 use crate::{Error, Result};
@@ -21,11 +22,6 @@ const WAVE32_PROPERTY: u32 = 1 << 10;
 const XNACK_FIELD: u32 = 0x300;
 const XNACK_OFF: u32 = 0x200;
 
-const MACHINE_AMDGPU: u16 = 224;
-const SHARED_OBJECT: u16 = 3;
-const LOADABLE: u32 = 1;
-const EXECUTABLE: u32 = 1;
-const WRITABLE: u32 = 2;
 const METADATA_NOTE: u32 = 32;
 const RELOCATION_ABS64: u32 = 3;
 const RELOCATION_RELATIVE64: u32 = 13;
@@ -91,10 +87,10 @@ impl CodeObject {
     pub fn load(bytes: &[u8]) -> Result<Self> {
         let elf = Elf::parse(bytes).map_err(malformed)?;
         let header = elf.elf_header();
-        if header.e_machine(LE).0 != MACHINE_AMDGPU {
+        if header.e_machine(LE) != EM_AMDGPU {
             refuse!("this ELF file is not for an AMD GPU");
         }
-        if header.e_type(LE).0 != SHARED_OBJECT {
+        if header.e_type(LE) != ET_DYN {
             refuse!("the code object is not linked; link it with `ld.lld -shared`");
         }
         let functions = elf.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text).filter_map(|symbol| {
@@ -117,13 +113,13 @@ impl CodeObject {
         for metadata in kernels {
             let name = metadata.signature.name.clone();
             let kernel = object.read_kernel(&elf, metadata);
-            object.kernels.push(kernel.map_err(|error| error.within(format_args!("kernel {name}")))?);
+            object.kernels.push(kernel.within(format_args!("kernel {name}"))?);
         }
         Ok(object)
     }
 
     fn map_segments(&mut self, elf: &Elf) -> Result<()> {
-        for segment in elf.elf_program_headers().iter().filter(|segment| segment.p_type(LE).0 == LOADABLE) {
+        for segment in elf.elf_program_headers().iter().filter(|segment| segment.p_type(LE) == PT_LOAD) {
             let start = segment.p_vaddr(LE);
             let size = segment.p_memsz(LE);
             let flags = segment.p_flags(LE).0;
@@ -136,13 +132,13 @@ impl CodeObject {
             let range = start as usize..(start + size) as usize;
             self.image.resize(self.image.len().max(range.end), 0);
             self.image[range.start..][..data.len()].copy_from_slice(data);
-            if flags & EXECUTABLE != 0 {
+            if flags & PF_X.0 != 0 {
                 if !self.code.is_empty() {
                     refuse!("a code object with two segments of code is not supported");
                 }
                 self.code = range.start..range.start + data.len();
             }
-            if flags & WRITABLE == 0 {
+            if flags & PF_W.0 == 0 {
                 self.read_only.push(range);
             }
         }
@@ -155,13 +151,12 @@ impl CodeObject {
             let base = match (r_type.0, relocation.target()) {
                 (RELOCATION_RELATIVE64, _) => 0,
                 (RELOCATION_ABS64, RelocationTarget::Symbol(index)) => {
-                    match elf.dynamic_symbols().find(|symbol| symbol.index() == index) {
-                        Some(symbol) if !symbol.is_undefined() => symbol.address(),
-                        symbol => {
-                            let name = symbol.and_then(|symbol| symbol.name().ok()).unwrap_or("a symbol");
-                            refuse!("the code object needs {name}, and does not define it")
-                        }
-                    }
+                    let symbol = elf.dynamic_symbols().find(|symbol| symbol.index() == index);
+                    let Some(defined) = symbol.filter(|symbol| !symbol.is_undefined()) else {
+                        let name = symbol.and_then(|symbol| symbol.name().ok()).unwrap_or("a symbol");
+                        refuse!("the code object needs {name}, and does not define it")
+                    };
+                    defined.address()
                 }
                 (other, _) => refuse!("relocations of type {other} are not supported"),
             };

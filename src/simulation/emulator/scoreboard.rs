@@ -1,4 +1,4 @@
-//! The checks on waits.
+//! The scoreboard of pending memory accesses, which checks that `s_waitcnt` covers each use of their results.
 
 use std::collections::VecDeque;
 
@@ -43,10 +43,8 @@ impl Queue {
     /// What its counter holds. A further access waits for the oldest.
     pub fn capacity(self, target: &Target) -> u8 {
         let longest_wait = || target.waitcnt_fields(target.waitcnt(None, Some(u8::MAX))).1;
-        (self == Self::Local && target.has(Opcode::S_WAITCNT))
-            .then(longest_wait)
-            .flatten()
-            .map_or(MOST_PENDING, |it| it + 1)
+        let is_short = self == Self::Local && target.has(Opcode::S_WAITCNT);
+        is_short.then(longest_wait).flatten().map_or(MOST_PENDING, |it| it + 1)
     }
 }
 
@@ -92,10 +90,8 @@ impl Scoreboard {
             let marks = &mut self.registers[usize::from(register)];
             *marks &= !STALE;
             if *marks & !own != 0 {
-                return Err(Fault::new(format!(
-                    "overwrites {} while a load into it is pending",
-                    register_name(register)
-                )));
+                let name = register_name(register);
+                return Err(Fault::new(format!("overwrites {name} while a load into it is pending")));
             }
         }
         Ok(())

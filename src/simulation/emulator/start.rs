@@ -9,7 +9,7 @@ use crate::base::error::refuse;
 use crate::ir::ArgumentKind;
 use crate::isa::meaning::{Approximations, Mode};
 use crate::isa::{Features, Opcode, Operand, Special, Target};
-use crate::simulation::launch::{Dispatch, Grid, JUNK, Launch, Region, junk, printf_buffer};
+use crate::simulation::launch::{Dispatch, JUNK, Launch, Region, bits, junk, printf_buffer};
 
 /// What each lane gets for calls whose depth the compiler could not bound.
 const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
@@ -40,10 +40,6 @@ pub struct World<'a> {
     user_sgprs: Vec<u32>,
 }
 
-fn bits(word: u32, first: u32, count: u32) -> u32 {
-    word >> first & ((1 << count) - 1)
-}
-
 /// Where waves share a file of SGPRs, the last of each wave's hold `flat_scratch`, the replay mask and VCC.
 fn allocated_sgprs(Kernel { descriptor, target, .. }: &Kernel) -> u32 {
     let reserved = match () {
@@ -59,7 +55,7 @@ impl<'a> World<'a> {
     pub fn new(object: &'a CodeObject, kernel: &'a Kernel, launch: &Launch) -> Result<Self> {
         let Kernel { metadata, descriptor, target, .. } = kernel;
         let local_bytes = descriptor.group_segment_bytes;
-        let mut dispatch = Dispatch::with_descriptors(&metadata.signature, launch, local_bytes, target.descriptors)?;
+        let mut dispatch = Dispatch::new(&metadata.signature, launch, local_bytes, target.descriptors)?;
         dispatch.complete_buffer_arrays(target.raw_buffer_word);
         dispatch.require_local_memory(0)?;
         if !metadata.signature.partial_groups {
@@ -111,14 +107,6 @@ impl<'a> World<'a> {
         (!self.target.features.contains(Features::ARCHITECTED_SCRATCH)).then_some(words)
     }
 
-    fn read_only(&mut self, name: &str, bytes: Vec<u8>) -> Result<u64> {
-        let memory = &mut self.dispatch.memory;
-        let length = bytes.len();
-        let region = memory.allocate(name, bytes)?;
-        memory.protect(region, 0..length);
-        Ok(memory.address(region))
-    }
-
     /// Like ROCm, it fills in only the hidden arguments that the metadata lists.
     fn arguments(&mut self) -> Result<Vec<u8>> {
         let Kernel { metadata, descriptor, .. } = self.kernel;
@@ -146,31 +134,23 @@ impl<'a> World<'a> {
     }
 
     fn hidden_argument(&mut self, kind: &str) -> Result<u64> {
-        let Grid { dimensions, size, local_size, offset } = self.dispatch.grid;
-        let along = ["_x", "_y", "_z"].iter().enumerate().find_map(|(axis, end)| Some((kind.strip_suffix(end)?, axis)));
-        Ok(match along.unwrap_or((kind, 0)) {
-            ("block_count", axis) => (size[axis] / local_size[axis]).into(),
-            ("group_size", axis) => local_size[axis].into(),
-            ("remainder", axis) => (size[axis] % local_size[axis]).into(),
-            ("global_offset", axis) => offset[axis],
-            ("grid_dims", _) => dimensions as u64,
-            ("dynamic_lds_size", _) => (self.dispatch.local_bytes - self.kernel.descriptor.group_segment_bytes).into(),
-            ("printf_buffer", _) => {
+        Ok(match kind {
+            "dynamic_lds_size" => (self.dispatch.local_bytes - self.kernel.descriptor.group_segment_bytes).into(),
+            "printf_buffer" => {
                 let region = self.dispatch.memory.allocate("printf's buffer", printf_buffer())?;
                 self.printf_buffer = Some(region);
                 self.dispatch.memory.address(region)
             }
             // A null pointer, for the services that the emulator lacks.
-            _ => 0,
+            _ => self.dispatch.grid.hidden_argument(kind).unwrap_or(0),
         })
     }
 
     fn user_sgprs(&mut self) -> Result<Vec<u32>> {
         let descriptor = &self.kernel.descriptor;
         let arguments = self.arguments()?;
-        let arguments = self.read_only("the kernel's arguments", arguments)?;
-        let packet =
-            self.read_only("the dispatch packet", self.dispatch.packet(arguments, self.private_bytes as u32))?;
+        let arguments = self.dispatch.memory.allocate_constant("the kernel's arguments", arguments)?;
+        let packet = self.dispatch.packet(arguments, self.private_bytes as u32)?;
         let pair = |value: u64| vec![value as u32, (value >> 32) as u32];
         // The private segment's descriptor, the packet, the queue, the arguments, the dispatch's id, flat scratch, and
         // the private segment's size.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Fault;
 use super::atomic::Atomic;
-use super::crossing;
+use super::cross_lane;
 use super::hazards::Exposure;
 use super::image::ImageAccess;
 use super::start::World;
@@ -77,7 +77,7 @@ impl Steps {
         if let Action::Vector(translation) = &mut step.action
             && translation.mode != mode
         {
-            *translation = translate(&step.issue, mode, world.approximations, world.rows, world.target);
+            *translation = translate(&step.issue, mode, world);
         }
         Ok(step)
     }
@@ -107,12 +107,8 @@ impl Steps {
 }
 
 impl Step {
-    pub fn new(
-        mut issue: Issue,
-        Range { start: at, end: next }: Range<u64>,
-        mode: Mode,
-        world: &World,
-    ) -> Result<Self, Fault> {
+    pub fn new(mut issue: Issue, bytes: Range<u64>, mode: Mode, world: &World) -> Result<Self, Fault> {
+        let Range { start: at, end: next } = bytes;
         let opcode = issue.inst.opcode;
         let info = issue.inst.opcode.info();
         let target = world.target;
@@ -154,17 +150,8 @@ impl Step {
         if target.features.contains(Features::HALF_WAVES) && matches!(action, Action::Vector(_)) {
             timing = Timing { issue: 2 * timing.issue, latency: timing.latency + timing.issue };
         }
-        Ok(Self {
-            info,
-            at,
-            next,
-            action,
-            timing,
-            exposure: Exposure::new(&issue, target),
-            issue,
-            reads: reads.into(),
-            writes: writes.into(),
-        })
+        let exposure = Exposure::new(&issue, target);
+        Ok(Self { issue, info, at, next, action, timing, exposure, reads: reads.into(), writes: writes.into() })
     }
 }
 
@@ -174,7 +161,7 @@ fn action(issue: &Issue, mode: Mode, world: &World) -> Action {
     match (info.unit, info.access) {
         _ if info.traits.contains(Traits::RELATIVE) => Action::Relative,
         _ if info.is_matrix() => Action::Matrix(world.target.product(opcode).expect("the target has the instruction")),
-        _ if crossing::crosses(opcode) => Action::Crossing,
+        _ if cross_lane::crosses(opcode) => Action::Crossing,
         _ if info.traits.contains(Traits::ANSWERED) => Action::Control,
         (Unit::Hint, _) => Action::Hint,
         (Unit::Smem, Some(access)) => Action::ScalarLoad(access),
@@ -187,7 +174,7 @@ fn action(issue: &Issue, mode: Mode, world: &World) -> Action {
         (Unit::Salu, _) if !info.results.is_empty() => Action::Scalar,
         (Unit::Transcendental, _) if !info.results[0].files.contains(Files::VGPR) => Action::Scalar,
         (Unit::Valu | Unit::Transcendental, _) if opcode != Opcode::V_NOP => {
-            Action::Vector(translate(issue, mode, world.approximations, world.rows, world.target))
+            Action::Vector(translate(issue, mode, world))
         }
         _ => Action::Control,
     }

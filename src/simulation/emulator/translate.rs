@@ -1,8 +1,9 @@
-//! Translates a vector instruction into loops over lanes, by evaluating its meaning in a domain that records them.
+//! Translates a vector instruction into loops over lanes, by partial evaluation of its meaning.
 
 use std::cell::RefCell;
 
 use super::lanes::{self, Body, DwordRows, Pass};
+use super::start::World;
 use super::wave::{EXEC, fixed_value, register};
 use crate::isa::meaning::{self, Approximations, Bits, Domain, Mode, Operation, Primitive};
 use crate::isa::{Data, Inst, Issue, Kind, Opcode, Operand, Target};
@@ -46,14 +47,8 @@ const fn on_dwords(primitive: Primitive) -> Operation {
     Operation { primitive, from: 32, width: 32 }
 }
 
-pub fn translate(
-    issue: &Issue,
-    mode: Mode,
-    approximations: Approximations,
-    vgprs: u16,
-    target: &Target,
-) -> Translation {
-    let recorder = Recorder { target, approximations, zeros: vgprs, passes: RefCell::default() };
+pub fn translate(issue: &Issue, mode: Mode, &World { target, approximations, rows, .. }: &World) -> Translation {
+    let recorder = Recorder { target, approximations, zeros: rows, passes: RefCell::default() };
     let writes: Vec<Write> = issue.insts().flat_map(|inst| recorder.instruction(inst, mode)).collect();
     let rows = usize::from(recorder.next_result()[0]);
     let mut passes = recorder.passes.take();
@@ -79,7 +74,10 @@ pub fn translate(
         let computes =
             |last: usize| Some((last, passes[last].result.iter().position(|&row| row == write.operands[0][0])?));
         match last.filter(|_| copies).and_then(computes) {
-            Some((last, dword)) => (passes[last].result[dword], passes[last].masked) = (write.result[0], true),
+            Some((last, dword)) => {
+                passes[last].result[dword] = write.result[0];
+                passes[last].masked = true;
+            }
             None => passes.push(write),
         }
     }
@@ -173,14 +171,8 @@ impl Recorder<'_> {
 
     fn pass(&self, body: Body, operand: u16, immediate: u32) -> Pass {
         let operands = [[operand, self.zeros]; 3];
-        Pass {
-            body,
-            operation: on_dwords(Primitive::Resize),
-            result: [self.zeros; 2],
-            operands,
-            immediate,
-            masked: false,
-        }
+        let operation = on_dwords(Primitive::Resize);
+        Pass { body, operation, result: [self.zeros; 2], operands, immediate, masked: false }
     }
 
     fn record(&self, pass: Pass) -> DwordRows {

@@ -9,6 +9,7 @@ use super::visibility::Stores;
 use crate::isa::meaning::Mode;
 use crate::isa::{Operand, Special};
 use crate::simulation::launch::JUNK;
+pub use crate::simulation::launch::lanes_of;
 
 /// The most that a wave has. One of 32 leaves the rest of each row alone.
 pub const LANES: usize = 64;
@@ -177,15 +178,6 @@ pub fn vgpr(operand: Operand) -> usize {
 
 pub fn has_lane(mask: Mask, lane: usize) -> bool {
     mask >> lane & 1 != 0
-}
-
-/// In rising order.
-pub fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize % LANES);
-        mask &= mask.wrapping_sub(1);
-        lane
-    })
 }
 
 impl Wave {

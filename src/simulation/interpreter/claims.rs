@@ -1,13 +1,14 @@
 //! Holds a prepared kernel to what the analyses say of it.
 
-use super::lanes::{Mask, each};
+use super::lanes::Mask;
 use super::memory::{Cell, Spaces};
 use crate::ir::{Block, Value, Width};
 use crate::optimiser::Prepared;
+use crate::simulation::launch::lanes_of;
 
 /// Checks a value that the active lanes have just computed.
 pub fn check_value(prepared: &Prepared, value: Value, lanes: &[u64], active: Mask) -> Result<(), String> {
-    let mut found = each(active).map(|lane| lanes[lane]);
+    let mut found = lanes_of(active).map(|lane| lanes[lane]);
     if let Some(known) = prepared.known.get(&value)
         && let Some(bits) = found.clone().find(|&bits| !known.allows(bits))
     {

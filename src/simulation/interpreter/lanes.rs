@@ -3,17 +3,10 @@
 use super::Options;
 use crate::ir::{Denormals, Op, OpName, Permissions, Scan, WaveOp, Width};
 use crate::isa::meaning::{Float, Opaque};
+use crate::simulation::launch::lanes_of;
 
 /// A set of lanes, one a bit.
 pub type Mask = u64;
-
-pub fn each(mut mask: Mask) -> impl Iterator<Item = usize> + Clone {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
-        mask &= mask - 1;
-        Some(lane)
-    })
-}
 
 /// `None` where the result is unspecified.
 pub fn pure(op: Op, operands: &[u64], denormals: Denormals, options: &Options) -> Option<u64> {
@@ -64,9 +57,9 @@ pub fn across(
 ) -> Option<u64> {
     let value = |lane| operand(0, lane);
     match op {
-        WaveOp::Ballot => Some(each(active).map(|lane| value(lane) << lane).sum()),
-        WaveOp::First => each(active).next().map(value),
-        WaveOp::Shuffle => each(active).find(|&other| other as u64 == operand(1, lane)).map(value),
+        WaveOp::Ballot => Some(lanes_of(active).map(|lane| value(lane) << lane).sum()),
+        WaveOp::First => lanes_of(active).next().map(value),
+        WaveOp::Shuffle => lanes_of(active).find(|&other| other as u64 == operand(1, lane)).map(value),
         WaveOp::Combine { op, scan, cluster } => {
             let takes_part = |&other: &usize| match (scan, usize::from(cluster)) {
                 (Scan::Reduce, 0) => true,
@@ -74,7 +67,7 @@ pub fn across(
                 (Scan::Inclusive, _) => other <= lane,
                 (Scan::Exclusive, _) => other < lane,
             };
-            let mut values = each(active).filter(takes_part).map(value);
+            let mut values = lanes_of(active).filter(takes_part).map(value);
             let first = values.next().unwrap_or(identity(op, width));
             values.try_fold(first, |total, next| Op::new(op, width).evaluate(&[total, next], denormals))
         }

@@ -10,12 +10,11 @@ use crate::Result;
 use crate::base::collections::Set;
 use crate::base::error::refuse;
 use crate::ir::{Access, AtomicOp, Denormals, Global, Kind, Op, OpName, Space, Width};
+use crate::isa::Descriptors;
 use crate::simulation::launch::{Dispatch, Launch, Region, Stray, junk, printf_buffer};
 
 /// The most private memory that a work-item may have.
 const MOST_PRIVATE_BYTES: u64 = 1 << 20;
-/// Where the hidden arguments point to the buffer of `printf`.
-const PRINTF_ARGUMENT: usize = 72;
 /// What is left free where null is zero.
 const NULL_PAGE: u32 = 256;
 /// The part of a generic pointer that is an address in local or private memory.
@@ -94,7 +93,10 @@ impl Spaces {
         let mut local = unused.into();
         let mut private = unused.into();
         match program.prepared {
-            Some(prepared) => (local, private) = (prepared.local_bytes.into(), prepared.scratch_bytes.into()),
+            Some(prepared) => {
+                local = prepared.local_bytes.into();
+                private = prepared.scratch_bytes.into();
+            }
             None => {
                 let mut used = Vec::from_iter(program.used_globals());
                 used.sort_by_key(|&global| variables[global].is_dynamic());
@@ -108,22 +110,18 @@ impl Spaces {
                 }
             }
         }
-        let mut dispatch = Dispatch::new(program.signature, launch, local.try_into().unwrap_or(u32::MAX))?;
+        let mut dispatch =
+            Dispatch::new(program.signature, launch, local.try_into().unwrap_or(u32::MAX), Descriptors::GFX11)?;
         dispatch.require_local_memory(unused)?;
         let memory = &mut dispatch.memory;
         let prints = !program.module.formats.is_empty();
         let printf = prints.then(|| memory.allocate("printf's buffer", printf_buffer())).transpose()?;
-        let mut hidden = dispatch.grid.hidden_arguments();
-        hidden[PRINTF_ARGUMENT..][..8]
-            .copy_from_slice(&printf.map_or(0, |region| memory.address(region)).to_le_bytes());
-        let bytes = [&dispatch.arguments[..], &hidden].concat();
-        let region = memory.allocate("the kernel's arguments", bytes)?;
-        memory.protect(region, 0..usize::MAX);
-        let arguments = memory.address(region);
-        let packet = dispatch.packet(arguments, 0);
+        let hidden = dispatch.grid.hidden_arguments(printf.map_or(0, |region| memory.address(region)));
+        let arguments =
+            memory.allocate_constant("the kernel's arguments", [&dispatch.arguments[..], &hidden].concat())?;
+        let packet = dispatch.packet(arguments, 0)?;
         let memory = &mut dispatch.memory;
-        let packet = memory.allocate("the dispatch packet", packet)?;
-        let packet = memory.address(packet);
+
         let mut regions = Vec::new();
         for (global, data) in variables.iter().filter(|(_, data)| matches!(data.space, Space::Global | Space::Constant))
         {
@@ -142,16 +140,8 @@ impl Spaces {
                 memory.bytes_mut(region)[pointer.at as usize..][..8].copy_from_slice(&address.to_le_bytes());
             }
         }
-        Ok(Self {
-            dispatch,
-            arguments,
-            packet,
-            printf,
-            globals,
-            private_start: private,
-            local: Vec::new(),
-            private: Vec::new(),
-        })
+        let private_start = private;
+        Ok(Self { dispatch, arguments, packet, printf, globals, private_start, local: Vec::new(), private: Vec::new() })
     }
 
     pub fn start_group(&mut self, work_items: usize) {

@@ -17,7 +17,7 @@ use std::cell::OnceCell;
 use cranelift_entity::PrimaryMap;
 
 use crate::Result;
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
 use crate::ir::{Function, FunctionId, Module, Signature};
 use crate::isa::meaning::Approximations;
 use crate::optimiser::Prepared;
@@ -97,7 +97,7 @@ struct Program<'p> {
 
 impl Program<'_> {
     fn run(&self, launch: &Launch) -> Result<Outcome> {
-        self.run_groups(launch).map_err(|error| error.within(format_args!("kernel {}", self.signature.name)))
+        self.run_groups(launch).within(format_args!("kernel {}", self.signature.name))
     }
 
     fn run_groups(&self, launch: &Launch) -> Result<Outcome> {
@@ -111,10 +111,8 @@ impl Program<'_> {
             let work_items: Vec<_> = grid.work_items(group).collect();
             spaces.start_group(work_items.len());
             let size = self.options.wave_size as usize;
-            let waves = work_items.chunks(size).enumerate();
-            let mut waves: Vec<_> = waves
-                .map(|(index, ids)| Wave::new(self, &mut spaces, group, index * size, ids))
-                .collect::<Result<_>>()?;
+            let start = |(index, ids)| Wave::new(self, &mut spaces, group, index * size, ids);
+            let mut waves: Vec<_> = work_items.chunks(size).enumerate().map(start).collect::<Result<_>>()?;
             while !waves.is_empty() {
                 for wave in waves.iter_mut().filter(|wave| wave.state == State::Running) {
                     wave.take_turn(&mut spaces, &mut instructions)?;

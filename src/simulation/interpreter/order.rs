@@ -1,4 +1,4 @@
-//! Where lanes that have parted meet again.
+//! Reconvergence: where lanes that have diverged meet again.
 //!
 //! A wave always runs the waiting lanes whose step is first in one order. That order follows the edges, keeps each loop
 //! together, and puts the return to a loop's header last in it. So lanes meet at the first block that their paths

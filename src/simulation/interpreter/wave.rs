@@ -6,12 +6,13 @@ use std::fmt::Display;
 use cranelift_entity::{EntityRef, PrimaryMap};
 use smallvec::SmallVec;
 
-use super::lanes::{self, Mask, each};
+use super::lanes::{self, Mask};
 use super::memory::{self, Cell, Spaces};
 use super::{Program, Routine, claims, image, matrix};
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
 use crate::ir::text::print_inst;
 use crate::ir::{Block, Input, Inst, Kind, Slot, Space, Terminator, Value, Width};
+use crate::simulation::launch::lanes_of;
 use crate::simulation::launch::{Grid, Stray};
 use crate::{Error, Result};
 
@@ -53,6 +54,10 @@ impl Frame<'_> {
 
     fn read(&self, values: &[Value], lane: usize) -> Bits {
         values.iter().map(|&value| self.values[value.index() * self.lanes + lane]).collect()
+    }
+
+    fn first_lane(&self) -> usize {
+        self.active.trailing_zeros() as usize
     }
 
     fn width(&self, value: Value) -> Width {
@@ -147,31 +152,31 @@ impl<'p> Wave<'p> {
     }
 
     fn fit_private_memory(&self, spaces: &mut Spaces) -> Result<()> {
-        each(self.frame.active).try_for_each(|lane| spaces.resize_private(self.first + lane, self.frame.private_end))
+        lanes_of(self.frame.active)
+            .try_for_each(|lane| spaces.resize_private(self.first + lane, self.frame.private_end))
     }
 
     fn check_claims(&self, values: &[Value]) -> Result<()> {
         let (Some(prepared), frame) = (self.program.prepared, &self.frame) else { return Ok(()) };
-        let mut checks =
-            values.iter().map(|&value| claims::check_value(prepared, value, frame.row(value), frame.active));
-        checks
-            .try_for_each(|check| check.map_err(|message| self.fault(frame.active.trailing_zeros() as usize, message)))
+        let check = |&value| claims::check_value(prepared, value, frame.row(value), frame.active);
+        values.iter().try_for_each(check).map_err(|message| self.fault(frame.first_lane(), message))
     }
 
     fn leave_block(&mut self, terminator: &Terminator, spaces: &mut Spaces) -> Result<()> {
         let active = self.frame.active;
         let taken = match *terminator {
             Terminator::Jump(_) => active,
-            Terminator::Branch(condition, _) => each(active).map(|lane| self.frame.row(condition)[lane] << lane).sum(),
+            Terminator::Branch(condition, _) => {
+                lanes_of(active).map(|lane| self.frame.row(condition)[lane] << lane).sum()
+            }
             Terminator::Return(values) => {
                 if let Some(caller) = self.callers.last_mut() {
-                    each(active).for_each(|lane| caller.write(self.frame.results, lane, self.frame.read(values, lane)));
+                    lanes_of(active)
+                        .for_each(|lane| caller.write(self.frame.results, lane, self.frame.read(values, lane)));
                 }
                 0
             }
-            Terminator::Unreachable => {
-                return Err(self.fault(active.trailing_zeros() as usize, "reaches `unreachable`"));
-            }
+            Terminator::Unreachable => return Err(self.fault(self.frame.first_lane(), "reaches `unreachable`")),
         };
         let frame = &mut self.frame;
         let function = frame.routine.function;
@@ -179,7 +184,7 @@ impl<'p> Wave<'p> {
         for ((edge, mask), step) in
             terminator.edges().iter().zip([taken, active & !taken]).zip(order.targets[frame.block])
         {
-            for lane in each(mask) {
+            for lane in lanes_of(mask) {
                 frame.write(&function.blocks[edge.to].parameters, lane, frame.read(edge.arguments, lane));
             }
             if mask != 0 {
@@ -187,7 +192,9 @@ impl<'p> Wave<'p> {
             }
         }
         if let Some((step, mask)) = frame.waiting.pop_first() {
-            (frame.block, frame.active, frame.next, frame.effects) = (order.blocks[step], mask, 0, 0);
+            frame.block = order.blocks[step];
+            frame.active = mask;
+            (frame.next, frame.effects) = (0, 0);
             return self.check_claims(&function.blocks[order.blocks[step]].parameters);
         }
         match self.callers.pop() {
@@ -205,7 +212,7 @@ impl<'p> Wave<'p> {
             Kind::Pure(op) => {
                 let frame = &mut self.frame;
                 let Program { options, signature, .. } = self.program;
-                for lane in each(frame.active) {
+                for lane in lanes_of(frame.active) {
                     let operands = [0, 1, 2].map(|index| inst.operands.get(index).map_or(0, |&at| frame.row(at)[lane]));
                     let bits = lanes::pure(op, &operands[..inst.operands.len()], signature.denormals, options);
                     frame.set(inst.results[0], lane, bits.unwrap_or(options.unspecified));
@@ -215,18 +222,17 @@ impl<'p> Wave<'p> {
                 let frame = &self.frame;
                 let Program { options, signature, .. } = self.program;
                 let wave = (frame.active, signature.denormals, *options);
-                let lanes = matrix::multiply(op, inst.operands, wave, |value, lane| frame.row(value)[lane]).map_err(
-                    |error| self.fault(frame.active.trailing_zeros() as usize, format_args!("`{op}` {error}")),
-                )?;
+                let lanes = matrix::multiply(op, inst.operands, wave, |value, lane| frame.row(value)[lane]);
+                let lanes = lanes.map_err(|error| self.fault(frame.first_lane(), format_args!("`{op}` {error}")))?;
                 for (lane, words) in lanes.into_iter().enumerate() {
                     self.frame.write(inst.results, lane, words.into_iter().map(u64::from).collect());
                 }
             }
             Kind::Constant(bits) => {
-                each(self.frame.active).for_each(|lane| self.frame.set(inst.results[0], lane, bits))
+                lanes_of(self.frame.active).for_each(|lane| self.frame.set(inst.results[0], lane, bits))
             }
             _ => {
-                for lane in each(self.frame.active) {
+                for lane in lanes_of(self.frame.active) {
                     self.execute_in(lane, inst, spaces, clock).map_err(|stray| {
                         self.fault(lane, format_args!("`{}` {stray}", print_inst(self.frame.routine.function, inst)))
                     })?;
@@ -243,7 +249,7 @@ impl<'p> Wave<'p> {
         }
         let caller = &self.frame;
         let mut frame = Frame::new(callee, caller.lanes, caller.active, caller.private_end, inst.results);
-        for lane in each(caller.active) {
+        for lane in lanes_of(caller.active) {
             frame.write(&callee.function.blocks[Block::ENTRY].parameters, lane, caller.read(inst.operands, lane));
         }
         self.callers.push(std::mem::replace(&mut self.frame, frame));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Arg, Content, Grid, IMAGE_ALIGNMENT, Launch, Memory, Region, Sampling, Texture, junk};
 use crate::Result;
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
 use crate::ir::{Api, Argument, ArgumentKind, Binding, Descriptor, Signature, Space};
 use crate::isa::Descriptors;
 
@@ -32,17 +32,8 @@ pub struct Dispatch {
 }
 
 impl Dispatch {
-    /// `local_bytes` is what the kernel's own variables take. The descriptors are those of gfx11.
-    pub fn new(signature: &Signature, launch: &Launch, local_bytes: u32) -> Result<Self> {
-        Self::with_descriptors(signature, launch, local_bytes, Descriptors::GFX11)
-    }
-
-    pub fn with_descriptors(
-        signature: &Signature,
-        launch: &Launch,
-        local_bytes: u32,
-        layout: Descriptors,
-    ) -> Result<Self> {
+    /// `local_bytes` is what the kernel's own variables take.
+    pub fn new(signature: &Signature, launch: &Launch, local_bytes: u32, layout: Descriptors) -> Result<Self> {
         let mut memory = Memory::default();
         let mut regions = Vec::new();
         for (position, arg) in launch.args.iter().enumerate() {
@@ -69,9 +60,7 @@ impl Dispatch {
             Self { grid, memory, arguments, local_bytes, regions, sizes, layout, buffer_arrays: Vec::new() };
         let mut linked = BTreeMap::new();
         for (position, arg) in launch.args.iter().enumerate().filter(|(_, arg)| !arg.pointers.is_empty()) {
-            let content =
-                dispatch.link(arg, position).map_err(|error| error.within(format_args!("argument {position}")))?;
-            linked.insert(position, content);
+            linked.insert(position, dispatch.link(arg, position).within(format_args!("argument {position}"))?);
         }
         let content = |position: usize| linked.get(&position).unwrap_or(&launch.args[position].content);
         for (argument, elements) in signature.arguments.iter().zip(positions(signature, &launch.args)?) {
@@ -84,7 +73,7 @@ impl Dispatch {
             let mut bound = BTreeMap::new();
             for (element, position) in elements {
                 let bytes = dispatch.bind(signature, single, position, content(position));
-                bound.insert(element, bytes.map_err(|error| error.within(format_args!("argument {position}")))?);
+                bound.insert(element, bytes.within(format_args!("argument {position}"))?);
             }
             let bytes = match argument.kind {
                 ArgumentKind::Array(descriptor, binding) => dispatch.array(descriptor, binding, &bound)?,
@@ -121,13 +110,10 @@ impl Dispatch {
 
     /// `unused` bytes at the start of local memory do not count.
     pub fn require_local_memory(&self, unused: u32) -> Result<()> {
-        if self.local_bytes.saturating_sub(unused) > MOST_LOCAL_BYTES {
-            refuse!(
-                "a group needs {} bytes of local memory, and may have {MOST_LOCAL_BYTES}",
-                self.local_bytes - unused
-            );
+        match self.local_bytes.saturating_sub(unused) {
+            ..=MOST_LOCAL_BYTES => Ok(()),
+            needed => refuse!("a group needs {needed} bytes of local memory, and may have {MOST_LOCAL_BYTES}"),
         }
-        Ok(())
     }
 
     /// What every buffer and image holds now, by its position among the launch's arguments.
@@ -136,8 +122,8 @@ impl Dispatch {
         regions.filter_map(|(at, (region, &size))| Some((at, self.memory.bytes((*region)?)[..size].to_vec()))).collect()
     }
 
-    /// HSA's kernel dispatch packet.
-    pub fn packet(&self, arguments: u64, private_bytes: u32) -> Vec<u8> {
+    /// Puts HSA's kernel dispatch packet in constant memory, and gives its address.
+    pub fn packet(&mut self, arguments: u64, private_bytes: u32) -> Result<u64> {
         let grid = &self.grid;
         let mut bytes = vec![0; PACKET_BYTES];
         let mut put = |at: usize, value: &[u8]| bytes[at..at + value.len()].copy_from_slice(value);
@@ -149,7 +135,7 @@ impl Dispatch {
         put(24, &private_bytes.to_le_bytes());
         put(28, &self.local_bytes.to_le_bytes());
         put(40, &arguments.to_le_bytes());
-        bytes
+        self.memory.allocate_constant("the dispatch packet", bytes)
     }
 
     /// Fills in an argument's pointers: in memory for a buffer, and in what it gives back for a value.
@@ -236,9 +222,9 @@ impl Dispatch {
 
     /// Puts an argument's descriptor in constant memory.
     fn pointer_to(&mut self, position: usize, words: &[u32]) -> Result<Vec<u8>> {
-        let region = self.memory.allocate(format!("the descriptor of argument {position}"), bytes_of(words))?;
-        self.memory.protect(region, 0..size_of_val(words));
-        Ok(self.memory.address(region).to_le_bytes().to_vec())
+        let address =
+            self.memory.allocate_constant(format!("the descriptor of argument {position}"), bytes_of(words))?;
+        Ok(address.to_le_bytes().to_vec())
     }
 }
 

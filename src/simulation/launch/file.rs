@@ -8,7 +8,7 @@ use serde::de::{self, DeserializeOwned, Deserializer, SeqAccess, Visitor};
 use serde_json::Value;
 
 use super::{Element, Expectation, Number};
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
 use crate::base::files;
 use crate::ir::Binding;
 use crate::{Error, Result};
@@ -119,7 +119,7 @@ impl Content {
 }
 
 pub fn read_launches(path: &Path) -> Result<Vec<Launch>> {
-    parse_launches(&files::read_text(path, MOST_FILE_BYTES)?).map_err(|error| error.within(path.display()))
+    parse_launches(&files::read_text(path, MOST_FILE_BYTES)?).within(path.display())
 }
 
 /// Parses one launch, or an array of them.
@@ -255,7 +255,7 @@ impl WrittenArg {
         if count != length {
             return Err(format!("`expect` has {count} elements, and the buffer has {length}"));
         }
-        let (ulp, abs) = (self.ulp.unwrap_or(0.0), self.abs.unwrap_or(0.0));
+        let [ulp, abs] = [self.ulp, self.abs].map(Option::unwrap_or_default);
         if ulp < 0.0 || abs < 0.0 {
             return Err("`ulp` and `abs` cannot be negative".into());
         }
@@ -277,7 +277,8 @@ impl Data {
                 let mut bytes = Vec::with_capacity(numbers.len() * element.bytes());
                 for (index, number) in numbers.into_iter().enumerate() {
                     let number = number.ok_or_else(|| format!("element {index}: only `expect` may hold null"))?;
-                    bytes.extend(&encode(element, index, number)?[..element.bytes()]);
+                    let bits = element.encode(number).map_err(|problem| format!("element {index}: {problem}"))?;
+                    bytes.extend(&bits.to_le_bytes()[..element.bytes()]);
                 }
                 Ok(bytes)
             }
@@ -294,10 +295,6 @@ impl Data {
         };
         nulls.map(fill).collect()
     }
-}
-
-fn encode(element: Element, index: usize, number: Number) -> Result<[u8; 8], String> {
-    element.encode(number).map(u64::to_le_bytes).map_err(|problem| format!("element {index}: {problem}"))
 }
 
 impl<'de> Deserialize<'de> for Data {

@@ -5,7 +5,7 @@ use std::array::from_fn;
 use super::Launch;
 use crate::Result;
 use crate::base::error::refuse;
-use crate::ir::{HIDDEN_BYTES, Signature};
+use crate::ir::{HIDDEN_BYTES, Signature, hidden};
 
 /// The most work-items in a group whose size is left to us.
 const CHOSEN_GROUP: u32 = 64;
@@ -41,7 +41,7 @@ impl Grid {
     /// Refuses a grid whose last groups are smaller than the others.
     pub fn require_whole_groups(&self) -> Result<()> {
         if (0..3).any(|axis| !self.size[axis].is_multiple_of(self.local_size[axis])) {
-            let (size, local) = (&self.size[..self.dimensions], &self.local_size[..self.dimensions]);
+            let [size, local] = [&self.size, &self.local_size].map(|sizes| &sizes[..self.dimensions]);
             refuse!("the kernel assumes whole work-groups, and the global size {size:?} is no multiple of {local:?}");
         }
         Ok(())
@@ -65,18 +65,26 @@ impl Grid {
         if ids.len() == 1 { ids.concat() } else { format!("({})", ids.join(", ")) }
     }
 
-    /// The hidden arguments as the HSA ABI lays them out. Those that say nothing of the grid are zero.
-    pub fn hidden_arguments(&self) -> [u8; HIDDEN_BYTES as usize] {
+    /// The hidden argument of this kind, if it describes the grid.
+    pub fn hidden_argument(&self, kind: &str) -> Option<u64> {
+        let along = ["_x", "_y", "_z"].iter().enumerate().find_map(|(axis, end)| Some((kind.strip_suffix(end)?, axis)));
+        Some(match along.unwrap_or((kind, 0)) {
+            ("block_count", axis) => (self.size[axis] / self.local_size[axis]).into(),
+            ("group_size", axis) => self.local_size[axis].into(),
+            ("remainder", axis) => (self.size[axis] % self.local_size[axis]).into(),
+            ("global_offset", axis) => self.offset[axis],
+            ("grid_dims", _) => self.dimensions as u64,
+            _ => return None,
+        })
+    }
+
+    /// All hidden arguments, where the ABI has them. Those of the runtime's other services are zero.
+    pub fn hidden_arguments(&self, printf_buffer: u64) -> [u8; HIDDEN_BYTES as usize] {
         let mut bytes = [0; HIDDEN_BYTES as usize];
-        let mut put = |at: usize, value: &[u8]| bytes[at..at + value.len()].copy_from_slice(value);
-        for axis in 0..3 {
-            let (size, local) = (self.size[axis], self.local_size[axis]);
-            put(4 * axis, &(size / local).to_le_bytes());
-            put(12 + 2 * axis, &(local as u16).to_le_bytes());
-            put(18 + 2 * axis, &((size % local) as u16).to_le_bytes());
-            put(40 + 8 * axis, &self.offset[axis].to_le_bytes());
+        for (kind, offset, size) in hidden::GRID.into_iter().chain([hidden::PRINTF_BUFFER]).flat_map(|it| it.fields()) {
+            let value = self.hidden_argument(&kind).unwrap_or(printf_buffer).to_le_bytes();
+            bytes[offset as usize..][..size as usize].copy_from_slice(&value[..size as usize]);
         }
-        put(64, &(self.dimensions as u16).to_le_bytes());
         bytes
     }
 }

@@ -58,6 +58,13 @@ impl Memory {
         self.allocate_aligned(name, bytes, ALIGNMENT)
     }
 
+    /// Adds a region that no store may change, and gives its address.
+    pub fn allocate_constant(&mut self, name: impl Into<String>, bytes: Vec<u8>) -> Result<u64> {
+        let region = self.allocate(name, bytes)?;
+        self.protect(region, 0..usize::MAX);
+        Ok(self.address(region))
+    }
+
     pub fn allocate_aligned(&mut self, name: impl Into<String>, bytes: Vec<u8>, alignment: usize) -> Result<Region> {
         self.allocated += bytes.len();
         if self.allocated > MOST_MEMORY_BYTES || self.regions.len() == MOST_REGIONS {

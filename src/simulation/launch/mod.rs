@@ -23,3 +23,17 @@ pub use image::*;
 pub use memory::*;
 pub use outcome::*;
 pub use printf::*;
+
+/// A bit field of a descriptor's word.
+pub fn bits(word: u32, first: u32, count: u32) -> u32 {
+    word >> first & ((1 << count) - 1)
+}
+
+/// The lanes of a mask, in rising order.
+pub fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> + Clone {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize % 64);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
+}

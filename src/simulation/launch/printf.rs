@@ -7,7 +7,7 @@ use fish_printf::{Arg, printf_c_locale};
 
 use super::{Element, Number};
 use crate::base::collections::Map;
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
 use crate::{Error, Result};
 
 /// The least that OpenCL promises.
@@ -42,7 +42,7 @@ pub fn printed(formats: &[String], buffer: &[u8]) -> Result<String> {
         let Some(arguments) = sizes.iter().map(|&size| records.split_off(..size)).collect::<Option<Vec<_>>>() else {
             break;
         };
-        print(&mut text, format, &arguments).map_err(|error| error.within(format_args!("printf({format:?})")))?;
+        print(&mut text, format, &arguments).within(format_args!("printf({format:?})"))?;
     }
     Ok(text)
 }

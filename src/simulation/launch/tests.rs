@@ -98,9 +98,20 @@ fn a_buffer_straddles_a_carry_and_nothing_lies_around_it() {
 #[test]
 fn local_arguments_follow_the_kernels_own_variables() {
     let signature = signature(Api::OpenCl, &[ArgumentKind::Pointer(Space::Local); 2]);
-    let dispatch = Dispatch::new(&signature, &with_args(r#"{"local_bytes": 5}, {"local_bytes": 8}"#), 20).unwrap();
+    let dispatch = Dispatch::new(
+        &signature,
+        &with_args(r#"{"local_bytes": 5}, {"local_bytes": 8}"#),
+        20,
+        crate::isa::Descriptors::GFX11,
+    )
+    .unwrap();
     assert_eq!((dispatch.arguments[0], dispatch.arguments[32], dispatch.local_bytes), (32, 48, 56));
-    let greedy = Dispatch::new(&signature, &with_args(r#"{"local_bytes": 4294967295}, {"local_bytes": 8}"#), 0);
+    let greedy = Dispatch::new(
+        &signature,
+        &with_args(r#"{"local_bytes": 4294967295}, {"local_bytes": 8}"#),
+        0,
+        crate::isa::Descriptors::GFX11,
+    );
     assert!(greedy.unwrap().require_local_memory(0).unwrap_err().to_string().contains("may have 65536"));
 }
 
@@ -111,10 +122,17 @@ fn vulkan_arguments_go_by_binding() {
     let unused = r#"{"type": "u8", "buffer": [0], "binding": 2}"#;
     let constants = r#"{"type": "u32", "value": [9]}"#;
     let used = r#"{"type": "u8", "buffer": [1, 2, 3], "set": 1, "binding": 2}"#;
-    let dispatch = Dispatch::new(&signature, &with_args(&format!("{unused}, {used}, {constants}")), 0).unwrap();
+    let dispatch = Dispatch::new(
+        &signature,
+        &with_args(&format!("{unused}, {used}, {constants}")),
+        0,
+        crate::isa::Descriptors::GFX11,
+    )
+    .unwrap();
     // A descriptor's size is rounded up to whole words.
     assert_eq!((dispatch.arguments[0], dispatch.arguments[40]), (9, 4));
-    let missing = Dispatch::new(&signature, &with_args(&format!("{unused}, {constants}")), 0);
+    let missing =
+        Dispatch::new(&signature, &with_args(&format!("{unused}, {constants}")), 0, crate::isa::Descriptors::GFX11);
     assert_eq!(missing.unwrap_err().to_string(), "the shader uses set 1, binding 2, which no argument gives");
 }
 
@@ -122,12 +140,15 @@ fn vulkan_arguments_go_by_binding() {
 fn an_array_has_null_descriptors_in_its_gaps_and_after_its_end() {
     let signature = signature(Api::Vulkan, &[ArgumentKind::Array(Descriptor::Buffer, Binding { set: 0, binding: 1 })]);
     let element = |index: u32| format!(r#"{{"type": "u32", "buffer": [7], "binding": 1, "element": {index}}}"#);
-    let dispatch = Dispatch::new(&signature, &with_args(&[element(2), element(0)].join(", ")), 0).unwrap();
+    let dispatch =
+        Dispatch::new(&signature, &with_args(&[element(2), element(0)].join(", ")), 0, crate::isa::Descriptors::GFX11)
+            .unwrap();
     let [address, count] = [0, 1].map(|index| u64::from_le_bytes(dispatch.arguments.as_chunks().0[index]));
     let sizes = dispatch.memory.load(address, 64).unwrap().iter().skip(8).step_by(16).copied();
     assert_eq!((count, Vec::from_iter(sizes)), (3, vec![4, 0, 4, 0]));
 
-    let twice = Dispatch::new(&signature, &with_args(&[element(2), element(2)].join(", ")), 0);
+    let twice =
+        Dispatch::new(&signature, &with_args(&[element(2), element(2)].join(", ")), 0, crate::isa::Descriptors::GFX11);
     assert_eq!(twice.unwrap_err().to_string(), "arguments 0 and 1 both give set 0, binding 1, element 2");
     let refusal = |arg: &str| {
         parse_launches(&format!(r#"{{"kernel": "k", "global_size": [1], "args": [{arg}]}}"#)).unwrap_err().to_string()

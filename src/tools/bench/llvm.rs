@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
 use crate::base::files;
 use crate::base::time::timed;
+use crate::frontend::clang::{LENIENT, listing_headers};
 use crate::ir::Denormals;
-use crate::{Error, Options, Result};
+use crate::{Options, Result};
 
 const MOST_OBJECT_BYTES: u64 = 256 << 20;
 
@@ -25,28 +26,19 @@ impl Llvm {
 
     /// Gives the code object, and the seconds that the back end took over the optimised IR.
     pub fn build(&self, path: &Path, options: &Options) -> Result<(Vec<u8>, f64)> {
-        let folder = tempfile::tempdir().map_err(|error| Error::new(error).within("a temporary folder"))?;
-        let [bitcode, object, linked, headers] =
-            ["a.bc", "a.o", "a.hsaco", "headers"].map(|name| folder.path().join(name));
+        let folder = tempfile::tempdir().within("a temporary folder")?;
+        let [bitcode, object, linked] = ["a.bc", "a.o", "a.hsaco"].map(|name| folder.path().join(name));
         let clang = |output: &Path| {
             let mut command = Command::new(&self.clang);
             command.args(["-target", "amdgcn-amd-amdhsa", "-O3", "-w", "-fno-crash-diagnostics", "-o"]).arg(output);
-            command
-                .arg(format!("-mcpu={}", options.target))
-                .args((options.wave == Some(64)).then_some("-mwavefrontsize64"));
+            command.arg(format!("-mcpu={}", options.target));
+            command.args((options.wave == Some(64)).then_some("-mwavefrontsize64"));
             command
         };
         let mut front = clang(&bitcode);
+        front.args(["-x", "cl", "-emit-llvm", "-c"]).args(LENIENT);
         // Only the kernels are wanted, and wavefold assumes whole work-groups too.
-        front.args([
-            "-x",
-            "cl",
-            "-emit-llvm",
-            "-c",
-            "-mllvm",
-            "-amdgpu-internalize-symbols",
-            "-cl-uniform-work-group-size",
-        ]);
+        front.args(["-mllvm", "-amdgpu-internalize-symbols", "-cl-uniform-work-group-size"]);
         front.arg(format!("-cl-std={}", options.standard));
         front.args(options.fast_math.then_some("-cl-fast-relaxed-math"));
         front.args(options.exact_division.then_some("-cl-fp32-correctly-rounded-divide-sqrt"));
@@ -55,12 +47,11 @@ impl Llvm {
         front.args(options.includes.iter().flat_map(|folder| ["-I".as_ref(), folder.as_os_str()]));
         front.args(options.build_options.concat());
         front.args(self.device_libraries.iter().map(|folder| format!("--rocm-device-lib-path={}", folder.display())));
-        front.args(["-Xclang", "-header-include-file", "-Xclang"]).arg(&headers);
         // A relative path could be read as an option.
-        let compiled = self.run(front.arg(Path::new(".").join(path)));
-        for header in std::fs::read_to_string(&headers).unwrap_or_default().lines() {
-            files::note_input(header.replace("\\\"", "\"").replace("\\\\", "\\").as_ref());
-        }
+        front.arg(Path::new(".").join(path));
+        let mut headers = Vec::new();
+        let compiled = listing_headers(&mut front, &mut headers, |command| self.run(command))?;
+        headers.iter().for_each(|header| files::note_input(header));
         compiled?;
         let mut back = clang(&object);
         let mut seconds = 0.0;
@@ -72,7 +63,7 @@ impl Llvm {
 
     fn run(&self, command: &mut Command) -> Result<String> {
         let name = self.clang.display();
-        let output = command.stdin(Stdio::null()).output().map_err(|error| Error::new(error).within(&name))?;
+        let output = command.stdin(Stdio::null()).output().within(&name)?;
         let messages = String::from_utf8_lossy(&output.stderr);
         if messages.contains("cannot find ROCm device library") {
             refuse!("{name} needs ROCm's device library: name the folder of its bitcode with --device-libs");

@@ -4,7 +4,6 @@ use std::sync::LazyLock;
 
 use super::*;
 use crate::base::collections::Set;
-use crate::base::error::refuse;
 use crate::ir::MOST_ALIGNMENT;
 
 /// The words that cannot change what a kernel computes, as every call is inlined and nothing is linked: promises that
@@ -34,8 +33,7 @@ impl<'a> Parser<'a> {
             match (token.class, token.text) {
                 (Class::String, key) => {
                     self.cursor.take();
-                    let value =
-                        if self.cursor.eat("=") { self.cursor.expect_class(Class::String, "a string")? } else { "" };
+                    let value = if self.cursor.eat("=") { self.string("a string")? } else { "" };
                     strings.push((key, value));
                 }
                 (Class::Name(b'#'), name) if !name.starts_with("dbg_") => {
@@ -73,29 +71,26 @@ impl<'a> Parser<'a> {
 
     fn group(&mut self, name: &'a str) -> Result<Attributes<'a>> {
         // LLVM takes a group that is never defined for an empty one.
-        if self.groups.contains_key(name) || !self.items.contains_key(&(b'#', name)) {
-            return Ok(self.groups.get(name).copied().unwrap_or_default());
+        if self.parsed.groups.contains_key(name) || !self.items.contains_key(&(b'#', name)) {
+            return Ok(self.parsed.groups.get(name).copied().unwrap_or_default());
         }
         let attributes = self.item(b'#', name, |this| {
-            this.cursor.expect("{")?;
-            let attributes = this.nested(Self::attributes)?;
+            let attributes = this.after("{", |this| this.nested(Self::attributes))?;
             if !this.cursor.eat("}") {
                 return Err(this.cursor.unexpected("an attribute that is supported"));
             }
             Ok(attributes)
         })?;
-        self.groups.insert(name, attributes);
+        self.parsed.groups.insert(name, attributes);
         Ok(attributes)
     }
 
     /// `align N`, `align=N` or `align(N)`. One beyond any that matters counts as the most.
     pub(super) fn alignment(&mut self) -> Result<u32> {
         self.cursor.expect("align")?;
-        let has_brackets = !self.cursor.eat("=") && self.cursor.eat("(");
-        let bytes: u64 = self.cursor.number()?;
-        if has_brackets {
-            self.cursor.expect(")")?;
-        }
+        let has_brackets = !self.cursor.eat("=") && self.cursor.is("(");
+        let bytes: u64 =
+            if has_brackets { self.in_brackets(|this| this.cursor.number()) } else { self.cursor.number() }?;
         if !bytes.is_power_of_two() {
             refuse!("an alignment is a power of two, not {bytes}");
         }
@@ -104,9 +99,6 @@ impl<'a> Parser<'a> {
 
     fn type_in_brackets(&mut self) -> Result<Type<'a>> {
         self.cursor.take();
-        self.cursor.expect("(")?;
-        let ty = self.ty()?;
-        self.cursor.expect(")")?;
-        Ok(ty)
+        self.in_brackets(Self::ty)
     }
 }

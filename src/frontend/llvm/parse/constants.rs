@@ -2,11 +2,9 @@
 
 use num_bigint::{BigInt, BigUint};
 
-use super::super::syntax::{Operand, Term};
 use super::super::tokens::unescape;
-use super::super::types::{Format, Shape};
+use super::super::types::Format;
 use super::*;
-use crate::base::error::refuse;
 use crate::ir::Width;
 
 /// Reading a decimal number takes time in the square of its length.
@@ -31,26 +29,19 @@ impl<'a> Parser<'a> {
             (Class::Word, "undef" | "poison", _) => Term::Undefined,
             (Class::Word, "asm", _) => {
                 while self.cursor.eat_class(Class::Word).is_some() {}
-                if !self.cursor.expect_class(Class::String, "assembly")?.trim().is_empty() {
+                if !self.string("assembly")?.trim().is_empty() {
                     refuse!("inline assembly is not supported, unless it is empty");
                 }
-                self.cursor.expect(",")?;
-                Term::Assembly(self.cursor.expect_class(Class::String, "constraints")?)
+                Term::Assembly(self.after(",", |this| this.string("constraints"))?)
             }
             (Class::Word, "splat", Shape::Vector(element, _)) => {
-                self.cursor.expect("(")?;
-                let operand = self.nested(|this| this.member(element))?;
-                self.cursor.expect(")")?;
+                let operand = self.in_brackets(|this| this.nested(|this| this.member(element)))?;
                 Term::Splat(self.arena.alloc(operand))
             }
-            (Class::Word, "blockaddress", Shape::Pointer(_)) => {
-                self.cursor.expect("(")?;
-                let function = self.cursor.expect_class(Class::Name(b'@'), "a function")?;
-                self.cursor.expect(",")?;
-                let block = self.cursor.expect_class(Class::Name(b'%'), "a block")?;
-                self.cursor.expect(")")?;
-                self.block_address(function, block)
-            }
+            (Class::Word, "blockaddress", Shape::Pointer(_)) => self.in_brackets(|this| {
+                let function = this.cursor.expect_class(Class::Name(b'@'), "a function")?;
+                this.after(",", Self::block_name).map(|block| this.block_address(function, block))
+            })?,
             (Class::Bytes, text, Shape::Array(element, count)) if element.shape == Shape::Integer(8) => {
                 let bytes = unescape(text);
                 if bytes.len() as u64 != count {
@@ -81,8 +72,8 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn block_address(&mut self, function: &'a str, block: &'a str) -> Term<'a> {
-        let next = self.block_addresses.len() as u32 + 1;
-        Term::Bits(self.arena.alloc([*self.block_addresses.entry((function, block)).or_insert(next)]))
+        let next = self.parsed.block_addresses.len() as u32 + 1;
+        Term::Bits(self.arena.alloc([*self.parsed.block_addresses.entry((function, block)).or_insert(next)]))
     }
 
     /// An operand that must have the type `wanted`.

@@ -2,16 +2,14 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::super::syntax::{Access, Attachments, Flags, Instruction, Opcode, Operand, Ordering, Term};
-use super::super::types::Shape;
+use super::super::syntax::{Access, Flags, Opcode, Ordering, Update};
 use super::*;
-use crate::base::error::refuse;
 use crate::ir::{self, OpName};
 
 type Operands<'a> = SmallVec<[Operand<'a>; 4]>;
 
 /// An opcode, the type of its result, and its operands.
-type Parsed<'a> = (Opcode<'a>, Type<'a>, Operands<'a>);
+type Operation<'a> = (Opcode<'a>, Type<'a>, Operands<'a>);
 
 /// By LLVM's numbers for them, which start at 0 for floats and at 32 for integers.
 pub const FLOAT_PREDICATES: [&str; 16] =
@@ -80,10 +78,8 @@ impl<'a> Parser<'a> {
         instruction.result = (name.is_some() || instruction.ty.shape != Shape::Void).then(|| self.define(name));
         let mut branch = None;
         if word == "invoke" {
-            self.cursor.expect("to")?;
-            let normal = self.label()?;
-            self.cursor.expect("unwind")?;
-            self.label()?;
+            let normal = self.after("to", Self::label)?;
+            self.after("unwind", Self::label)?;
             let parsed = (Opcode::Branch(self.arena.alloc([normal])), self.types.get(Shape::Void)?, smallvec![]);
             branch = Some(self.instruction(parsed, Flags::empty(), line));
         }
@@ -103,7 +99,7 @@ impl<'a> Parser<'a> {
         Ok(Some(self.instruction(parsed, flags, line)))
     }
 
-    fn instruction(&self, (opcode, ty, operands): Parsed<'a>, flags: Flags, line: u32) -> Instruction<'a> {
+    fn instruction(&self, (opcode, ty, operands): Operation<'a>, flags: Flags, line: u32) -> Instruction<'a> {
         let operands = self.arena.alloc_slice_copy(&operands);
         Instruction { opcode, result: None, ty, flags, operands, attachments: Attachments::default(), line }
     }
@@ -126,18 +122,11 @@ impl<'a> Parser<'a> {
     }
 
     fn operands(&mut self, count: usize) -> Result<Operands<'a>> {
-        let mut operands = Operands::new();
-        while operands.len() < count {
-            if !operands.is_empty() {
-                self.cursor.expect(",")?;
-            }
-            operands.push(self.operand()?);
-        }
-        Ok(operands)
+        (0..count).map(|index| if index == 0 { self.operand() } else { self.after(",", Self::operand) }).collect()
     }
 
     /// Two of one type, which only a constant expression repeats.
-    fn pair(&mut self, is_constant: bool) -> Result<Operands<'a>> {
+    fn two_operands(&mut self, is_constant: bool) -> Result<Operands<'a>> {
         let first = self.operand()?;
         self.cursor.expect(",")?;
         Ok(smallvec![first, if is_constant { self.member(first.ty)? } else { self.operand_of(first.ty)? }])
@@ -154,20 +143,17 @@ impl<'a> Parser<'a> {
     }
 
     fn label(&mut self) -> Result<Local> {
-        self.cursor.expect("label")?;
-        let name = self.cursor.expect_class(Class::Name(b'%'), "a block")?;
-        Ok(self.local(name))
+        self.after("label", Self::block_name).map(|name| self.local(name))
     }
 
     /// The instructions whose result depends on their operands alone.
-    fn computation(&mut self, word: &str, is_constant: bool) -> Result<Option<Parsed<'a>>> {
+    fn computation(&mut self, word: &str, is_constant: bool) -> Result<Option<Operation<'a>>> {
         let like = |opcode, operands: Operands<'a>, model: usize| (opcode, operands[model].ty, operands);
         Ok(Some(match word {
-            _ if let Some(opcode) = binary(word) => like(opcode, self.pair(is_constant)?, 0),
+            _ if let Some(opcode) = binary(word) => like(opcode, self.two_operands(is_constant)?, 0),
             _ if let Ok(cast) = word.parse() => {
                 let operands = self.operands(1)?;
-                self.cursor.expect("to")?;
-                (Opcode::Cast(cast), self.ty()?, operands)
+                (Opcode::Cast(cast), self.after("to", Self::ty)?, operands)
             }
             "fneg" => like(Opcode::Float(OpName::Fneg), self.operands(1)?, 0),
             "freeze" => like(Opcode::Freeze, self.operands(1)?, 0),
@@ -179,7 +165,7 @@ impl<'a> Parser<'a> {
                 let Some(index) = names.iter().position(|name| self.cursor.eat(name)) else {
                     return Err(self.cursor.unexpected("a predicate"));
                 };
-                let operands = self.pair(is_constant)?;
+                let operands = self.two_operands(is_constant)?;
                 let boolean = self.types.get(Shape::Integer(1))?;
                 (Opcode::Compare(first + index as u8), self.types.shaped_like(operands[0].ty, boolean)?, operands)
             }
@@ -202,30 +188,25 @@ impl<'a> Parser<'a> {
             }
             "getelementptr" => {
                 let container = self.ty()?;
-                self.cursor.expect(",")?;
-                let mut operands = self.operands(1)?;
+                let mut operands = self.after(",", |this| this.operands(1))?;
                 while self.more() {
                     operands.push(self.operand()?);
                 }
                 let vector = operands.iter().find(|it| it.ty.count().is_some()).unwrap_or(&operands[0]).ty;
-                (
-                    Opcode::GetElementPointer(container),
-                    self.types.shaped_like(vector, operands[0].ty.scalar())?,
-                    operands,
-                )
+                let ty = self.types.shaped_like(vector, operands[0].ty.scalar())?;
+                (Opcode::GetElementPointer(container), ty, operands)
             }
             _ => return Ok(None),
         }))
     }
 
-    fn effect(&mut self, word: &str, flags: Flags) -> Result<Parsed<'a>> {
+    fn effect(&mut self, word: &str, flags: Flags) -> Result<Operation<'a>> {
         let void = self.types.get(Shape::Void)?;
         let is_atomic = flags.contains(Flags::ATOMIC);
         Ok(match word {
             "load" => {
                 let ty = self.ty()?;
-                self.cursor.expect(",")?;
-                let operands = self.operands(1)?;
+                let operands = self.after(",", |this| this.operands(1))?;
                 (Opcode::Load(self.access(ty, is_atomic)?), ty, operands)
             }
             "store" => {
@@ -234,7 +215,7 @@ impl<'a> Parser<'a> {
             }
             "atomicrmw" => {
                 let name = self.cursor.expect_class(Class::Word, "an operation")?;
-                let Ok(update) = name.parse() else { refuse!("`atomicrmw {name}` is not supported") };
+                let Some(update) = Update::named(name) else { refuse!("`atomicrmw {name}` is not supported") };
                 let operands = self.operands(2)?;
                 (Opcode::Update(update, self.access(operands[1].ty, true)?), operands[1].ty, operands)
             }
@@ -249,8 +230,7 @@ impl<'a> Parser<'a> {
             "call" | "invoke" | "callbr" => self.call()?,
             "va_arg" => {
                 let operands = self.operands(1)?;
-                self.cursor.expect(",")?;
-                (Opcode::VariadicArgument, self.ty()?, operands)
+                (Opcode::VariadicArgument, self.after(",", Self::ty)?, operands)
             }
             "phi" => self.phi()?,
             "landingpad" => {
@@ -292,34 +272,30 @@ impl<'a> Parser<'a> {
         }
         targets.push(self.label()?);
         if word == "br" {
-            self.cursor.expect(",")?;
-            return Ok((Opcode::Branch(self.arena.alloc([targets[0], self.label()?])), operands));
+            return Ok((Opcode::Branch(self.arena.alloc([targets[0], self.after(",", Self::label)?])), operands));
         }
         self.cursor.expect("[")?;
         while !self.cursor.eat("]") {
             operands.push(self.member(ty)?);
-            self.cursor.expect(",")?;
-            targets.push(self.label()?);
+            targets.push(self.after(",", Self::label)?);
         }
         Ok((Opcode::Switch(self.arena.alloc_slice_copy(&targets)), operands))
     }
 
-    fn phi(&mut self) -> Result<Parsed<'a>> {
+    fn phi(&mut self) -> Result<Operation<'a>> {
         let ty = self.ty()?;
         let mut operands = Operands::new();
         let mut sources = SmallVec::<[Local; 4]>::new();
         while if sources.is_empty() { self.cursor.is("[") } else { self.more() } {
-            self.cursor.expect("[")?;
-            operands.push(self.operand_of(ty)?);
-            self.cursor.expect(",")?;
-            let name = self.cursor.expect_class(Class::Name(b'%'), "a block")?;
+            operands.push(self.after("[", |this| this.operand_of(ty))?);
+            let name = self.after(",", Self::block_name)?;
             sources.push(self.local(name));
             self.cursor.expect("]")?;
         }
         Ok((Opcode::Phi(self.arena.alloc_slice_copy(&sources)), ty, operands))
     }
 
-    fn alloca(&mut self) -> Result<Parsed<'a>> {
+    fn alloca(&mut self) -> Result<Operation<'a>> {
         let ty = self.ty()?;
         let mut align = ty.align;
         let mut space = 0;
@@ -334,7 +310,7 @@ impl<'a> Parser<'a> {
         Ok((Opcode::Alloca(ty, align), self.types.get(Shape::Pointer(space))?, count))
     }
 
-    fn call(&mut self) -> Result<Parsed<'a>> {
+    fn call(&mut self) -> Result<Operation<'a>> {
         self.attributes()?;
         let space = self.address_space()?;
         let ty = self.value_type()?;
@@ -373,12 +349,7 @@ impl<'a> Parser<'a> {
 
     /// Of the two orderings that `cmpxchg` has, it gives what either asks for.
     fn ordering(&mut self) -> Result<Ordering> {
-        let mut name = "";
-        if self.cursor.eat("syncscope") {
-            self.cursor.expect("(")?;
-            name = self.cursor.expect_class(Class::String, "a scope")?;
-            self.cursor.expect(")")?;
-        }
+        let name = if self.cursor.eat("syncscope") { self.in_brackets(|this| this.string("a scope"))? } else { "" };
         let scope = match name.trim_end_matches("one-as").trim_end_matches('-') {
             "singlethread" | "wavefront" => ir::Scope::Wave,
             "workgroup" => ir::Scope::Group,

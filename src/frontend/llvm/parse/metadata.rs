@@ -1,6 +1,5 @@
 //! Parses metadata, and looks into it.
 
-use super::super::syntax::{Attachments, Operand};
 use super::*;
 
 impl<'a> Parser<'a> {
@@ -49,10 +48,10 @@ impl<'a> Parser<'a> {
     /// The fields of a node. Anything else has none.
     pub fn fields(&mut self, metadata: Metadata<'a>) -> Result<&'a [(&'a str, Metadata<'a>)]> {
         let metadata = match metadata {
-            Metadata::Reference(name) if let Some(&node) = self.nodes.get(name) => node,
+            Metadata::Reference(name) if let Some(&node) = self.parsed.nodes.get(name) => node,
             Metadata::Reference(name) => {
                 let node = self.item(b'!', name, Self::metadata)?;
-                self.nodes.insert(name, node);
+                self.parsed.nodes.insert(name, node);
                 node
             }
             _ => metadata,

@@ -11,11 +11,12 @@ use bumpalo::Bump;
 
 pub use self::instructions::FLOAT_PREDICATES;
 use super::layout::Layout;
-use super::syntax::{Attributes, Local, Metadata, Symbol};
+use super::syntax::{Attachments, Attributes, Instruction, Local, Metadata, Operand, Symbol, Term};
 use super::tokens::{Class, Cursor, at_line};
-use super::types::{Type, Types};
+use super::types::{Shape, Type, Types};
 use crate::Result;
 use crate::base::collections::Map;
+use crate::base::error::refuse;
 use crate::frontend::lower::limits::{self, Expansion};
 
 /// The text of an item, after its name where that comes first, up to the offset `end`.
@@ -41,14 +42,20 @@ pub struct Parser<'a> {
     cursor: Cursor<'a>,
     /// By their sigils and names.
     items: Map<(u8, &'a str), Item<'a>>,
-    named_types: Map<&'a str, Type<'a>>,
+    parsed: Parsed<'a>,
+    scope: Scope<'a>,
+    depth: u32,
+}
+
+/// The items that have been parsed, by their names.
+#[derive(Default)]
+struct Parsed<'a> {
+    types: Map<&'a str, Type<'a>>,
     symbols: Map<&'a str, Symbol<'a>>,
     groups: Map<&'a str, Attributes<'a>>,
     nodes: Map<&'a str, Metadata<'a>>,
     /// The number that stands for the address of a function's block.
     block_addresses: Map<(&'a str, &'a str), u32>,
-    scope: Scope<'a>,
-    depth: u32,
 }
 
 /// The function that is being parsed.
@@ -61,17 +68,10 @@ struct Scope<'a> {
     unnamed: u32,
 }
 
-const ENTRY_CONVENTIONS: [&str; 9] = [
-    "amdgpu_kernel",
-    "spir_kernel",
-    "amdgpu_cs",
-    "amdgpu_ps",
-    "amdgpu_vs",
-    "amdgpu_gs",
-    "amdgpu_hs",
-    "amdgpu_ls",
-    "amdgpu_es",
-];
+fn is_entry_convention(word: &str) -> bool {
+    word == "spir_kernel"
+        || matches!(word.strip_prefix("amdgpu_"), Some("kernel" | "cs" | "ps" | "vs" | "gs" | "hs" | "ls" | "es"))
+}
 
 fn starts_item(cursor: Cursor) -> bool {
     match (cursor.token.class, cursor.token.text) {
@@ -86,8 +86,7 @@ fn starts_item(cursor: Cursor) -> bool {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(source: &'a str, arena: &'a Bump, expansion: &'a Expansion) -> Result<Self> {
-        let mut cursor = Cursor::new(source);
+    pub fn new(mut cursor: Cursor<'a>, arena: &'a Bump, expansion: &'a Expansion) -> Result<Self> {
         let mut items = Map::default();
         let mut entries = Vec::new();
         let mut layout = Layout::new(None)?;
@@ -129,29 +128,15 @@ impl<'a> Parser<'a> {
                 return Err(head.error(format!("`{}{name}` is defined twice", char::from(sigil))));
             }
         }
-        let (named_types, symbols, groups, nodes, block_addresses, scope) = Default::default();
         let types = Types::new(arena, layout);
-        Ok(Self {
-            arena,
-            expansion,
-            types,
-            entries,
-            cursor,
-            items,
-            named_types,
-            symbols,
-            groups,
-            nodes,
-            block_addresses,
-            scope,
-            depth: 0,
-        })
+        let parsed = Parsed::default();
+        Ok(Self { arena, expansion, types, entries, cursor, items, parsed, scope: Scope::default(), depth: 0 })
     }
 
     /// Parses another item, which must end where `parse` stops, and comes back.
     fn item<T>(&mut self, sigil: u8, name: &'a str, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let Some(&item) = self.items.get(&(sigil, name)) else {
-            crate::base::error::refuse!("`{}{}` is not defined", char::from(sigil), name.escape_debug())
+            refuse!("`{}{}` is not defined", char::from(sigil), name.escape_debug())
         };
         let outer = std::mem::replace(&mut self.cursor, item.cursor);
         let parsed = parse(self).map_err(|error| at_line(error, self.cursor.token.line))?;
@@ -173,6 +158,24 @@ impl<'a> Parser<'a> {
         let parsed = parse(self);
         self.depth -= 1;
         parsed
+    }
+
+    fn in_brackets<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.cursor.expect("(")?;
+        let parsed = parse(self)?;
+        self.cursor.expect(")").map(|()| parsed)
+    }
+
+    fn after<T>(&mut self, word: &str, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.cursor.expect(word).and_then(|()| parse(self))
+    }
+
+    fn string(&mut self, noun: &str) -> Result<&'a str> {
+        self.cursor.expect_class(Class::String, noun)
+    }
+
+    fn block_name(&mut self) -> Result<&'a str> {
+        self.cursor.expect_class(Class::Name(b'%'), "a block")
     }
 
     /// Items with commas between them, up to and with `closer`.
@@ -213,7 +216,7 @@ fn function_name<'a>(cursor: &mut Cursor<'a>) -> Result<(&'a str, Option<&'a str
         if let Some(name) = cursor.eat_class(Class::Name(b'@')) {
             return Ok((name, convention));
         }
-        convention = convention.or(ENTRY_CONVENTIONS.into_iter().find(|word| cursor.is(word)));
+        convention = convention.or(Some(cursor.token.text).filter(|word| cursor.is(word) && is_entry_convention(word)));
         cursor.skip()?;
     }
 }
@@ -229,7 +232,7 @@ fn target(cursor: &mut Cursor, layout: &mut Layout) -> Result<()> {
     match fields[..] {
         _ if !is_triple => *layout = Layout::new(Some(text))?,
         [""] | ["amdgcn", _, "amdhsa", ..] => {}
-        _ => crate::base::error::refuse!("the module is for `{text}`, and only amdgcn-amd-amdhsa is supported"),
+        _ => refuse!("the module is for `{text}`, and only amdgcn-amd-amdhsa is supported"),
     }
     Ok(())
 }

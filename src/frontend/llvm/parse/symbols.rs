@@ -1,13 +1,11 @@
 //! Parses functions, variables and aliases.
 
-use super::super::syntax::{Function, Instruction, Operand, Parameter, Term, Variable};
-use super::super::types::Shape;
+use super::super::syntax::{Function, Parameter, Variable};
 use super::*;
-use crate::base::error::refuse;
 
 impl<'a> Parser<'a> {
     pub fn symbol(&mut self, name: &'a str) -> Result<Symbol<'a>> {
-        if let Some(&symbol) = self.symbols.get(name) {
+        if let Some(&symbol) = self.parsed.symbols.get(name) {
             return Ok(symbol);
         }
         let symbol = match self.items.get(&(b'@', name)) {
@@ -17,7 +15,7 @@ impl<'a> Parser<'a> {
             Some(item) if item.cursor.is("define") => self.item(b'@', name, Self::function)?,
             _ => self.item(b'@', name, Self::variable)?,
         };
-        self.symbols.insert(name, symbol);
+        self.parsed.symbols.insert(name, symbol);
         Ok(symbol)
     }
 
@@ -35,8 +33,7 @@ impl<'a> Parser<'a> {
         let host_writes = self.cursor.eat("externally_initialized");
         if self.cursor.eat("alias") {
             self.value_type()?;
-            self.cursor.expect(",")?;
-            let target = self.operand()?;
+            let target = self.after(",", Self::operand)?;
             return Ok(Symbol::Alias(self.arena.alloc(target)));
         }
         let is_constant = self.cursor.eat("constant");
@@ -74,7 +71,7 @@ impl<'a> Parser<'a> {
     /// Where a linker is to put a symbol.
     fn skip_placement(&mut self) -> Result<()> {
         while self.cursor.eat("section") || self.cursor.eat("partition") {
-            self.cursor.expect_class(Class::String, "a name")?;
+            self.string("a name")?;
         }
         Ok(())
     }
@@ -104,8 +101,7 @@ impl<'a> Parser<'a> {
             }
         }
         let attachments = self.attachments(false)?;
-        self.cursor.expect("{")?;
-        let blocks = self.blocks()?;
+        let blocks = self.after("{", Self::blocks)?;
         Ok(Symbol::Function(self.arena.alloc(Function {
             name,
             returns,

@@ -1,8 +1,6 @@
 //! Parses types.
 
-use super::super::types::Shape;
 use super::*;
-use crate::base::error::refuse;
 
 impl<'a> Parser<'a> {
     pub(super) fn ty(&mut self) -> Result<Type<'a>> {
@@ -34,14 +32,13 @@ impl<'a> Parser<'a> {
 
     fn sequence<N: std::str::FromStr>(&mut self, closer: &str) -> Result<(Type<'a>, N)> {
         let count = self.cursor.number()?;
-        self.cursor.expect("x")?;
-        let element = self.nested(Self::ty)?;
+        let element = self.after("x", |this| this.nested(Self::ty))?;
         self.cursor.expect(closer)?;
         Ok((element, count))
     }
 
     fn named_type(&mut self, name: &'a str) -> Result<Type<'a>> {
-        if let Some(&ty) = self.named_types.get(name) {
+        if let Some(&ty) = self.parsed.types.get(name) {
             return Ok(ty);
         }
         let ty = self.item(b'%', name, |this| {
@@ -49,18 +46,12 @@ impl<'a> Parser<'a> {
             // A struct counts its own depth. A mere other name must too, as it may lead back here.
             if this.cursor.token.class == Class::Name(b'%') { this.nested(Self::ty) } else { this.ty() }
         })?;
-        self.named_types.insert(name, ty);
+        self.parsed.types.insert(name, ty);
         Ok(ty)
     }
 
     /// 0 where none is given.
     pub(super) fn address_space(&mut self) -> Result<u32> {
-        if !self.cursor.eat("addrspace") {
-            return Ok(0);
-        }
-        self.cursor.expect("(")?;
-        let space = self.cursor.number()?;
-        self.cursor.expect(")")?;
-        Ok(space)
+        if self.cursor.eat("addrspace") { self.in_brackets(|this| this.cursor.number()) } else { Ok(0) }
     }
 }

@@ -1,26 +1,14 @@
 //! The intrinsics `llvm.amdgcn.*`: what a dispatch gives, barriers and hints, and the hardware's own float operations.
 
-use smallvec::smallvec;
-
-use super::intrinsics::Call;
 use super::*;
-use crate::frontend::lower::types::Memory;
-use crate::ir::{Fence, Input, MatrixOp, Scope};
+use crate::ir::MatrixOp;
 
-/// Those that only advise the scheduler or the caches.
-const HINTS: [&str; 11] = [
-    "flat.prefetch",
-    "global.prefetch",
-    "iglp.opt",
-    "s.buffer.prefetch.data",
-    "s.nop",
-    "s.prefetch.data",
-    "s.setprio",
-    "s.sleep",
-    "s.sleep.var",
-    "sched.barrier",
-    "sched.group.barrier",
-];
+/// Whether it only advises the caches or the scheduler.
+fn is_hint(name: &str) -> bool {
+    matches!(name, "flat.prefetch" | "global.prefetch" | "s.buffer.prefetch.data" | "s.prefetch.data")
+        || matches!(name, "iglp.opt" | "sched.barrier" | "sched.group.barrier")
+        || matches!(name, "s.nop" | "s.setprio" | "s.sleep" | "s.sleep.var")
+}
 
 fn input(name: &str) -> Option<Input> {
     let axis = |prefix| ["x", "y", "z"].iter().position(|&axis| name.strip_prefix(prefix) == Some(axis));
@@ -54,14 +42,8 @@ fn unary(name: &str) -> Option<OpName> {
 
 impl<'a> Translator<'_, '_, 'a> {
     pub(super) fn amdgcn(&mut self, call: &Call<'_, 'a>) -> Result<Option<Parts>> {
-        for family in [
-            Self::on_dispatch,
-            Self::hardware_float,
-            Self::on_packed,
-            Self::across_lanes,
-            Self::on_buffer,
-            Self::matrix_product,
-        ] {
+        let arithmetic = [Self::hardware_float, Self::on_packed, Self::matrix_product];
+        for family in [Self::on_dispatch, Self::across_lanes, Self::on_buffer].into_iter().chain(arithmetic) {
             if let Some(parts) = family(self, call)? {
                 return Ok(Some(parts));
             }
@@ -73,7 +55,7 @@ impl<'a> Translator<'_, '_, 'a> {
         let waiting = |scope, global| Fence { scope, acquire: false, release: true, local: true, global };
         match (call.name, call.arguments) {
             (name, []) if let Some(input) = input(name) => return Ok(Some(smallvec![self.b.input(input)])),
-            (name, _) if HINTS.contains(&name) => {}
+            (name, _) if is_hint(name) => {}
             ("s.barrier", []) => {
                 // Programs rely on the wait for local memory that older GPUs always had here.
                 self.fence(waiting(Scope::Group, false));
@@ -112,20 +94,15 @@ impl<'a> Translator<'_, '_, 'a> {
 
     fn hardware_float(&mut self, call: &Call<'_, 'a>) -> Result<Option<Parts>> {
         let Call { name, ty, arguments, .. } = *call;
-        let last = |arguments: &'_ [Typed<'a>]| {
-            arguments.split_last().map(|(&last, rest)| (last, rest.to_vec())).ok_or_else(misfit)
-        };
+        let has_zero = |x, y| (Or, (Feq, x, 0), (Feq, y, 0));
         match name {
-            _ if let Some(name) = unary(name) => self.each_float::<1>(arguments, |t, x| t.op(name, &x)),
-            "fmed3" => self.each_float::<3>(arguments, |t, all| t.op(Fmed3, &all)),
-            "div.fixup" => self.each_float::<3>(arguments, |t, all| t.op(DivFixup, &all)),
+            _ if let Some(name) = unary(name) => self.each_op::<1>(name, arguments),
+            "fmed3" => self.each_op::<3>(Fmed3, arguments),
+            "div.fixup" => self.each_op::<3>(DivFixup, arguments),
             "div.fmas" => {
-                let (is_scaled, rest) = last(arguments)?;
+                let (is_scaled, rest) = arguments.split_last().ok_or_else(misfit)?;
                 let is_scaled = is_scaled.scalar()?;
-                self.each_float::<3>(&rest, |t, all| {
-                    let [scaled, plain] = [DivFmas, Fma].map(|name| t.op(name, &all));
-                    t.select(is_scaled, scaled, plain)
-                })
+                self.each_float(rest, |t, [x, y, z]| t.emit((Select, is_scaled, (DivFmas, x, y, z), (Fma, x, y, z))))
             }
             "div.scale" => {
                 let [numerator, denominator, which] = exactly(arguments)?;
@@ -137,29 +114,23 @@ impl<'a> Translator<'_, '_, 'a> {
             "class" => self.each(arguments, |t, [x, mask]| Ok(smallvec![t.classify(x, mask.scalar()?)?])),
             "frexp.exp" => self.each(arguments, |t, [x]| {
                 let x = t.float_operand(x)?;
-                let exponent = integers::Integer::of(Width::B32, t.op(FrexpExp, &[x]));
+                let exponent = Integer::of(Width::B32, t.emit((FrexpExp, x)));
                 Ok(t.resize_integer(&exponent, ty.bits.max(1), true).limbs)
             }),
             "rsq.clamp" => self.each_float(arguments, |t, [x]| {
                 let width = t.b.width(x);
                 let most = width.float(f64::INFINITY) - 1;
-                let root = t.op(HwRsq, &[x]);
-                let capped = t.op_with(Fmin, root, most);
-                t.op_with(Fmax, capped, most | width.sign_bit())
+                t.emit((Fmax, (Fmin, (HwRsq, x), most), most | width.sign_bit()))
             }),
-            "fmul.legacy" => self.each_float(arguments, |t, pair| {
-                let [product, zero] = [t.op(Fmul, &pair), t.like(pair[0], 0)];
-                t.unless_zero(pair, product, zero)
-            }),
-            "fma.legacy" => self.each_float(arguments, |t, all @ [x, y, z]| {
-                let sum = t.op(Fma, &all);
-                t.unless_zero([x, y], sum, z)
-            }),
+            "fmul.legacy" => self.each_float(arguments, |t, [x, y]| t.emit((Select, has_zero(x, y), 0, (Fmul, x, y)))),
+            "fma.legacy" => {
+                self.each_float(arguments, |t, [x, y, z]| t.emit((Select, has_zero(x, y), z, (Fma, x, y, z))))
+            }
             // It rounds twice.
             "fmad.ftz" => self.each_float(arguments, |t, all| {
                 t.b.permissions -= Permissions::CONTRACT;
                 let [x, y, z] = all.map(|it| t.flushed(it, true));
-                let product = t.op(Fmul, &[x, y]);
+                let product = t.emit((Fmul, x, y));
                 let terms = [t.flushed(product, true), z];
                 let sum = t.op(Fadd, &terms);
                 t.flushed(sum, true)
@@ -167,13 +138,6 @@ impl<'a> Translator<'_, '_, 'a> {
             _ => return Ok(None),
         }
         .map(Some)
-    }
-
-    /// `result`, or `otherwise` if a factor is zero.
-    fn unless_zero(&mut self, factors: [Value; 2], result: Value, otherwise: Value) -> Value {
-        let tests = factors.map(|factor| self.op_with(Feq, factor, 0));
-        let has_zero = self.op(Or, &tests);
-        self.select(has_zero, otherwise, result)
     }
 
     /// The WMMA and MFMA forms that cooperative matrices use too. Their operands are the instruction's registers.
@@ -203,9 +167,7 @@ impl<'a> Translator<'_, '_, 'a> {
         for matrix in matrices {
             words.append(&mut self.words_of(matrix)?);
         }
-        if words.len() != op.operands() {
-            return Err(misfit());
-        }
+        fits(words.len() == op.operands())?;
         let sum = self.b.inst(Kind::Matrix(op), &words, &vec![Width::B32; op.results()]);
         self.words_as(sum, call.ty).map(Some)
     }

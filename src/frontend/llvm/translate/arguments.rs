@@ -1,17 +1,11 @@
 //! The parameters of functions, and a kernel's arguments as `llc` lays them out.
 
-use super::super::layout::{CONSTANT, LOCAL, PRIVATE};
-use super::super::plain_name;
-use super::super::syntax::{Function, Metadata, Parameter};
-use super::integers::Integer;
+use super::super::syntax::Parameter;
 use super::*;
 use crate::frontend::lower::addresses::align_after;
-use crate::frontend::lower::types::{self as lower, Memory, Pointer};
+use crate::frontend::lower::kernel::RUNTIME_ALIGNMENT;
 use crate::frontend::lower::{NO_ENQUEUE, NO_PIPES};
-use crate::ir::{Argument, ArgumentKind, Block, Input};
-
-/// What the runtime gives to the arguments at least.
-const RUNTIME_ALIGNMENT: u32 = 16;
+use crate::ir::{Argument, ArgumentKind};
 
 /// What clang's metadata says of an argument in OpenCL C.
 struct Described<'a> {
@@ -33,7 +27,7 @@ impl<'a> Translator<'_, '_, 'a> {
                 let original = std::mem::replace(&mut value, self.typed(ty, &copy)?);
                 let [to, from] = [self.place(value, align)?, self.place(original, align)?];
                 let size = self.word(pointee.size as u32);
-                self.copy(to, from, size)?;
+                self.copy(to, from, size, None)?;
             }
             self.define(local, value)?;
         }
@@ -50,9 +44,8 @@ impl<'a> Translator<'_, '_, 'a> {
         }
         let mut columns = Vec::new();
         for kind in ["kernel_arg_name", "kernel_arg_base_type", "kernel_arg_type_qual", "kernel_arg_access_qual"] {
-            columns.push(
-                self.reader.parser.tuple(function.attachments.get(kind))?.map(Metadata::text).collect::<Vec<_>>(),
-            );
+            let items = self.reader.parser.tuple(function.attachments.get(kind))?;
+            columns.push(Vec::from_iter(items.map(Metadata::text)));
         }
         for (index, &parameter) in function.parameters.iter().enumerate() {
             let [name, rest @ ..] = [0, 1, 2, 3].map(|column| columns[column].get(index).copied().flatten());
@@ -66,11 +59,8 @@ impl<'a> Translator<'_, '_, 'a> {
         Ok(())
     }
 
-    fn describe(
-        &self,
-        Parameter { local, ty, attributes }: Parameter<'a>,
-        described: &Described<'a>,
-    ) -> Result<Argument> {
+    fn describe(&self, parameter: Parameter<'a>, described: &Described<'a>) -> Result<Argument> {
+        let Parameter { local, ty, attributes } = parameter;
         let stored = attributes.by_reference.unwrap_or(ty);
         let align = attributes.by_reference.and(attributes.align).unwrap_or(stored.align);
         let kind = match (stored.shape, described.base_type) {
@@ -88,18 +78,10 @@ impl<'a> Translator<'_, '_, 'a> {
             (Shape::Pointer(_), _) if stored.bits == 32 => ArgumentKind::Pointer(Space::Private),
             _ => ArgumentKind::Value,
         };
-        let arguments = &self.kernel.signature.arguments;
-        let offset = arguments.last().map_or(0, |last| last.offset + last.size).next_multiple_of(align);
-        if u64::from(offset) + stored.size > limits::ARGUMENT_SIZE.into() {
-            refuse!("the arguments take more than the limit of {} bytes", limits::ARGUMENT_SIZE);
-        }
         let own = Some(self.names[local.as_u32() as usize]).filter(|name| name.parse::<u32>().is_err());
         let name = described.name.or(own).map(|name| plain_name(name, self.b.arena));
         Ok(Argument {
-            name: name.map_or_else(|| format!("arg{}", arguments.len()), String::from),
             kind,
-            offset,
-            size: stored.size as u32,
             align: match kind {
                 ArgumentKind::Value => align,
                 // The runtime aligns local memory as the metadata asks.
@@ -111,6 +93,7 @@ impl<'a> Translator<'_, '_, 'a> {
                 ArgumentKind::Image(_) => described.access == "read_only",
                 _ => kind == ArgumentKind::Pointer(Space::Constant) || attributes.read_only && attributes.no_alias,
             },
+            ..self.kernel.next_argument(name, stored.size, align)?
         })
     }
 

@@ -1,32 +1,10 @@
 //! Atomic accesses and fences.
 
-use smallvec::smallvec;
-
-use super::super::layout::PRIVATE;
-use super::super::syntax::{Metadata, Ordering, Update};
-use super::integers::Integer;
+use super::super::syntax::Ordering;
 use super::*;
-use crate::frontend::lower::Object;
 use crate::frontend::lower::atomics::AtomicTarget;
 use crate::frontend::lower::memory::writable;
-use crate::frontend::lower::types::Memory;
-use crate::ir::{Access, AtomicOp, Fence, Scope};
-
-fn native(update: Update) -> Option<AtomicOp> {
-    Some(match update {
-        Update::Xchg => AtomicOp::Exchange,
-        Update::Add => AtomicOp::Add,
-        Update::Sub => AtomicOp::Sub,
-        Update::And => AtomicOp::And,
-        Update::Or => AtomicOp::Or,
-        Update::Xor => AtomicOp::Xor,
-        Update::Max => AtomicOp::Smax,
-        Update::Min => AtomicOp::Smin,
-        Update::Umax => AtomicOp::Umax,
-        Update::Umin => AtomicOp::Umin,
-        _ => return None,
-    })
-}
+use crate::ir::{Access, AtomicOp};
 
 /// What an access does with the values that follow its pointer.
 #[derive(Clone, Copy)]
@@ -59,12 +37,12 @@ impl<'a> Translator<'_, '_, 'a> {
     }
 
     /// Puts the fences of an ordering around a relaxed access.
-    fn ordered(
+    fn ordered<T>(
         &mut self,
-        place: Object<'a>,
+        place: Object,
         ordering: Ordering,
-        access: impl FnOnce(&mut Self) -> Result<Parts>,
-    ) -> Result<Parts> {
+        access: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         let Ordering { scope, acquire, release, one_space } = ordering;
         let memory = place.ty.as_pointer()?.memory;
         let is_in = |spaces: &[Space]| !one_space || spaces.iter().any(|&space| memory == Memory::Space(space));
@@ -90,11 +68,8 @@ impl<'a> Translator<'_, '_, 'a> {
         let pointer = place.ty.as_pointer()?;
         let Memory::Space(space) = pointer.memory else { return Err(misfit()) };
         let access = Access { volatile: pointer.volatile, ..Access::new(space, width.bytes()) };
-        Ok(AtomicTarget::Memory(
-            place.parts,
-            access,
-            if space == Space::Local { scope.min(Scope::Group) } else { scope },
-        ))
+        let scope = if space == Space::Local { scope.min(Scope::Group) } else { scope };
+        Ok(AtomicTarget::Memory(place.parts, access, scope))
     }
 
     fn as_one(&mut self, value: Typed<'a>, width: Width) -> Result<Value> {
@@ -122,15 +97,15 @@ impl<'a> Translator<'_, '_, 'a> {
     pub(super) fn atomic_store(&mut self, place: Object<'a>, value: Typed<'a>, ordering: Ordering) -> Result<()> {
         let width = self.atomic_width(place, value.ty)?;
         writable(place)?;
-        let store = |t: &mut Self| {
+        self.ordered(place, Ordering { acquire: false, ..ordering }, |t| {
             if width < Width::B32 {
-                return t.store_typed(t.volatile_if(place, true)?, value).map(|()| smallvec![]);
+                return t.store_typed(t.volatile_if(place, true)?, value);
             }
             let place = t.atomic_place(place, width, ordering.scope)?;
             let bits = t.as_one(value, width)?;
-            Ok(t.relaxed(place, width, AtomicOp::Store, &[bits]).into())
-        };
-        self.ordered(place, Ordering { acquire: false, ..ordering }, store).map(drop)
+            t.relaxed(place, width, AtomicOp::Store, &[bits]);
+            Ok(())
+        })
     }
 
     pub(super) fn atomic_instruction(
@@ -147,9 +122,9 @@ impl<'a> Translator<'_, '_, 'a> {
         };
         let excluded: Vec<_> =
             self.reader.parser.tuple(instruction.attachments.get("noalias.addrspace"))?.map(Metadata::number).collect();
-        let is_shared = excluded
-            .chunks(2)
-            .any(|range| matches!(*range, [Some(start), Some(end)] if (start..end).contains(&PRIVATE.into())));
+        let has_private =
+            |range: &[_]| matches!(*range, [Some(start), Some(end)] if (start..end).contains(&PRIVATE.into()));
+        let is_shared = excluded.chunks(2).any(has_private);
         let promises = ["amdgpu.no.remote.memory", "amdgpu.no.fine.grained.memory"];
         let may_be_remote = promises.into_iter().all(|kind| instruction.attachments.get(kind).is_none());
         let mut old = self.ordered(place, ordering, |t| {
@@ -163,7 +138,7 @@ impl<'a> Translator<'_, '_, 'a> {
         })?;
         if let Change::Exchange(expected, _) = change {
             let found = Integer { bits: expected.ty.bits, limbs: old.clone() };
-            old.push(self.compare_integers(Ieq, &found, &self.integer(expected)?));
+            old.push(self.compare_integers(Ieq, &found, &expected.integer()?));
         }
         Ok(old)
     }
@@ -188,7 +163,8 @@ impl<'a> Translator<'_, '_, 'a> {
         writable(place)?;
         let direct = match change {
             _ if width < Width::B32 => None,
-            Change::Update(update, value) => native(update).map(|op| (op, vec![value])),
+            Change::Update(Update::Native(op), value) => Some((op, vec![value])),
+            Change::Update(..) => None,
             Change::Exchange(expected, new) => Some((AtomicOp::CompareExchange, vec![new, expected])),
         };
         if let Some((op, values)) = direct {
@@ -202,15 +178,13 @@ impl<'a> Translator<'_, '_, 'a> {
         let last = address.len() - 1;
         let mut shift = self.constant(whole, 0);
         if place.ty.as_pointer()?.align < whole.bytes() {
-            let within = self.op_with(And, address[last], 3);
-            address[last] = self.op(Isub, &[address[last], within]);
-            let bytes = self.resize(within, whole, false);
-            shift = self.op_with(Shl, bytes, 3);
+            let within = self.emit((And, address[last], 3));
+            address[last] = self.emit((Isub, address[last], within));
+            shift = self.emit((Shl, (whole, within), 3));
         }
         let word = self.atomic_place(self.object(place.ty, &address), whole, scope)?;
         let field = |t: &mut Self, word| {
-            let moved = t.op(Lshr, &[word, shift]);
-            let bits = t.resize(moved, width, false);
+            let bits = t.emit((width, (Lshr, word, shift)));
             t.as_typed(bits, ty)
         };
         let attempt = self.begin_update(word, whole);
@@ -219,7 +193,7 @@ impl<'a> Translator<'_, '_, 'a> {
         let new = self.changed(old, change)?;
         let new = self.as_one(new, width)?;
         let [mask, new] =
-            [self.constant(whole, width.mask()), self.resize(new, whole, false)].map(|it| self.op(Shl, &[it, shift]));
+            [self.constant(whole, width.mask()), self.resize(new, whole, false)].map(|it| self.emit((Shl, it, shift)));
         let new = self.blend(mask, new, attempt.expected);
         let found = self.end_update(word, attempt, new);
         field(self, found)
@@ -230,50 +204,28 @@ impl<'a> Translator<'_, '_, 'a> {
         let (update, value) = match change {
             Change::Update(update, value) => (update, value),
             Change::Exchange(expected, new) => {
-                let is_expected = self.compare_integers(Ieq, &self.integer(old)?, &self.integer(expected)?);
+                let is_expected = self.compare_integers(Ieq, &old.integer()?, &expected.integer()?);
                 let parts = self.select_parts(is_expected, new.parts, old.parts);
                 return self.typed(old.ty, &parts);
             }
         };
         let pair = [old, value];
-        let float = |t: &mut Self, name| t.each_float::<2>(&pair, |t, pair| t.op(name, &pair));
         let parts = match update {
-            Update::Xchg => return Ok(value),
-            Update::Fadd => float(self, Fadd),
-            Update::Fsub => float(self, Fsub),
-            Update::Fmin => float(self, Fmin),
-            Update::Fmax => float(self, Fmax),
+            Update::Native(op) if let Some(name) = op.combining() => self.each_integer(name, &pair),
+            Update::Native(_) => return Ok(value),
+            Update::Fadd => self.each_op::<2>(Fadd, &pair),
+            Update::Fsub => self.each_op::<2>(Fsub, &pair),
+            Update::Fmin => self.each_op::<2>(Fmin, &pair),
+            Update::Fmax => self.each_op::<2>(Fmax, &pair),
             Update::Fminimum => self.each_float(&pair, |t, pair| t.propagating(Fmin, pair)),
             Update::Fmaximum => self.each_float(&pair, |t, pair| t.propagating(Fmax, pair)),
             Update::UsubSat => self.each_integer(UsubSat, &pair),
-            Update::Nand | Update::UincWrap | Update::UdecWrap | Update::UsubCond => {
-                self.each_value(&pair, |t, [old, value]| t.compound_update(update, old, value))
-            }
-            _ => self.each_integer(native(update).and_then(AtomicOp::combining).ok_or_else(misfit)?, &pair),
+            Update::Nand => self.each_value(&pair, |t, [x, y]| t.emit((Not, (And, x, y)))),
+            Update::UsubCond => self.each_value(&pair, |t, [x, y]| t.emit((Select, (Ult, x, y), x, (Isub, x, y)))),
+            Update::UincWrap => self.each_value(&pair, |t, [x, y]| t.emit((Select, (Ult, x, y), (Iadd, x, 1), 0))),
+            // From zero the difference wraps, and is then no less than any bound.
+            Update::UdecWrap => self.each_value(&pair, |t, [x, y]| t.emit((Umin, (Isub, x, 1), y))),
         }?;
         self.typed(old.ty, &parts)
-    }
-
-    fn compound_update(&mut self, update: Update, old: Value, value: Value) -> Value {
-        let is_below = self.op(Ult, &[old, value]);
-        match update {
-            Update::UincWrap => {
-                let [next, zero] = [self.op_with(Iadd, old, 1), self.like(old, 0)];
-                self.select(is_below, next, zero)
-            }
-            // From zero the difference wraps, and is then no less than any bound.
-            Update::UdecWrap => {
-                let next = self.op_with(Isub, old, 1);
-                self.op(Umin, &[next, value])
-            }
-            Update::UsubCond => {
-                let difference = self.op(Isub, &[old, value]);
-                self.select(is_below, old, difference)
-            }
-            _ => {
-                let both = self.op(And, &[old, value]);
-                self.op(Not, &[both])
-            }
-        }
     }
 }

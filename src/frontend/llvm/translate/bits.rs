@@ -1,6 +1,5 @@
 //! Cuts a string of bits into other pieces: for `bitcast`, and for the values that memory holds in another form.
 
-use super::super::types::Limb;
 use super::*;
 
 /// A value whose low `count` bits lie at `start` in a string.
@@ -22,11 +21,8 @@ impl<'a> Translator<'_, '_, 'a> {
         for (&value, &(_, count)) in parts.iter().zip(have) {
             let words = self.split(value, Width::B32);
             let starts = (0..count).step_by(32);
-            pieces.extend(words.into_iter().zip(starts).map(|(value, at)| Piece {
-                value,
-                start: start + at,
-                count: (count - at).min(32),
-            }));
+            let piece = |(value, at)| Piece { value, start: start + at, count: 32.min(count - at) };
+            pieces.extend(words.into_iter().zip(starts).map(piece));
             start += count;
         }
         let mut start = 0;
@@ -34,7 +30,7 @@ impl<'a> Translator<'_, '_, 'a> {
             let mut value = self.gather(&pieces, start, (width.min(Width::B32), count.min(32)));
             if count > 32 {
                 let high = self.gather(&pieces, start + 32, (Width::B32, count - 32));
-                value = self.op(Pack, &[value, high]);
+                value = self.emit((Pack, value, high));
             }
             start += count;
             value
@@ -50,24 +46,22 @@ impl<'a> Translator<'_, '_, 'a> {
         for piece in pieces[first..].iter().take_while(|piece| piece.start < end) {
             let mut value = piece.value;
             if piece.start + piece.count < end && piece.count < self.b.width(value).bits() {
-                value = self.op_with(And, value, (1 << piece.count) - 1);
+                value = self.emit((And, value, (1u64 << piece.count) - 1));
             }
             if piece.start < start {
-                value = self.op_with(Lshr, value, (start - piece.start).into());
+                value = self.emit((Lshr, value, start - piece.start));
             }
             value = self.resize(value, width, false);
             if piece.start > start {
-                value = self.op_with(Shl, value, (piece.start - start).into());
+                value = self.emit((Shl, value, piece.start - start));
             }
-            gathered = Some(gathered.map_or(value, |low| self.op(Or, &[low, value])));
+            gathered = Some(gathered.map_or(value, |low| self.emit((Or, low, value))));
         }
         gathered.unwrap_or_else(|| self.constant(width, 0))
     }
 
     pub(super) fn bit_cast(&mut self, value: Typed<'a>, ty: Type<'a>) -> Result<Parts> {
-        if value.ty.bits != ty.bits || ty.bits == 0 {
-            return Err(misfit());
-        }
+        fits(value.ty.bits == ty.bits && ty.bits > 0)?;
         Ok(self.recut_bits(value.parts, &value.ty.limbs()?, &ty.limbs()?))
     }
 
@@ -83,14 +77,12 @@ impl<'a> Translator<'_, '_, 'a> {
 
     pub(super) fn swap_bytes(&mut self, x: Typed<'a>) -> Result<Parts> {
         let own = x.ty.limbs()?;
-        if let Some(width @ Width::B16) = Width::from_bits(x.ty.bits) {
-            let half = self.constant(width, 8);
-            return Ok(smallvec::smallvec![self.op(Fshr, &[x.parts[0], x.parts[0], half])]);
+        if x.ty.bits == 16 {
+            return Ok(smallvec![self.emit((Fshr, x.parts[0], x.parts[0], 8))]);
         }
         if x.ty.bits.is_multiple_of(32) {
-            let reversed = self.word(0x0001_0203);
-            let words: Parts =
-                self.words_of(x)?.into_iter().rev().map(|word| self.op(Perm, &[word, word, reversed])).collect();
+            let words = self.words_of(x)?;
+            let words: Parts = words.into_iter().rev().map(|word| self.emit((Perm, word, word, 0x0001_0203))).collect();
             return self.words_as(&words, x.ty);
         }
         let bytes = vec![(Width::B8, 8); x.ty.bits as usize / 8];

@@ -1,13 +1,7 @@
 //! The intrinsics that make a buffer's descriptor, and that access a raw buffer through one.
 
-use smallvec::smallvec;
-
 use super::atomics::Change;
-use super::intrinsics::Call;
 use super::*;
-use crate::frontend::lower::Object;
-use crate::frontend::lower::types::{self as lower, Memory, Pointer};
-use crate::ir::Scope;
 
 /// The bit of the cache policy that asks for a streaming access, on every target but gfx1201.
 const NON_TEMPORAL: u64 = 2;
@@ -22,7 +16,7 @@ impl<'a> Translator<'_, '_, 'a> {
         let Some((values, &[descriptor, offset, more, policy])) = arguments.split_last_chunk() else { return Ok(None) };
         let change = match (name.strip_prefix("raw.buffer.atomic."), values) {
             (Some("cmpswap"), &[new, expected]) if new.ty == expected.ty => Some(Change::Exchange(expected, new)),
-            (Some(update), &[value]) if let Ok(update) = update.parse() => Some(Change::Update(update, value)),
+            (Some(update), &[value]) if let Some(update) = Update::named(update) => Some(Change::Update(update, value)),
             _ => None,
         };
         let place = |t: &mut Self, ty, is_atomic| t.buffer_place(descriptor, [offset, more], policy, ty, is_atomic);
@@ -46,14 +40,10 @@ impl<'a> Translator<'_, '_, 'a> {
 
     fn make_descriptor(&mut self, ty: Type<'a>, [base, stride, size, flags]: [Typed<'a>; 4]) -> Result<Parts> {
         let base = self.index(base, Width::B64, false)?;
-        let [low, high] = [Lo, Hi].map(|half| self.op(half, &[base]));
+        let [low, high] = [Lo, Hi].map(|half| self.emit((half, base)));
         let halves = [self.resize(high, Width::B16, false), self.index(stride, Width::B16, false)?];
-        let words = [
-            low,
-            self.join(&halves, Width::B32),
-            self.index(size, Width::B32, false)?,
-            self.index(flags, Width::B32, false)?,
-        ];
+        let second = self.join(&halves, Width::B32);
+        let words = [low, second, self.index(size, Width::B32, false)?, self.index(flags, Width::B32, false)?];
         self.change_space(&words, super::super::layout::DESCRIPTOR, ty.space().ok_or_else(misfit)?)
     }
 

@@ -1,11 +1,8 @@
 //! Calls of OpenCL C's built-in functions. Their values change to the types that the shared lowering takes.
 
-use smallvec::smallvec;
-
 use super::*;
 use crate::frontend::lower::handles::{Handle, Image};
-use crate::frontend::lower::types::{self as lower, Memory, Pointer};
-use crate::frontend::lower::{Object, Objects, named};
+use crate::frontend::lower::{Objects, named};
 use crate::ir::{Api, Dimension, SAMPLER_WORDS};
 
 /// The image that a mangled name says its first parameter is.
@@ -23,14 +20,8 @@ fn image_in(name: &str) -> Result<Option<Image>> {
         ("3d", Dimension::D3),
     ];
     let (_, dimension) = kinds.into_iter().find(|(kind, _)| rest.starts_with(kind)).ok_or_else(misfit)?;
-    Ok(Some(Image {
-        dimension,
-        channels: 4,
-        indirect: true,
-        read_only: rest.contains("_ro"),
-        volatile: false,
-        float: false,
-    }))
+    let read_only = rest.contains("_ro");
+    Ok(Some(Image { dimension, channels: 4, indirect: true, read_only, volatile: false, float: false }))
 }
 
 impl<'a> Translator<'_, '_, 'a> {
@@ -42,8 +33,7 @@ impl<'a> Translator<'_, '_, 'a> {
         if let ("__printf_alloc", &[size]) = (name, arguments) {
             let size = self.index(size, Width::B32, false)?;
             let (fits, place) = self.reserve_printed(size)?;
-            let null = self.constant(Width::B64, 0);
-            return Ok(smallvec![self.select(fits, place.scalar()?, null)]);
+            return Ok(smallvec![self.emit((Select, fits, place.scalar()?, 0))]);
         }
         if let (Some(image), [first, rest @ ..]) = (image_in(name)?, &mut objects[..]) {
             let handle = Handle { image: Some(image), ..Handle::default() };
@@ -77,9 +67,8 @@ impl<'a> Translator<'_, '_, 'a> {
     }
 
     fn address_in(&self, pointer: Object) -> Result<Value> {
-        pointer
-            .scalar()
-            .and_then(|address| if self.b.width(address) == Width::B64 { Ok(address) } else { Err(misfit()) })
+        let address = pointer.scalar()?;
+        fits(self.b.width(address) == Width::B64).map(|()| address)
     }
 
     /// The bytes from a pointer on, if it is known to lead into a constant.

@@ -1,11 +1,6 @@
 //! Calls, and the further arguments of variadic functions.
 
-use smallvec::{SmallVec, smallvec};
-
-use super::super::layout::{FLAT, PRIVATE};
-use super::super::syntax::{Attributes, Function};
-use super::control::Body;
-use super::integers::Integer;
+use super::super::syntax::Attributes;
 use super::*;
 
 /// The further arguments of a variadic function lie in private memory, each at a multiple of this.
@@ -43,19 +38,15 @@ impl<'a> Translator<'_, '_, 'a> {
                 Symbol::Function(callee) => return self.call_defined(body, callee, call.ty, &arguments),
                 Symbol::Declaration => {
                     let aligns = [0, 1].map(|index| attributes.get(index).and_then(|it| it.align).unwrap_or(1));
+                    let Instruction { ty, operands, .. } = *call;
+                    let call =
+                        |full| Call { name: without_types(full), full, ty, arguments: &arguments, operands, aligns };
                     let parts = match name.strip_prefix("llvm.") {
-                        Some(full) => self.intrinsic(&intrinsics::Call {
-                            name: without_types(full),
-                            full,
-                            ty: call.ty,
-                            arguments: &arguments,
-                            operands: &call.operands[1..],
-                            aligns,
-                        }),
-                        None => self.built_in_function(name, call.ty, &arguments),
+                        Some(full) => self.intrinsic(&call(full)),
+                        None => self.built_in_function(name, ty, &arguments),
                     };
-                    let parts = parts.and_then(|parts| self.typed(call.ty, &parts).map(|_| parts));
-                    return parts.map_err(|error| error.within(format_args!("call of {}", name.escape_debug())));
+                    let parts = parts.and_then(|parts| self.typed(ty, &parts).map(|_| parts));
+                    return parts.within(format_args!("call of {}", name.escape_debug()));
                 }
                 Symbol::Variable(_) | Symbol::Alias(_) => break,
             }
@@ -81,9 +72,8 @@ impl<'a> Translator<'_, '_, 'a> {
         let mut parts = Parts::new();
         for (output, index) in outputs.into_iter().zip(0..) {
             let ty = if let Shape::Struct(..) = ty.shape { ty.member(index)?.ty } else { ty };
-            parts.extend_from_slice(
-                output.map_or_else(|| self.get(Operand { ty, term: Term::Undefined }).map(|it| it.parts), Ok)?,
-            );
+            let junk = || self.get(Operand { ty, term: Term::Undefined }).map(|it| it.parts);
+            parts.extend_from_slice(output.map_or_else(junk, Ok)?);
         }
         Ok(parts)
     }
@@ -96,8 +86,8 @@ impl<'a> Translator<'_, '_, 'a> {
         arguments: &[Typed<'a>],
     ) -> Result<Parts> {
         let (named, further) = arguments.split_at(callee.parameters.len().min(arguments.len()));
-        let fits = named.iter().map(|it| it.ty).eq(callee.parameters.iter().map(|it| it.ty));
-        if !fits || ty != callee.returns || !further.is_empty() && !callee.is_variadic {
+        let is_alike = named.iter().map(|it| it.ty).eq(callee.parameters.iter().map(|it| it.ty));
+        if !is_alike || ty != callee.returns || !further.is_empty() && !callee.is_variadic {
             refuse!("the call does not have the type of @{}", callee.name);
         }
         let mut parts: Parts = named.iter().flat_map(|argument| argument.parts).copied().collect();
@@ -115,7 +105,7 @@ impl<'a> Translator<'_, '_, 'a> {
         let pointer = self.reader.parser.types.get(Shape::Pointer(PRIVATE))?;
         let mut offset = 0;
         for argument in arguments {
-            let address = self.op_with(Iadd, start, offset);
+            let address = self.emit((Iadd, start, offset));
             let address = self.typed(pointer, &[address])?;
             let place = self.place(address, SLOT_ALIGNMENT)?;
             self.store_typed(place, *argument)?;
@@ -142,11 +132,8 @@ impl<'a> Translator<'_, '_, 'a> {
         let list = self.place(list, SLOT_ALIGNMENT)?;
         let limbs = self.load_typed(list, pointer)?;
         let own = self.typed(pointer, &limbs)?;
-        let next = self.binary_with(
-            Iadd,
-            &Integer { bits: pointer.bits, limbs },
-            ty.size.next_multiple_of(SLOT_ALIGNMENT.into()) as i64,
-        )?;
+        let size = ty.size.next_multiple_of(SLOT_ALIGNMENT.into());
+        let next = self.binary_with(Iadd, &Integer { bits: pointer.bits, limbs }, size as i64)?;
         let next = self.typed(pointer, &next.limbs)?;
         self.store_typed(list, next)?;
         let place = self.place(own, SLOT_ALIGNMENT)?;

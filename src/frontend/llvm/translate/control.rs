@@ -3,15 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use smallvec::SmallVec;
-
-use super::super::plain_name;
-use super::super::promises::Trust;
-use super::super::syntax::{Function, Metadata};
+use super::super::poison::Trust;
 use super::super::tokens::at_line;
 use super::*;
+use crate::frontend::lower::control::switch;
 use crate::frontend::lower::kernel::CallGraph;
-use crate::ir::{Block, Edge, Line, Terminator, Unroll};
+use crate::ir::{Edge, Line, Unroll};
 
 /// What an edge gives each phi, and whether that phi is frozen.
 type Arguments<'a> = SmallVec<[(Operand<'a>, bool); 2]>;
@@ -63,7 +60,7 @@ impl<'a> Translator<'_, '_, 'a> {
         let granted =
             permitted.into_iter().filter(|(key, _)| attributes.string(key) == Some("true")).map(|it| it.1).collect();
         let (labels, incoming, reached, spanned) = Default::default();
-        let deferred = super::super::choices::deferred_loads(function);
+        let deferred = super::super::select_loads::deferred_loads(function);
         let mut body =
             Body { function, trust, calls, deferred, granted, labels, incoming, reached, current: 0, spanned };
         self.names = function.names;
@@ -101,14 +98,8 @@ impl<'a> Translator<'_, '_, 'a> {
                 bits.map_err(|error| Error::new(format!("`amdgpu-32bit-address-high-bits`: {error}")))?;
         }
         self.b.function.returns = function.returns.limbs()?.iter().map(|limb| limb.0).collect();
-        let (first, _) = self.b.new_block(&[]);
-        self.b.jump(first, &[]);
-        self.b.block = first;
-        if is_entry {
-            self.kernel_arguments(function)?
-        } else {
-            self.parameters(function)?
-        }
+        self.start_body();
+        if is_entry { self.kernel_arguments(function) } else { self.parameters(function) }?;
         let entry = self.edge(body, function.blocks[0].0)?;
         self.b.terminate(Terminator::Jump(entry));
         Ok(())
@@ -116,10 +107,9 @@ impl<'a> Translator<'_, '_, 'a> {
 
     /// The user of OpenCL C is told of the line in that, where it is known.
     fn locate(&self, error: Error, instruction: &Instruction) -> Error {
-        let Line { file, number } = self.b.line;
-        match (self.reader.file, self.output.module.files.get(file as usize)) {
-            (None, Some(file)) if number != 0 => error.within(format_args!("{file}:{number}")),
-            _ => error.within(format_args!("line {}", instruction.line)),
+        match self.reader.file {
+            Some(_) => error.within(format_args!("line {}", instruction.line)),
+            None => self.at_source_line(error),
         }
     }
 
@@ -164,12 +154,7 @@ impl<'a> Translator<'_, '_, 'a> {
             (Opcode::Switch(_), &[selector, ref cases @ ..], &[default, ref targets @ ..]) => {
                 let (selector, numbers) = self.selector(selector, cases)?;
                 let cases = numbers.into_iter().zip(targets.iter().copied()).collect();
-                for (block, case) in self.switch(selector, cases, default)? {
-                    self.b.block = block;
-                    let terminator = case.terminator(self.edge(body, case.target)?);
-                    self.b.terminate(terminator);
-                }
-                return Ok(());
+                return switch(self, selector, cases, default, |t, target| t.edge(body, target));
             }
             _ => return Err(misfit()),
         };
@@ -179,7 +164,7 @@ impl<'a> Translator<'_, '_, 'a> {
 
     /// One value to switch on, and the number that it has in each case.
     fn selector(&mut self, selector: Typed<'a>, cases: &[Typed<'a>]) -> Result<(Value, Vec<u64>)> {
-        let integer = self.integer(selector)?;
+        let integer = selector.integer()?;
         if integer.limbs.len() == 1 {
             let value = self.extended(&integer, false).limbs[0];
             let value = if integer.bits == 1 { self.resize(value, Width::B32, false) } else { value };
@@ -187,9 +172,8 @@ impl<'a> Translator<'_, '_, 'a> {
         }
         let mut position = self.word(0);
         for (&case, number) in cases.iter().zip(1..) {
-            let matches = self.compare_integers(Ieq, &integer, &self.integer(case)?);
-            let number = self.word(number);
-            position = self.select(matches, number, position);
+            let matches = self.compare_integers(Ieq, &integer, &case.integer()?);
+            position = self.emit((Select, matches, number, position));
         }
         Ok((position, (1..=cases.len() as u64).collect()))
     }
@@ -248,8 +232,7 @@ impl<'a> Translator<'_, '_, 'a> {
     }
 
     pub(super) fn add_parameters(&mut self, block: Block, ty: Type<'a>) -> Result<Typed<'a>> {
-        let parts: Parts = ty.limbs()?.iter().map(|limb| self.b.function.widths.push(limb.0)).collect();
-        self.b.function.blocks[block].parameters.extend(&parts);
+        let parts = self.lowering.add_parameters(block, ty.limbs()?.iter().map(|limb| limb.0));
         self.typed(ty, &parts)
     }
 }

@@ -1,13 +1,8 @@
 //! Casts: between integers, floats and pointers.
 
-use smallvec::smallvec;
-
-use super::super::layout::{BUFFER, CONSTANT_32_BIT, DESCRIPTOR, FLAT, LOCAL, PRIVATE, pointer_bits};
-use super::super::syntax::Cast;
+use super::super::layout::pointer_bits;
 use super::floats::width_of;
-use super::integers::Integer;
 use super::*;
-use crate::frontend::math::{Conversion, Number, Rounding};
 
 impl<'a> Translator<'_, '_, 'a> {
     pub(super) fn cast_value(&mut self, cast: Cast, value: Typed<'a>, ty: Type<'a>) -> Result<Parts> {
@@ -26,8 +21,7 @@ impl<'a> Translator<'_, '_, 'a> {
             (Cast::Trunc | Cast::Zext | Cast::Sext, Shape::Integer(_), Shape::Integer(_))
             | (Cast::Ptrtoint, Shape::Pointer(_), Shape::Integer(_))
             | (Cast::Inttoptr, Shape::Integer(_), Shape::Pointer(_)) => {
-                let x = t.integer(x)?;
-                Ok(t.resize_integer(&x, to.bits, cast == Cast::Sext).limbs)
+                Ok(t.resize_integer(&x.integer()?, to.bits, cast == Cast::Sext).limbs)
             }
             (Cast::Fptrunc | Cast::Fpext, Shape::Float(_), Shape::Float(format)) => {
                 let x = t.float_operand(x)?;
@@ -38,8 +32,7 @@ impl<'a> Translator<'_, '_, 'a> {
                 Ok(t.float_to_integer(x, bits, cast == Cast::Fptosi)?.limbs)
             }
             (Cast::Uitofp | Cast::Sitofp, Shape::Integer(_), Shape::Float(format)) => {
-                let x = t.integer(x)?;
-                Ok(smallvec![t.integer_to_float(&x, format, cast == Cast::Sitofp)?])
+                Ok(smallvec![t.integer_to_float(&x.integer()?, format, cast == Cast::Sitofp)?])
             }
             (Cast::Addrspacecast, Shape::Pointer(from), Shape::Pointer(to)) => t.change_space(x.parts, from, to),
             _ => Err(misfit()),
@@ -53,10 +46,7 @@ impl<'a> Translator<'_, '_, 'a> {
             (.., 64, 64) => pointer[0],
             (LOCAL | PRIVATE, FLAT, ..) => self.b.value(Kind::ToGeneric(window(from)), pointer, Width::B64),
             (FLAT, LOCAL | PRIVATE, ..) => self.b.value(Kind::FromGeneric(window(to)), pointer, Width::B32),
-            (CONSTANT_32_BIT, _, _, 64) => {
-                let high = self.lowering.word(self.high_address);
-                self.op(Pack, &[pointer[0], high])
-            }
+            (CONSTANT_32_BIT, _, _, 64) => self.lowering.emit((Pack, pointer[0], self.high_address)),
             (_, CONSTANT_32_BIT, 64, _) => self.op(Lo, pointer),
             (DESCRIPTOR, BUFFER, ..) => return Ok([self.word(0)].into_iter().chain(pointer.iter().copied()).collect()),
             _ => refuse!("a pointer cannot be cast from address space {from} to {to}"),
@@ -65,8 +55,7 @@ impl<'a> Translator<'_, '_, 'a> {
 
     /// From any width of float. The default is to the nearest.
     pub(super) fn round_to(&mut self, x: Value, format: Format, rounding: Option<Rounding>) -> Result<Value> {
-        let to =
-            |width, rounding| Conversion { from: Number::Float, to: Number::Float, width, rounding, saturate: false };
+        let to = |width, rounding| Conversion { rounding, ..Conversion::between_floats(width) };
         if format != Format::Bfloat {
             return Ok(self.convert(x, to(width_of(format)?, rounding)));
         }
@@ -74,12 +63,10 @@ impl<'a> Translator<'_, '_, 'a> {
             refuse!("rounding to `bfloat` is supported only to the nearest");
         }
         let mut single = self.convert(x, to(Width::B32, Some(Rounding::TowardZero)));
-        // Rounding to odd on the way makes the second rounding the only one that counts.
+        // Round-to-odd on the way makes the second rounding the only one that counts.
         if self.b.width(x) == Width::B64 {
             let back = self.float_to(single, Width::B64);
-            let is_inexact = self.op(Flg, &[back, x]);
-            let sticky = self.resize(is_inexact, Width::B32, false);
-            single = self.op(Or, &[single, sticky]);
+            single = self.emit((Or, single, (Width::B32, (Flg, back, x))));
         }
         Ok(self.round_to_bfloat(single))
     }
@@ -87,11 +74,9 @@ impl<'a> Translator<'_, '_, 'a> {
     fn integer_to_float(&mut self, x: &Integer, format: Format, signed: bool) -> Result<Value> {
         let name = if signed { Stof } else { Utof };
         if x.bits == 1 {
-            let [one, zero] = [if signed { -1.0 } else { 1.0 }, 0.0];
             let (width, dropped) = if format == Format::Bfloat { (Width::B32, 16) } else { (width_of(format)?, 0) };
-            let stored = width_of(format)?;
-            let [one, zero] = [one, zero].map(|number| self.constant(stored, width.float(number) >> dropped));
-            return Ok(self.select(x.limbs[0], one, zero));
+            let one = (width_of(format)?, width.float(if signed { -1.0 } else { 1.0 }) >> dropped);
+            return Ok(self.emit((Select, x.limbs[0], one, 0)));
         }
         // A `bfloat` is rounded from a wider float, which must hold the integer exactly.
         let (width, most) = match format {
@@ -101,7 +86,7 @@ impl<'a> Translator<'_, '_, 'a> {
         };
         let float = if x.bits <= most {
             let value = self.extended(x, signed).limbs[0];
-            self.lowering.pure(ir::Op::convert(name, width, self.lowering.b.width(value)), &[value])
+            self.op_to(name, width, value)
         } else {
             self.long_integer_to_float(x, width.max(Width::B32), most, signed)?
         };
@@ -117,62 +102,49 @@ impl<'a> Translator<'_, '_, 'a> {
         let top = self.binary(Lshr, &size, &dropped)?;
         let back = self.binary(Shl, &top, &dropped)?;
         let is_inexact = self.compare_integers(Ine, &back, &size);
-        let terms = [self.resize_integer(&top, 64, false).limbs[0], self.resize(is_inexact, Width::B64, false)];
-        let top = self.op(Or, &terms);
-        let terms = [
-            self.pure(ir::Op::convert(Utof, width, Width::B64), &[top]),
-            self.resize_integer(&dropped, 32, false).limbs[0],
-        ];
+        let top = self.resize_integer(&top, 64, false).limbs[0];
+        let sticky = self.emit((Or, top, (Width::B64, is_inexact)));
+        let terms = [self.op_to(Utof, width, sticky), self.resize_integer(&dropped, 32, false).limbs[0]];
         let float = self.op(Ldexp, &terms);
         if !signed {
             return Ok(float);
         }
         let is_negative = self.is_negative(x);
-        let negated = self.op(Fneg, &[float]);
-        Ok(self.select(is_negative, negated, float))
+        Ok(self.emit((Select, is_negative, (Fneg, float), float)))
     }
 
     /// Towards zero. A number out of range gives any result.
     pub(super) fn float_to_integer(&mut self, x: Value, bits: u32, signed: bool) -> Result<Integer> {
         let name = if signed { Ftos } else { Ftou };
         if bits <= 64 {
-            let width = Width::from_bits(bits.max(8)).filter(|_| bits > 1).unwrap_or(if bits > 32 {
-                Width::B64
-            } else {
-                Width::B32
-            });
-            let value = self.lowering.pure(ir::Op::convert(name, width, self.lowering.b.width(x)), &[x]);
+            let own = Width::from_bits(bits.max(8)).filter(|_| bits > 1);
+            let width = own.unwrap_or(if bits > 32 { Width::B64 } else { Width::B32 });
+            let value = self.op_to(name, width, x);
             return Ok(self.resize_integer(&Integer::of(width, value), bits, signed));
         }
         // Its leading 64 bits hold all of its digits.
         let x = self.float_to(x, Width::B64);
-        let size = self.op(Fabs, &[x]);
-        let exponent = self.op(FrexpExp, &[size]);
-        let beyond = self.op_with(Isub, exponent, 64);
-        let count = self.op_with(Smax, beyond, 0);
-        let zero = self.word(0);
-        let down = self.op(Isub, &[zero, count]);
-        let scaled = self.op(Ldexp, &[size, down]);
-        let digits = self.pure(ir::Op::convert(Ftou, Width::B64, Width::B64), &[scaled]);
+        let size = self.emit((Fabs, x));
+        let count = self.emit((Smax, (Isub, (FrexpExp, size), 64), 0));
+        let scaled = self.emit((Ldexp, size, (Isub, 0, count)));
+        let digits = self.op_to(Ftou, Width::B64, scaled);
         let [digits, count] = [Integer::of(Width::B64, digits), Integer::of(Width::B32, count)]
             .map(|it| self.resize_integer(&it, bits, false));
         let whole = self.binary(Shl, &digits, &count)?;
-        let is_negative = self.op_with(Slt, x, 0);
+        let is_negative = self.emit((Slt, x, 0));
         if signed { self.negated_if(is_negative, &whole) } else { Ok(whole) }
     }
 
     /// A number out of range gives the nearest in range, and a NaN gives 0.
     pub(super) fn saturate_to_integer(&mut self, x: Value, bits: u32, signed: bool) -> Result<Parts> {
         if let Some(width) = Width::from_bits(bits).filter(|&width| width != Width::B1) {
-            let to = if signed { Number::Signed } else { Number::Unsigned };
-            return Ok(smallvec![
-                self.convert(x, Conversion { from: Number::Float, to, width, rounding: None, saturate: true })
-            ]);
+            let conversion = Conversion::saturating(Number::Float, Number::integer(signed), width);
+            return Ok(smallvec![self.convert(x, conversion)]);
         }
         self.b.permissions = Permissions::empty();
         let x = self.float_to(x, Width::B64);
         let limit = f64::from(bits - u32::from(signed)).exp2();
-        let [low, high] = [if signed { -limit } else { 0.0 }, limit].map(|bound| self.float_like(x, bound));
+        let [low, high] = [if signed { -limit } else { 0.0 }, limit].map(|bound| self.emit((Width::B64, bound)));
         let zero = self.small(bits, 0);
         let most = self.bound_beyond(&zero, signed)?;
         let least = self.binary_with(Xor, &most, -1)?;
@@ -181,7 +153,7 @@ impl<'a> Translator<'_, '_, 'a> {
             let is_beyond = self.op(test, &pair);
             result = self.select_parts(is_beyond, &bound.limbs, &result);
         }
-        let is_number = self.op(Ford, &[x, x]);
+        let is_number = self.emit((Ford, x, x));
         Ok(self.select_parts(is_number, &result, &zero.limbs))
     }
 }

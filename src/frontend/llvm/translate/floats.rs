@@ -1,7 +1,5 @@
 //! Float arithmetic: permissions, denormal modes, comparisons, and `bfloat`, which is computed as `float`.
 
-use smallvec::smallvec;
-
 use super::*;
 use crate::frontend::math::Function;
 
@@ -61,36 +59,29 @@ impl<'a> Translator<'_, '_, 'a> {
 
     pub(super) fn flushed(&mut self, x: Value, keeps_sign: bool) -> Value {
         let width = self.b.width(x);
-        let exponent = self.op_with(And, x, width.float(f64::INFINITY));
-        let is_tiny = self.op_with(Ieq, exponent, 0);
-        let zero = self.op_with(And, x, if keeps_sign { width.sign_bit() } else { 0 });
-        self.select(is_tiny, zero, x)
+        let is_tiny = (Ieq, (And, x, width.float(f64::INFINITY)), 0);
+        self.emit((Select, is_tiny, (And, x, if keeps_sign { width.sign_bit() } else { 0 }), x))
     }
 
     /// A scalar as the operand of arithmetic.
     pub(super) fn float_operand(&mut self, x: Typed) -> Result<Value> {
-        let format = x.ty.format().ok_or_else(misfit)?;
-        width_of(format)?;
-        let value = if format == Format::Bfloat { self.widen_bfloat(x.scalar()?) } else { x.scalar()? };
-        let flushing = if format == Format::Float { self.flushing.single } else { self.flushing.others };
+        let value = self.computable(x)?;
+        let flushing = if x.ty.format() == Some(Format::Float) { self.flushing.single } else { self.flushing.others };
         Ok(flushing.map_or(value, |keeps_sign| self.flushed(value, keeps_sign)))
     }
 
-    pub(super) fn widen_bfloat(&mut self, x: Value) -> Value {
-        let wide = self.resize(x, Width::B32, false);
-        self.op_with(Shl, wide, 16)
+    /// A scalar in a format that the IR has operations for.
+    fn computable(&mut self, x: Typed) -> Result<Value> {
+        let format = x.ty.format().ok_or_else(misfit)?;
+        width_of(format)?;
+        Ok(if format == Format::Bfloat { self.emit((Shl, (Width::B32, x.scalar()?), 16)) } else { x.scalar()? })
     }
 
     /// Rounds a `float` to the nearest even `bfloat`.
     pub(super) fn round_to_bfloat(&mut self, x: Value) -> Value {
-        let high = self.op_with(Lshr, x, 16);
-        let terms = [self.op_with(And, high, 1), self.op_with(Iadd, x, 0x7fff)];
-        let rounded = self.op(Iadd, &terms);
-        let quiet = self.op_with(Or, x, 0x40_0000);
-        let is_number = self.op(Ford, &[x, x]);
-        let word = self.select(is_number, rounded, quiet);
-        let high = self.op_with(Lshr, word, 16);
-        self.resize(high, Width::B16, false)
+        let rounded = self.emit((Iadd, (And, (Lshr, x, 16), 1), (Iadd, x, 0x7fff)));
+        let quiet = self.emit((Or, x, 0x40_0000));
+        self.emit((Width::B16, (Lshr, (Select, (Ford, x, x), rounded, quiet), 16)))
     }
 
     /// The result of arithmetic on operands of `ty`, as that type holds it.
@@ -112,32 +103,13 @@ impl<'a> Translator<'_, '_, 'a> {
         })
     }
 
-    /// A predicate's bits say whether it holds for equal, greater, less and unordered operands.
-    pub(super) fn compare_floats(&mut self, predicate: u64, x: Typed<'a>, y: Typed<'a>) -> Result<Value> {
-        let (x, y) = (self.float_operand(x)?, self.float_operand(y)?);
-        let is_unordered = predicate & 8 != 0;
-        let ordered = match if is_unordered { !predicate } else { predicate } & 7 {
-            0 => return Ok(self.constant(Width::B1, is_unordered.into())),
-            1 => self.op(Feq, &[x, y]),
-            2 => self.op(Flt, &[y, x]),
-            3 => self.op(Fle, &[y, x]),
-            4 => self.op(Flt, &[x, y]),
-            5 => self.op(Fle, &[x, y]),
-            6 => self.op(Flg, &[x, y]),
-            _ => self.op(Ford, &[x, y]),
-        };
-        Ok(if is_unordered { self.op(Not, &[ordered]) } else { ordered })
-    }
-
     /// IEEE 754's `minimum` or `maximum`, in which a NaN wins.
     pub(super) fn propagating(&mut self, name: OpName, pair: [Value; 2]) -> Value {
         let number = self.op(name, &pair);
         if self.b.permissions.contains(Permissions::NNAN) {
             return number;
         }
-        let is_ordered = self.op(Ford, &pair);
-        let nan = self.float_like(number, f64::NAN);
-        self.select(is_ordered, number, nan)
+        self.emit((Select, (Ford, pair[0], pair[1]), number, f64::NAN))
     }
 
     /// Signalling NaNs count as quiet ones, so only a denormal has another canonical form.
@@ -147,9 +119,7 @@ impl<'a> Translator<'_, '_, 'a> {
     }
 
     pub(super) fn classify(&mut self, x: Typed<'a>, mask: Value) -> Result<Value> {
-        let format = x.ty.format().ok_or_else(misfit)?;
-        width_of(format)?;
-        let x = if format == Format::Bfloat { self.widen_bfloat(x.scalar()?) } else { x.scalar()? };
+        let x = self.computable(x)?;
         let simple = [
             (NANS, Function::Isnan),
             (INFINITIES, Function::Isinf),
@@ -158,7 +128,7 @@ impl<'a> Translator<'_, '_, 'a> {
         Ok(match simple.into_iter().find(|it| self.known[mask] == Some(it.0)) {
             // A comparison is something that rules know more of.
             Some((_, function)) => self.math(function, &[x])[0],
-            None => self.op(Fclass, &[x, mask]),
+            None => self.emit((Fclass, x, mask)),
         })
     }
 }

@@ -1,8 +1,5 @@
 //! Hands each instruction within a block to its family.
 
-use smallvec::smallvec;
-
-use super::control::Body;
 use super::*;
 
 /// LLVM numbers its comparisons of integers from here.
@@ -23,11 +20,8 @@ impl<'a> Translator<'_, '_, 'a> {
             Opcode::Alloca(element, align) => return self.alloca(body, instruction, element, align),
             Opcode::Phi(_) => refuse!("a phi must stand at the start of its block"),
             Opcode::Fence(ordering) => return self.fence_instruction(instruction, ordering),
-            Opcode::Load(_)
-            | Opcode::Store(_)
-            | Opcode::Update(..)
-            | Opcode::CompareExchange(_)
-            | Opcode::VariadicArgument => {}
+            Opcode::Load(_) | Opcode::Store(_) | Opcode::Update(..) | Opcode::CompareExchange(_) => {}
+            Opcode::VariadicArgument => {}
             _ => return self.evaluate(instruction),
         }
         match (instruction.opcode, &self.get_all(instruction.operands)?[..]) {
@@ -63,8 +57,8 @@ impl<'a> Translator<'_, '_, 'a> {
             (Opcode::Integer(name), _) if ty.is_integer() => {
                 self.each(&operands, |t, [x, y]| t.integer_instruction(name, x, y))
             }
-            (Opcode::Float(Fneg), _) if ty.format().is_some() => self.each_value(&operands, |t, [x]| t.op(Fneg, &[x])),
-            (Opcode::Float(name), _) => self.each_float::<2>(&operands, |t, pair| t.op(name, &pair)),
+            (Opcode::Float(Fneg), _) if ty.format().is_some() => self.each_value(&operands, |t, [x]| t.emit((Fneg, x))),
+            (Opcode::Float(name), _) => self.each_op::<2>(name, &operands),
             (Opcode::Frem, _) => {
                 self.each_float::<2>(&operands, |t, pair| t.math(crate::frontend::math::Function::Fmod, &pair)[0])
             }
@@ -92,8 +86,8 @@ impl<'a> Translator<'_, '_, 'a> {
             (Opcode::ShuffleVector, &[first, second, mask]) => self.shuffle_vectors(first, second, mask),
             (Opcode::ExtractValue(indices), &[whole]) => Ok(whole.parts[vectors::span(whole.ty, indices)?.0].into()),
             (Opcode::InsertValue(indices), &[whole, part]) => {
-                let (span, _) =
-                    Some(vectors::span(whole.ty, indices)?).filter(|it| it.1 == part.ty).ok_or_else(misfit)?;
+                let (span, member) = vectors::span(whole.ty, indices)?;
+                fits(member == part.ty)?;
                 let mut parts = Parts::from_slice(whole.parts);
                 parts[span].copy_from_slice(part.parts);
                 Ok(parts)
@@ -104,15 +98,12 @@ impl<'a> Translator<'_, '_, 'a> {
 
     pub(super) fn compare(&mut self, predicate: u64, x: Typed<'a>, y: Typed<'a>) -> Result<Value> {
         let Some(index) = predicate.checked_sub(FIRST_INTEGER_PREDICATE) else {
-            return self.compare_floats(predicate, x, y);
+            let [x, y] = [self.float_operand(x)?, self.float_operand(y)?];
+            return Ok(self.compare_floats(predicate, x, y));
         };
         let names = [Ieq, Ine, Ult, Ule, Ult, Ule, Slt, Sle, Slt, Sle];
         let name = *names.get(index as usize).filter(|_| x.ty == y.ty && x.ty.format().is_none()).ok_or_else(misfit)?;
-        let (x, y) = (self.integer(x)?, self.integer(y)?);
-        Ok(if matches!(index, 2 | 3 | 6 | 7) {
-            self.compare_integers(name, &y, &x)
-        } else {
-            self.compare_integers(name, &x, &y)
-        })
+        let [x, y] = if matches!(index, 2 | 3 | 6 | 7) { [y, x] } else { [x, y] };
+        Ok(self.compare_integers(name, &x.integer()?, &y.integer()?))
     }
 }

@@ -1,6 +1,4 @@
-//! Integers of any width. One of a width that the IR lacks lies in wider values, with junk above its bits.
-
-use smallvec::smallvec;
+//! Type legalisation of integers. One of a width that the IR lacks is promoted, with junk above its bits.
 
 use super::*;
 
@@ -14,6 +12,11 @@ pub struct Integer {
 impl Integer {
     pub fn of(width: Width, value: Value) -> Self {
         Self { bits: width.bits(), limbs: smallvec![value] }
+    }
+
+    /// One of the same width, in one value.
+    fn with(&self, value: Value) -> Self {
+        Self { bits: self.bits, limbs: smallvec![value] }
     }
 
     /// Its width, if the IR has arithmetic at that.
@@ -32,14 +35,6 @@ fn modular_inverse(odd: u64) -> u64 {
 }
 
 impl<'a> Translator<'_, '_, 'a> {
-    /// The bits of any scalar.
-    pub(super) fn integer(&self, scalar: Typed) -> Result<Integer> {
-        if scalar.ty.bits == 0 || scalar.ty.count().is_some() {
-            return Err(misfit());
-        }
-        Ok(Integer { bits: scalar.ty.bits, limbs: scalar.parts.into() })
-    }
-
     /// From its words, the lowest first.
     pub(super) fn literal(&mut self, bits: u32, words: &[u32]) -> Integer {
         let word = |index: usize| u64::from(words.get(index).copied().unwrap_or(0));
@@ -62,11 +57,8 @@ impl<'a> Translator<'_, '_, 'a> {
             _ if spare == 0 || !signed && self.without_junk.get(top) == Some(&x.bits) => *top,
             (Some(bits), true) => self.constant(width, (width.signed(bits << spare) >> spare) as u64),
             (Some(bits), false) => self.constant(width, bits & width.mask() >> spare),
-            (None, true) => {
-                let raised = self.op_with(Shl, *top, spare.into());
-                self.op_with(Ashr, raised, spare.into())
-            }
-            (None, false) => self.op_with(And, *top, width.mask() >> spare),
+            (None, true) => self.emit((Ashr, (Shl, *top, spare), spare)),
+            (None, false) => self.emit((And, *top, width.mask() >> spare)),
         };
         Integer { bits: x.bits + spare, limbs: all }
     }
@@ -78,13 +70,13 @@ impl<'a> Translator<'_, '_, 'a> {
             [value] if bits <= 64 => smallvec![self.resize(value, width, signed)],
             [value] if self.b.width(value) == Width::B64 => self.split(value, Width::B32),
             [value] => smallvec![self.resize(value, Width::B32, signed)],
-            [low, high, ..] if width == Width::B64 => smallvec![self.op(Pack, &[low, high])],
+            [low, high, ..] if width == Width::B64 => smallvec![self.emit((Pack, low, high))],
             [low, ..] if bits <= 32 => smallvec![self.resize(low, width, false)],
             _ => x.limbs,
         };
         let count = limbs(bits).count();
         if let Some(&top) = words.last().filter(|_| count > words.len()) {
-            let fill = if signed { self.op_with(Ashr, top, 31) } else { self.word(0) };
+            let fill = if signed { self.emit((Ashr, top, 31)) } else { self.word(0) };
             words.resize(count, fill);
         }
         words.truncate(count);
@@ -93,7 +85,7 @@ impl<'a> Translator<'_, '_, 'a> {
 
     /// An integer as one value of `width`.
     pub(super) fn index(&mut self, x: Typed, width: Width, signed: bool) -> Result<Value> {
-        let x = self.integer(x)?;
+        let x = x.integer()?;
         Ok(self.resize_integer(&x, width.bits(), signed).limbs[0])
     }
 
@@ -105,20 +97,19 @@ impl<'a> Translator<'_, '_, 'a> {
     }
 
     pub(super) fn integer_instruction(&mut self, name: OpName, x: Typed, y: Typed) -> Result<Parts> {
-        let (x, y) = (self.integer(x)?, self.integer(y)?);
+        let [x, y] = [x.integer()?, y.integer()?];
         let Some(width) = x.native() else { return Ok(self.binary(name, &x, &y)?.limbs) };
         let (x, y) = (x.limbs[0], y.limbs[0]);
         let promises = self.no_wrap();
         Ok(smallvec![match (name, self.known[y]) {
-            (Xor, Some(bits)) if bits == width.mask() => self.op(Not, &[x]),
+            (Xor, Some(bits)) if bits == width.mask() => self.emit((Not, x)),
             // With no remainder, an odd divisor is a factor that can be undone.
             (Udiv | Sdiv, Some(divisor @ 1..)) if self.flags.contains(Flags::EXACT) => {
                 let divisor = if name == Sdiv { width.signed(divisor) as u64 } else { divisor };
                 let shift = if name == Sdiv { Ashr } else { Lshr };
                 let zeros = divisor.trailing_zeros();
                 let odd = if name == Sdiv { (divisor as i64 >> zeros) as u64 } else { divisor >> zeros };
-                let halved = self.op_with(shift, x, zeros.into());
-                self.op_with(Imul, halved, modular_inverse(odd))
+                self.emit((Imul, (shift, x, zeros), modular_inverse(odd)))
             }
             _ => self.op_permitting(name, promises, &[x, y]),
         }])
@@ -128,13 +119,11 @@ impl<'a> Translator<'_, '_, 'a> {
     pub(super) fn binary(&mut self, name: OpName, x: &Integer, y: &Integer) -> Result<Integer> {
         let bits = x.bits;
         let signed = is_signed(name);
-        if y.bits != bits {
-            return Err(misfit());
-        }
+        fits(y.bits == bits)?;
         let limbs = match name {
-            _ if x.native().is_some() => smallvec![self.op(name, &[x.limbs[0], y.limbs[0]])],
+            _ if x.native().is_some() => smallvec![self.emit((name, x.limbs[0], y.limbs[0]))],
             Xor if bits == 1 && self.known[y.limbs[0]] == Some(1) => smallvec![self.op(Not, &x.limbs)],
-            And | Or | Xor => x.limbs.iter().zip(&y.limbs).map(|(&x, &y)| self.op(name, &[x, y])).collect(),
+            And | Or | Xor => x.limbs.iter().zip(&y.limbs).map(|(&x, &y)| self.emit((name, x, y))).collect(),
             Umin | Umax | Smin | Smax => {
                 let is_less = self.compare_integers(if signed { Slt } else { Ult }, x, y);
                 let (first, second) = if matches!(name, Umin | Smin) { (x, y) } else { (y, x) };
@@ -152,14 +141,12 @@ impl<'a> Translator<'_, '_, 'a> {
                 self.resize_integer(&result, 1, false).limbs
             }
             _ => {
-                let x = if matches!(name, Iadd | Isub | Imul | Shl) { x.clone() } else { self.extended(x, signed) };
-                let y = if matches!(name, Iadd | Isub | Imul) {
-                    y.clone()
-                } else {
-                    self.extended(y, signed && name != Ashr)
-                };
+                // Junk above the operands of a sum or a product stays above its result.
+                let is_modular = matches!(name, Iadd | Isub | Imul);
+                let x = if is_modular || name == Shl { x.clone() } else { self.extended(x, signed) };
+                let y = if is_modular { y.clone() } else { self.extended(y, signed && name != Ashr) };
                 if bits <= 64 {
-                    smallvec![self.op(name, &[x.limbs[0], y.limbs[0]])]
+                    smallvec![self.emit((name, x.limbs[0], y.limbs[0]))]
                 } else {
                     self.on_words(name, &x.limbs, &y.limbs)?
                 }
@@ -179,7 +166,7 @@ impl<'a> Translator<'_, '_, 'a> {
         let [x, y] =
             [x, y].map(|it| if widens { self.resize_integer(it, 32, signed) } else { self.extended(it, signed) });
         if let ([x], [y]) = (&x.limbs[..], &y.limbs[..]) {
-            self.op(name, &[*x, *y])
+            self.emit((name, *x, *y))
         } else {
             self.compare_words(name, &x.limbs, &y.limbs)
         }
@@ -187,7 +174,7 @@ impl<'a> Translator<'_, '_, 'a> {
 
     pub(super) fn is_negative(&mut self, x: &Integer) -> Value {
         let top = *self.extended(x, true).limbs.last().expect("an integer has a limb");
-        if x.bits == 1 { top } else { self.op_with(Slt, top, 0) }
+        if x.bits == 1 { top } else { self.emit((Slt, top, 0)) }
     }
 
     pub(super) fn negated_if(&mut self, condition: Value, x: &Integer) -> Result<Integer> {
@@ -198,7 +185,7 @@ impl<'a> Translator<'_, '_, 'a> {
 
     pub(super) fn magnitude(&mut self, x: &Integer) -> Result<Integer> {
         if x.native().is_some() {
-            return Ok(Integer { bits: x.bits, limbs: smallvec![self.op(Iabs, &x.limbs)] });
+            return Ok(x.with(self.op(Iabs, &x.limbs)));
         }
         let is_negative = self.is_negative(x);
         self.negated_if(is_negative, x)
@@ -216,25 +203,16 @@ impl<'a> Translator<'_, '_, 'a> {
     }
 
     /// A sum, a difference or a product, and whether it wraps.
-    pub(super) fn overflowing(
-        &mut self,
-        name: OpName,
-        signed: bool,
-        x: &Integer,
-        y: &Integer,
-    ) -> Result<(Integer, Value)> {
+    pub fn overflowing(&mut self, name: OpName, signed: bool, x: &Integer, y: &Integer) -> Result<(Integer, Value)> {
         let result = self.binary(name, x, y)?;
         let overflows = match (name, signed) {
             (Iadd, false) => self.compare_integers(Ult, &result, x),
             (Isub, false) => self.compare_integers(Ult, x, y),
             (Iadd | Isub, true) => {
-                let fell = if name == Iadd {
-                    self.compare_integers(Slt, &result, x)
-                } else {
-                    self.compare_integers(Slt, x, &result)
-                };
+                let [less, more] = if name == Iadd { [&result, x] } else { [x, &result] };
+                let fell = self.compare_integers(Slt, less, more);
                 let should_fall = self.is_negative(y);
-                self.op(Xor, &[fell, should_fall])
+                self.emit((Xor, fell, should_fall))
             }
             _ if x.native().is_some() => {
                 let high = self.binary(if signed { Smulhi } else { Umulhi }, x, y)?;
@@ -254,14 +232,14 @@ impl<'a> Translator<'_, '_, 'a> {
     /// `popcount`, `clz`, `ctz` or `brev`.
     pub(super) fn on_bits(&mut self, name: OpName, x: &Integer) -> Result<Integer> {
         if x.native().is_some() {
-            return Ok(Integer { bits: x.bits, limbs: smallvec![self.op(name, &x.limbs)] });
+            return Ok(x.with(self.op(name, &x.limbs)));
         }
         let whole = self.resize_integer(x, x.bits.next_multiple_of(32), false);
         let spare = i64::from(whole.bits - x.bits);
         let result = match *whole.limbs {
-            [value] => Integer { bits: whole.bits, limbs: smallvec![self.op(name, &[value])] },
+            [value] => whole.with(self.emit((name, value))),
             _ if name == Brev => {
-                Integer { bits: whole.bits, limbs: whole.limbs.iter().rev().map(|&it| self.op(Brev, &[it])).collect() }
+                Integer { bits: whole.bits, limbs: whole.limbs.iter().rev().map(|&it| self.emit((Brev, it))).collect() }
             }
             _ => Integer::of(Width::B32, self.count_in_words(name, &whole.limbs)),
         };
@@ -277,10 +255,7 @@ impl<'a> Translator<'_, '_, 'a> {
     pub(super) fn funnel(&mut self, high: &Integer, low: &Integer, count: &Integer, left: bool) -> Result<Integer> {
         let bits = high.bits;
         if high.native().is_some() {
-            return Ok(Integer {
-                bits,
-                limbs: smallvec![self.funnel_values(high.limbs[0], low.limbs[0], count.limbs[0], left)],
-            });
+            return Ok(high.with(self.funnel_values(high.limbs[0], low.limbs[0], count.limbs[0], left)));
         }
         let [high, low, count] = [high, low, count].map(|it| self.resize_integer(it, 2 * bits, false));
         let count = if bits.is_power_of_two() {
@@ -300,20 +275,13 @@ impl<'a> Translator<'_, '_, 'a> {
     /// The same at a width that the IR has.
     pub(super) fn funnel_values(&mut self, high: Value, low: Value, count: Value, left: bool) -> Value {
         let bits = u64::from(self.b.width(high).bits());
-        let operands = match (left, self.known[count].map(|count| count % bits)) {
-            (_, Some(0)) => return if left { high } else { low },
-            (false, _) => [high, low, count],
-            (true, Some(count)) => [high, low, self.like(high, bits - count)],
-            (true, None) if high == low => {
-                let zero = self.like(count, 0);
-                [high, low, self.op(Isub, &[zero, count])]
-            }
+        match (left, self.known[count].map(|count| count % bits)) {
+            (_, Some(0)) => [low, high][usize::from(left)],
+            (false, _) => self.emit((Fshr, high, low, count)),
+            (true, Some(count)) => self.emit((Fshr, high, low, bits - count)),
+            (true, None) if high == low => self.emit((Fshr, high, low, (Isub, 0, count))),
             // One step first, as a shift by the whole width is none.
-            (true, None) => {
-                let one = self.like(count, 1);
-                [self.op(Lshr, &[high, one]), self.op(Fshr, &[high, low, one]), self.op(Not, &[count])]
-            }
-        };
-        self.op(Fshr, &operands)
+            (true, None) => self.emit((Fshr, (Lshr, high, 1), (Fshr, high, low, 1), (Not, count))),
+        }
     }
 }

@@ -1,11 +1,7 @@
 //! The intrinsics that belong to no target.
 
-use smallvec::smallvec;
-
-use super::super::syntax::{Cast, Metadata};
-use super::integers::Integer;
 use super::*;
-use crate::frontend::math::{Function, Rounding};
+use crate::frontend::math::Function;
 
 /// One call of an intrinsic.
 #[derive(Clone, Copy)]
@@ -15,6 +11,7 @@ pub struct Call<'c, 'a> {
     pub full: &'c str,
     pub ty: Type<'a>,
     pub arguments: &'c [Typed<'a>],
+    /// The callee, then the arguments as they are written.
     pub operands: &'c [Operand<'a>],
     /// The alignments that it states for its first two arguments.
     pub aligns: [u32; 2],
@@ -28,28 +25,22 @@ impl<'c, 'a> Call<'c, 'a> {
 
     /// The strings among its arguments.
     fn texts(&self) -> impl Iterator<Item = &'a str> {
-        self.operands
-            .iter()
-            .filter_map(|it| if let Term::Metadata(Metadata::Text(text)) = it.term { Some(text) } else { None })
+        let text = |it: &Operand<'a>| if let Term::Metadata(metadata) = it.term { metadata.text() } else { None };
+        self.operands.iter().filter_map(text)
     }
 }
 
-/// Those that promise or hint, and compute nothing.
-const HINTS: [&str; 13] = [
-    "assume",
-    "dbg.",
-    "donothing",
-    "experimental.convergence.anchor",
-    "experimental.convergence.entry",
-    "experimental.noalias.scope.decl",
-    "fake.use",
-    "invariant.",
-    "lifetime.",
-    "prefetch",
-    "pseudoprobe",
-    "sideeffect",
-    "var.annotation",
-];
+/// Whether it promises or hints, and computes nothing.
+fn is_hint(name: &str) -> bool {
+    let starts = |name: &str, words: &[&str]| words.iter().any(|word| name.starts_with(word));
+    match name.strip_prefix("experimental.") {
+        Some(name) => starts(name, &["convergence.anchor", "convergence.entry", "noalias.scope.decl"]),
+        None => {
+            starts(name, &["assume", "dbg.", "donothing", "fake.use", "invariant.", "lifetime.", "prefetch"])
+                || starts(name, &["pseudoprobe", "sideeffect", "var.annotation"])
+        }
+    }
+}
 
 fn rounding(mode: &str) -> Result<Rounding> {
     Ok(match mode {
@@ -84,18 +75,11 @@ impl<'a> Translator<'_, '_, 'a> {
     fn other_intrinsic(&mut self, call: &Call<'_, 'a>) -> Result<Option<Parts>> {
         let Call { name, ty, arguments, .. } = *call;
         Ok(Some(match (name, arguments) {
-            _ if HINTS.iter().any(|hint| name.starts_with(hint)) => self.zero(ty)?,
+            _ if is_hint(name) => self.zero(ty)?,
             // With no dynamic `alloca`, the stack never moves.
             ("stacksave" | "stackrestore" | "va_end" | "is.constant", _) => self.zero(ty)?,
-            (
-                "expect"
-                | "expect.with.probability"
-                | "ssa.copy"
-                | "arithmetic.fence"
-                | "annotation"
-                | "ptr.annotation",
-                [x, ..],
-            )
+            ("expect" | "expect.with.probability" | "annotation" | "ptr.annotation", [x, ..])
+            | ("ssa.copy" | "arithmetic.fence", [x, ..])
             | ("launder.invariant.group" | "strip.invariant.group", [x]) => x.parts.into(),
             ("objectsize", &[_, wants_least, ..]) => self.small(ty.bits, self.immediate(wants_least)? as i64 - 1).limbs,
             ("memcpy" | "memcpy.inline" | "memmove" | "memset" | "memset.inline", _) => {
@@ -105,9 +89,7 @@ impl<'a> Translator<'_, '_, 'a> {
                 let mut parts = Parts::from_slice(pointer.parts);
                 let mask = t.index(mask, t.b.width(parts[0]), false)?;
                 // As a difference, the result is still known to point into the same object.
-                let dropped = t.op(Not, &[mask]);
-                let dropped = t.op(And, &[parts[0], dropped]);
-                parts[0] = t.op(Isub, &[parts[0], dropped]);
+                parts[0] = t.emit((Isub, parts[0], (And, parts[0], (Not, mask))));
                 Ok(parts)
             })?,
             ("va_start", &[list]) => self.start_list(list, None)?,
@@ -119,7 +101,7 @@ impl<'a> Translator<'_, '_, 'a> {
     }
 
     pub(super) fn each_integer(&mut self, name: OpName, operands: &[Typed<'a>]) -> Result<Parts> {
-        self.each(operands, |t, [x, y]| Ok(t.binary(name, &t.integer(x)?, &t.integer(y)?)?.limbs))
+        self.each(operands, |t, [x, y]| Ok(t.binary(name, &x.integer()?, &y.integer()?)?.limbs))
     }
 
     /// Applies `scalar` to each element of integers of one width.
@@ -130,7 +112,7 @@ impl<'a> Translator<'_, '_, 'a> {
     ) -> Result<Parts> {
         self.each::<N>(operands, |t, elements| {
             let same = elements.iter().filter(|it| it.ty == elements[0].ty && it.ty.is_integer());
-            let integers = same.map(|&element| t.integer(element)).collect::<Result<Vec<_>>>()?;
+            let integers = same.map(|&element| element.integer()).collect::<Result<Vec<_>>>()?;
             Ok(scalar(t, &integers.try_into().map_err(|_| misfit())?)?.limbs)
         })
     }
@@ -190,7 +172,7 @@ impl<'a> Translator<'_, '_, 'a> {
         let Some(format) = arguments.first().and_then(|first| first.ty.format()) else {
             return self.convert_half_bits(call);
         };
-        let mut unary = |name| self.each_float::<1>(arguments, |t, x| t.op(name, &x));
+        let mut unary = |name| self.each_op::<1>(name, arguments);
         let bits = ty.scalar().bits;
         match name {
             "sqrt" => unary(Fsqrt),
@@ -201,9 +183,9 @@ impl<'a> Translator<'_, '_, 'a> {
             "fabs" => self.each_value::<1>(arguments, |t, x| t.op(Fabs, &x)),
             "copysign" => self.each_value::<2>(arguments, |t, pair| t.math(Function::Copysign, &pair)[0]),
             "canonicalize" => self.each_float(arguments, |t, [x]| t.canonical(x)),
-            "fma" | "fmuladd" => self.each_float::<3>(arguments, |t, all| t.op(Fma, &all)),
-            "minnum" | "minimumnum" => self.each_float::<2>(arguments, |t, pair| t.op(Fmin, &pair)),
-            "maxnum" | "maximumnum" => self.each_float::<2>(arguments, |t, pair| t.op(Fmax, &pair)),
+            "fma" | "fmuladd" => self.each_op::<3>(Fma, arguments),
+            "minnum" | "minimumnum" => self.each_op::<2>(Fmin, arguments),
+            "maxnum" | "maximumnum" => self.each_op::<2>(Fmax, arguments),
             "minimum" => self.each_float(arguments, |t, pair| t.propagating(Fmin, pair)),
             "maximum" => self.each_float(arguments, |t, pair| t.propagating(Fmax, pair)),
             "pow" | "atan2" => {
@@ -224,7 +206,7 @@ impl<'a> Translator<'_, '_, 'a> {
             "is.fpclass" => self.each(arguments, |t, [x, mask]| Ok(smallvec![t.classify(x, mask.scalar()?)?])),
             "lround" | "llround" | "lrint" | "llrint" if bits > 0 => self.each(arguments, |t, [x]| {
                 let x = t.float_operand(x)?;
-                let whole = if name.ends_with("round") { t.math(Function::Round, &[x])[0] } else { t.op(Frint, &[x]) };
+                let whole = if name.ends_with("round") { t.math(Function::Round, &[x])[0] } else { t.emit((Frint, x)) };
                 Ok(t.float_to_integer(whole, bits, true)?.limbs)
             }),
             "fptosi.sat" | "fptoui.sat" if bits > 0 => self.each(arguments, |t, [x]| {
@@ -253,7 +235,7 @@ impl<'a> Translator<'_, '_, 'a> {
 
     /// A signed integer as a word. One beyond that has the effect of the nearest word.
     fn exponent(&mut self, power: Typed<'a>) -> Result<Value> {
-        let mut power = self.integer(power)?;
+        let mut power = power.integer()?;
         if power.bits > 32 {
             power = self.binary_with(Smax, &power, i32::MIN.into())?;
             power = self.binary_with(Smin, &power, i32::MAX.into())?;
@@ -268,8 +250,10 @@ impl<'a> Translator<'_, '_, 'a> {
             let operand = t.float_operand(x)?;
             let results = t.math(function, &[operand]);
             match second.shape {
-                Shape::Integer(bits) => seconds
-                    .append(&mut t.resize_integer(&Integer::of(t.b.width(results[1]), results[1]), bits, true).limbs),
+                Shape::Integer(bits) => {
+                    let exponent = Integer::of(t.b.width(results[1]), results[1]);
+                    seconds.append(&mut t.resize_integer(&exponent, bits, true).limbs)
+                }
                 _ => seconds.push(t.float_result(results[1], x.ty)),
             }
             Ok(smallvec![t.float_result(results[0], x.ty)])
@@ -279,24 +263,22 @@ impl<'a> Translator<'_, '_, 'a> {
 
     /// Nothing can change the rounding mode or read the flags of exceptions, so these are the plain operations.
     fn constrained(&mut self, call: &Call<'_, 'a>) -> Result<Option<Parts>> {
-        if let Some(mode) = call
-            .texts()
-            .find(|text| text.starts_with("round.") && !matches!(*text, "round.dynamic" | "round.tonearest"))
-        {
+        let is_directed =
+            |text: &&str| text.starts_with("round.") && !matches!(*text, "round.dynamic" | "round.tonearest");
+        if let Some(mode) = call.texts().find(is_directed) {
             refuse!("the rounding mode `{mode}` is not supported");
         }
         let arguments = &call.arguments[..call.arguments.len() - call.texts().count()];
         match (call.name, arguments) {
             ("fadd" | "fsub" | "fmul" | "fdiv", _) => {
-                let name = call.name.parse().map_err(Error::new)?;
-                self.each_float::<2>(arguments, |t, pair| t.op(name, &pair)).map(Some)
+                self.each_op::<2>(call.name.parse().map_err(Error::new)?, arguments).map(Some)
             }
             ("frem", _) => self.each_float::<2>(arguments, |t, pair| t.math(Function::Fmod, &pair)[0]).map(Some),
             ("fcmp" | "fcmps", _) => {
                 let predicate =
                     super::super::parse::FLOAT_PREDICATES.iter().position(|&it| Some(it) == call.texts().next());
                 let predicate = predicate.ok_or_else(misfit)? as u64;
-                self.each(arguments, |t, [x, y]| Ok(smallvec![t.compare_floats(predicate, x, y)?])).map(Some)
+                self.each(arguments, |t, [x, y]| Ok(smallvec![t.compare(predicate, x, y)?])).map(Some)
             }
             (name, &[x]) if let Some(cast) = name.parse().ok().filter(|&cast| cast != Cast::Trunc) => {
                 self.cast_value(cast, x, call.ty).map(Some)

@@ -1,10 +1,8 @@
 //! The intrinsics that work across the lanes of a wave. Each way to move data is a shuffle, by the lane that it reads.
 
-use smallvec::smallvec;
-
-use super::intrinsics::Call;
 use super::*;
-use crate::ir::{Input, Scan, Scope};
+use crate::frontend::lower::expression::Expression;
+use crate::ir::Scan;
 use crate::isa::Features;
 
 /// The lanes of a row, within which DPP works, and of half a wave of 64.
@@ -28,7 +26,7 @@ impl<'a> Translator<'_, '_, 'a> {
     pub(super) fn across_lanes(&mut self, call: &Call<'_, 'a>) -> Result<Option<Parts>> {
         let Call { name, ty, arguments, .. } = *call;
         let mask = |t: &mut Self, condition| {
-            let ballot = integers::Integer::of(Width::B64, t.ballot(condition));
+            let ballot = Integer::of(Width::B64, t.ballot(condition));
             t.resize_integer(&ballot, ty.bits.max(1), false).limbs
         };
         Ok(Some(match (name, arguments) {
@@ -37,16 +35,13 @@ impl<'a> Translator<'_, '_, 'a> {
                 let predicate = self.immediate(predicate)?;
                 let known = if name == "icmp" { 32..42 } else { 0..16 };
                 // With any other predicate the result is poison.
-                let holds = if known.contains(&predicate) {
-                    self.compare(predicate, x, y)?
-                } else {
-                    self.constant(Width::B1, 0)
-                };
+                let is_known = known.contains(&predicate);
+                let holds = if is_known { self.compare(predicate, x, y)? } else { self.constant(Width::B1, 0) };
                 mask(self, holds)
             }
             ("inverse.ballot", &[mask]) => {
-                let pair = [self.index(mask, Width::B64, false)?, self.b.input(Input::Lane)];
-                smallvec![self.has_bit(pair[0], pair[1])]
+                let mask = self.index(mask, Width::B64, false)?;
+                smallvec![self.has_bit(mask, Input::Lane)]
             }
             ("mbcnt.lo" | "mbcnt.hi", &[mask, sum]) => {
                 smallvec![self.count_below(mask.scalar()?, sum.scalar()?, name == "mbcnt.hi")]
@@ -95,40 +90,36 @@ impl<'a> Translator<'_, '_, 'a> {
             ("ds.swizzle", &[x, pattern]) => (x, self.swizzled_lane(self.immediate(pattern)?)?),
             ("mov.dpp8", &[x, selectors]) => (x, self.lane_from_table(self.immediate(selectors)?, 3)),
             ("permlane64", &[x]) => {
-                let lane = self.b.input(Input::Lane);
                 let other_half = if self.reader.options.target.wave_size == 64 { HALF } else { 0 };
-                (x, self.op_with(Xor, lane, other_half))
+                (x, self.emit((Xor, Input::Lane, other_half)))
             }
             _ => return Ok(None),
         }))
     }
 
-    fn has_bit(&mut self, mask: Value, lane: Value) -> Value {
+    fn has_bit(&mut self, mask: impl Expression, lane: impl Expression) -> Value {
         let width = if self.reader.options.target.wave_size == 32 { Width::B32 } else { Width::B64 };
-        let pair = [mask, lane].map(|value| self.resize(value, width, false));
-        let moved = self.op(Lshr, &pair);
-        self.resize(moved, Width::B1, false)
+        self.emit((Width::B1, (Lshr, (width, mask), (width, lane))))
+    }
+
+    fn active_lanes(&mut self) -> Value {
+        let all = self.constant(Width::B1, 1);
+        self.ballot(all)
     }
 
     fn uniform_lane(&mut self, lane: Typed<'a>) -> Result<Value> {
         let lane = self.first_lane(lane.scalar()?);
-        Ok(self.lowering.op_with(And, lane, (self.reader.options.target.wave_size - 1).into()))
+        Ok(self.lowering.emit((And, lane, self.reader.options.target.wave_size - 1)))
     }
 
     /// `sum` and the bits of one half of a mask that stand for lower lanes.
     fn count_below(&mut self, mask: Value, sum: Value, is_high: bool) -> Value {
-        let lane = self.b.input(Input::Lane);
-        let below = self.op_with(if is_high { UsubSat } else { Umin }, lane, HALF);
+        let below = self.emit((if is_high { UsubSat } else { Umin }, Input::Lane, HALF));
         if self.known[mask] == Some(Width::B32.mask()) {
-            return self.op(Iadd, &[below, sum]);
+            return self.emit((Iadd, below, sum));
         }
-        let pair = [self.constant(Width::B64, u64::MAX), self.resize(below, Width::B64, false)];
-        let above = self.op(Shl, &pair);
-        let above = self.op(Lo, &[above]);
-        let pair = [self.op(Not, &[above]), mask];
-        let counted = self.op(And, &pair);
-        let count = self.op(Popcount, &[counted]);
-        self.op(Iadd, &[count, sum])
+        let above = (Lo, (Shl, u64::MAX, (Width::B64, below)));
+        self.emit((Iadd, (Popcount, (And, (Not, above), mask)), sum))
     }
 
     fn reduce_lanes(&mut self, operation: &str, x: Typed<'a>) -> Result<Option<Parts>> {
@@ -143,20 +134,18 @@ impl<'a> Translator<'_, '_, 'a> {
             _ => return Ok(None),
         };
         let total = self.combine(Scope::Wave, name, Scan::Reduce, 0, x.scalar()?);
-        let zero = self.like(total, 0);
         Ok(Some(smallvec![match operation {
-            "sub" => self.op(Isub, &[zero, total]),
-            "fsub" => self.op(Fsub, &[zero, total]),
+            "sub" => self.emit((Isub, 0, total)),
+            "fsub" => self.emit((Fsub, 0, total)),
             _ => total,
         }]))
     }
 
     /// Each lane's value from its source. Where that is missing or inactive, it is `otherwise`, or else zero.
     fn fetch(&mut self, x: Typed<'a>, source: Source, otherwise: Option<Typed<'a>>) -> Result<Parts> {
-        let all = self.constant(Width::B1, 1);
-        let active = self.ballot(all);
+        let active = self.active_lanes();
         let is_active = self.has_bit(active, source.lane);
-        let is_found = source.exists.map_or(is_active, |exists| self.op(And, &[exists, is_active]));
+        let is_found = source.exists.map_or(is_active, |exists| self.emit((And, exists, is_active)));
         let otherwise = match otherwise {
             Some(otherwise) => self.words_of(otherwise)?,
             None => smallvec![self.word(0); x.ty.bits.div_ceil(32) as usize],
@@ -170,23 +159,20 @@ impl<'a> Translator<'_, '_, 'a> {
     fn addressed_lane(&mut self, address: Value) -> Value {
         let target = &self.reader.options.target;
         let reach = if target.features.contains(Features::WIDE_PERMUTE) { target.wave_size.into() } else { HALF };
-        let pair = [self.word(reach as u32 - 1), self.op_with(Lshr, address, 2), self.b.input(Input::Lane)];
-        self.blend(pair[0], pair[1], pair[2])
+        self.blend(reach as u32 - 1, (Lshr, address, 2), Input::Lane)
     }
 
     /// Each lane sends its value, and of two that reach one lane the higher wins.
     fn push_to_lanes(&mut self, address: Value, x: Value) -> Value {
-        let all = self.constant(Width::B1, 1);
-        let active = self.ballot(all);
+        let active = self.active_lanes();
         let own = self.b.input(Input::Lane);
         let destination = self.addressed_lane(address);
         let mut received = self.word(0);
         for sender in 0..self.reader.options.target.wave_size {
             let sender = self.word(sender);
             let [destination, value] = [destination, x].map(|it| self.shuffle(it, sender));
-            let tests = [self.has_bit(active, sender), self.op(Ieq, &[destination, own])];
-            let arrives = self.op(And, &tests);
-            received = self.select(arrives, value, received);
+            let is_active = self.has_bit(active, sender);
+            received = self.emit((Select, (And, is_active, (Ieq, destination, own)), value, received));
         }
         received
     }
@@ -194,31 +180,21 @@ impl<'a> Translator<'_, '_, 'a> {
     /// Each lane of a run of `2^bits` reads the one of that run which its field of `table` names.
     fn lane_from_table(&mut self, table: u64, bits: u64) -> Value {
         let lane = self.b.input(Input::Lane);
-        let last = (1 << bits) - 1;
+        let last = (1u64 << bits) - 1;
         let entry = |index: u64| table >> (bits * index) & last;
         if (0..=last).all(|index| entry(index) == index ^ entry(0)) {
-            return self.op_with(Xor, lane, entry(0));
+            return self.emit((Xor, lane, entry(0)));
         }
-        let within = self.op_with(And, lane, last);
-        let pair = [self.word(table as u32), self.op_with(Imul, within, bits)];
-        let mask = self.word(last as u32);
-        let chosen = self.op(Lshr, &pair);
-        self.blend(mask, chosen, lane)
+        self.blend(last, (Lshr, table as u32, (Imul, (And, lane, last), bits)), lane)
     }
 
     fn swizzled_lane(&mut self, pattern: u64) -> Result<Value> {
         let [keep, set, flip] = [0, 5, 10].map(|first| pattern >> first & 31);
         let lane = self.b.input(Input::Lane);
         Ok(match pattern & 0xffff {
-            ..0x8000 => [(And, keep | HALF), (Or, set), (Xor, flip)]
-                .into_iter()
-                .fold(lane, |lane, (name, bits)| self.op_with(name, lane, bits)),
+            ..0x8000 => self.emit((Xor, (Or, (And, lane, keep | HALF), set), flip)),
             0x8000..0xc000 => self.lane_from_table(pattern & 0xff, 2),
-            0xc000..0xe000 => {
-                let turned = self.op_with(if flip & 1 == 0 { Iadd } else { Isub }, lane, set);
-                let kept = self.word((keep | HALF) as u32);
-                self.blend(kept, lane, turned)
-            }
+            0xc000..0xe000 => self.blend(keep | HALF, lane, (if flip & 1 == 0 { Iadd } else { Isub }, lane, set)),
             _ => refuse!("the swizzles for Fourier transforms are not supported"),
         })
     }
@@ -229,29 +205,23 @@ impl<'a> Translator<'_, '_, 'a> {
         let chosen = match *selectors {
             [own] => own.scalar()?,
             [low, high] => {
-                let words = [self.first_lane(low.scalar()?), self.first_lane(high.scalar()?)];
-                let place = self.op_with(Shl, lane, 2);
-                let pair = [self.op(Pack, &words), self.resize(place, Width::B64, false)];
-                let moved = self.op(Lshr, &pair);
-                self.op(Lo, &[moved])
+                let [low, high] = [self.first_lane(low.scalar()?), self.first_lane(high.scalar()?)];
+                self.emit((Lo, (Lshr, (Pack, low, high), (Width::B64, (Shl, lane, 2)))))
             }
             _ => return Err(misfit()),
         };
-        let mask = self.word(ROW as u32 - 1);
-        let row = self.op_with(Xor, lane, if crosses { ROW } else { 0 });
-        Ok(self.blend(mask, chosen, row))
+        Ok(self.blend(ROW - 1, chosen, (Xor, lane, if crosses { ROW } else { 0 })))
     }
 
     fn dpp(&mut self, old: Typed<'a>, x: Typed<'a>, [control, rows, banks, bound]: [Typed<'a>; 4]) -> Result<Parts> {
         let source = self.dpp_source(self.immediate(control)?)?;
         let fetched = self.fetch(x, source, (self.immediate(bound)? == 0).then_some(old))?;
-        let (rows, banks) = (self.immediate(rows)?, self.immediate(banks)?);
+        let [rows, banks] = [self.immediate(rows)?, self.immediate(banks)?];
         let enabled: u64 = (0..2 * HALF).map(|lane| (rows >> (lane / ROW) & banks >> (lane / 4 % 4) & 1) << lane).sum();
         if enabled == u64::MAX {
             return Ok(fetched);
         }
-        let pair = [self.constant(Width::B64, enabled), self.b.input(Input::Lane)];
-        let is_written = self.has_bit(pair[0], pair[1]);
+        let is_written = self.has_bit(enabled, Input::Lane);
         Ok(self.select_parts(is_written, &fetched, old.parts))
     }
 
@@ -261,10 +231,8 @@ impl<'a> Translator<'_, '_, 'a> {
         let wave = u64::from(self.reader.options.target.wave_size);
         // A lane some way off within a run. Past the run's end there is none, unless it wraps.
         let step = |t: &mut Self, distance: u64, run: u64, wraps: bool| {
-            let within = t.op_with(And, lane, run - 1);
-            let mask = t.word(run as u32 - 1);
-            let moved = t.op_with(Iadd, within, distance);
-            Source { lane: t.blend(mask, moved, lane), exists: (!wraps).then(|| t.op_with(Ult, moved, run)) }
+            let moved = t.emit((Iadd, (And, lane, run - 1), distance));
+            Source { lane: t.blend(run - 1, moved, lane), exists: (!wraps).then(|| t.emit((Ult, moved, run))) }
         };
         Ok(match control {
             ..=0xff => self.lane_from_table(control, 2).into(),
@@ -272,19 +240,15 @@ impl<'a> Translator<'_, '_, 'a> {
             0x111..0x130 if count != 0 => step(self, count.wrapping_neg(), ROW, control >= 0x120),
             0x130 | 0x134 => step(self, 1, wave, control == 0x134),
             0x138 | 0x13c => step(self, u64::MAX, wave, control == 0x13c),
-            0x140 => self.op_with(Xor, lane, 15).into(),
-            0x141 => self.op_with(Xor, lane, 7).into(),
+            0x140 => self.emit((Xor, lane, 15)).into(),
+            0x141 => self.emit((Xor, lane, 7)).into(),
             // The last lane of the row before, and of the half before.
             0x142 | 0x143 => {
-                let start = self.op_with(And, lane, !(if control == 0x142 { ROW } else { HALF } - 1));
-                let before = self.op_with(Isub, start, 1);
-                Source { lane: self.op_with(And, before, wave - 1), exists: Some(self.op_with(Ine, start, 0)) }
+                let start = self.emit((And, lane, !(if control == 0x142 { ROW } else { HALF } - 1)));
+                Source { lane: self.emit((And, (Isub, start, 1), wave - 1)), exists: Some(self.emit((Ine, start, 0))) }
             }
-            0x150..0x160 => {
-                let row = self.op_with(And, lane, !(ROW - 1));
-                self.op_with(Or, row, count).into()
-            }
-            0x160..0x170 => self.op_with(Xor, lane, count).into(),
+            0x150..0x160 => self.emit((Or, (And, lane, !(ROW - 1)), count)).into(),
+            0x160..0x170 => self.emit((Xor, lane, count)).into(),
             _ => refuse!("{control:#x} is no control of DPP"),
         })
     }

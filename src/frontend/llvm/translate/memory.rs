@@ -1,16 +1,9 @@
 //! Addresses, variables on the stack, loads, stores and copies.
 
-use smallvec::{SmallVec, smallvec};
-
-use super::super::layout::{
-    BUFFER, CONSTANT, CONSTANT_32_BIT, DESCRIPTOR, FLAT, LOCAL, PRIVATE, REGION, STRIDED_BUFFER,
-};
-use super::super::types::Limb;
-use super::control::Body;
+use super::super::layout::{REGION, STRIDED_BUFFER};
 use super::*;
-use crate::frontend::lower::Object;
-use crate::frontend::lower::types::{self as lower, Leaf, Leaves, Memory, Pointer};
-use crate::ir::{Promises, SlotData};
+use crate::frontend::lower::types::{Leaf, Leaves};
+use crate::ir::Promises;
 
 pub fn space_of(number: u32) -> Result<Space> {
     Ok(match number {
@@ -53,7 +46,7 @@ fn layout<'a>(ty: Type<'a>) -> Result<(Vec<(Type<'a>, u64)>, Leaves)> {
     fields(ty, 0, &mut all);
     for &(field, mut offset) in &all {
         for (width, _) in stored_limbs(field)? {
-            leaves.push(Leaf { offset: offset as u32, width, stored: width });
+            leaves.push(Leaf::new(offset as u32, width));
             offset += u64::from(width.bytes());
         }
     }
@@ -65,11 +58,8 @@ impl<'a> Translator<'_, '_, 'a> {
     pub(super) fn place(&mut self, pointer: Typed<'a>, align: u32) -> Result<Object<'a>> {
         let Shape::Pointer(number) = pointer.ty.shape else { refuse!("a pointer is needed") };
         let space = space_of(number)?;
-        let mut parts = if number == CONSTANT_32_BIT {
-            self.change_space(pointer.parts, number, CONSTANT)?
-        } else {
-            pointer.parts.into()
-        };
+        let mut parts =
+            self.change_space(pointer.parts, number, if number == CONSTANT_32_BIT { CONSTANT } else { number })?;
         // A buffer's offset comes after its descriptor.
         parts.rotate_left(1);
         Ok(self.pointer(Pointer::to(&lower::Type::VOID, Memory::Space(space), align), &parts))
@@ -165,8 +155,7 @@ impl<'a> Translator<'_, '_, 'a> {
         if size > limits::TYPE_SIZE.into() {
             refuse!("a variable of {size} bytes is over the limit of {}", limits::TYPE_SIZE);
         }
-        let slot = self.b.function.slots.push(SlotData { size: size as u32, align });
-        Ok(self.in_prologue(|t| t.b.value(Kind::SlotAddress(slot), &[], Width::B32)))
+        Ok(self.slot_address(size as u32, align))
     }
 
     pub(super) fn alloca(
@@ -192,10 +181,9 @@ impl<'a> Translator<'_, '_, 'a> {
         indices: &[Typed<'a>],
     ) -> Result<Parts> {
         let is_whole = |operand: &Typed| operand.ty.count().is_none() || operand.ty.length() == ty.length();
-        if base.ty.space().is_none_or(|space| space == DESCRIPTOR) || !is_whole(&base) || !indices.iter().all(is_whole)
-        {
-            return Err(misfit());
-        }
+        fits(
+            base.ty.space().is_some_and(|space| space != DESCRIPTOR) && is_whole(&base) && indices.iter().all(is_whole),
+        )?;
         let mut parts = Parts::new();
         for lane in 0..ty.length() as usize {
             self.output.expansion.add(indices.len())?;
@@ -222,7 +210,8 @@ impl<'a> Translator<'_, '_, 'a> {
                 Some((_, Shape::Array(element, _) | Shape::Vector(element, _))) => (element, element.size),
                 Some((ty, _)) => {
                     let member = ty.member(self.immediate(index)?)?;
-                    (reached, constant) = (Some(member.ty), constant.wrapping_add(member.offset));
+                    reached = Some(member.ty);
+                    constant = constant.wrapping_add(member.offset);
                     continue;
                 }
             };
@@ -264,7 +253,7 @@ impl<'a> Translator<'_, '_, 'a> {
             spaces[0] != spaces[1] && !spaces.contains(&Some(FLAT)) && spaces.iter().any(|it| windows.contains(it));
         let overlaps = name == "memmove" && !are_apart;
         let backwards = overlaps.then(|| self.lies_above(target, source)).transpose()?;
-        self.copy_in_order(to, from, size, backwards).map(|()| smallvec![])
+        self.copy(to, from, size, backwards).map(|()| smallvec![])
     }
 
     /// Whether one pointer's address is above another's.
@@ -272,11 +261,8 @@ impl<'a> Translator<'_, '_, 'a> {
         let mut addresses = Parts::new();
         for pointer in [second, first] {
             let space = pointer.ty.space().ok_or_else(misfit)?;
-            addresses.push(if first.ty == second.ty {
-                pointer.parts[0]
-            } else {
-                self.change_space(pointer.parts, space, FLAT)?[0]
-            });
+            addresses
+                .push(self.change_space(pointer.parts, space, if first.ty == second.ty { space } else { FLAT })?[0]);
         }
         Ok(self.op(Ult, &addresses))
     }

@@ -23,15 +23,23 @@ use std::ops::{Deref, DerefMut};
 
 use cranelift_entity::SecondaryMap;
 
+use smallvec::{SmallVec, smallvec};
+
+use self::control::Body;
 pub use self::floats::Flushing;
-use super::Reader;
-use super::syntax::{Flags, Instruction, Local, Opcode, Operand, Symbol, Term};
-use super::types::{Format, Shape, Type, limbs};
+use self::integers::Integer;
+use self::intrinsics::Call;
+use super::layout::{BUFFER, CONSTANT, CONSTANT_32_BIT, DESCRIPTOR, FLAT, LOCAL, PRIVATE};
+use super::syntax::{Cast, Flags, Function, Instruction, Local, Metadata, Opcode, Operand, Symbol, Term, Update};
+use super::types::{Format, Limb, Shape, Type, limbs};
+use super::{Reader, plain_name};
 use crate::base::collections::Map;
-use crate::base::error::refuse;
-use crate::frontend::lower::{Lowering, Parts, exactly, limits, misfit};
+use crate::base::error::{Within, refuse};
+use crate::frontend::lower::types::{self as lower, Memory, Pointer};
+use crate::frontend::lower::{Lowering, Object, Parts, exactly, fits, limits, misfit};
+use crate::frontend::math::{Conversion, Number, Rounding};
 use crate::ir::OpName::{self, *};
-use crate::ir::{self, Global, Kind, Permissions, Space, Value, Width};
+use crate::ir::{self, Block, Fence, Global, Input, Kind, Permissions, Scope, Space, Terminator, Value, Width};
 use crate::{Error, Result};
 
 /// One of LLVM's values.
@@ -51,6 +59,12 @@ impl<'a> Typed<'a> {
         let ty = self.ty.scalar();
         let size = ty.parts as usize;
         if ty == self.ty { self } else { Self { ty, parts: &self.parts[index * size..][..size] } }
+    }
+
+    /// The bits of any scalar.
+    fn integer(self) -> Result<Integer> {
+        fits(self.ty.bits > 0 && self.ty.count().is_none())?;
+        Ok(Integer { bits: self.ty.bits, limbs: self.parts.into() })
     }
 
     fn elements(self) -> impl Iterator<Item = Self> {
@@ -124,9 +138,7 @@ impl<'t, 'r, 'a> Translator<'t, 'r, 'a> {
     fn typed(&mut self, ty: Type<'a>, parts: &[Value]) -> Result<Typed<'a>> {
         self.output.expansion.add(parts.len())?;
         let widths = parts.iter().map(|&part| self.b.width(part));
-        if self.ill_typed || !widths.eq(ty.limbs()?.iter().map(|limb| limb.0)) {
-            return Err(misfit());
-        }
+        fits(!self.ill_typed && widths.eq(ty.limbs()?.iter().map(|limb| limb.0)))?;
         Ok(Typed { ty, parts: self.b.arena.alloc_slice_copy(parts) })
     }
 
@@ -188,7 +200,7 @@ impl<'t, 'r, 'a> Translator<'t, 'r, 'a> {
                 let global = self.reader.reach(name, variable, &mut self.lowering.output.module)?;
                 let address = self.global_address(global);
                 self.addresses.insert(address, (global, 0));
-                Ok(self.resize_integer(&integers::Integer::of(self.b.width(address), address), ty.bits, false).limbs)
+                Ok(self.resize_integer(&Integer::of(self.b.width(address), address), ty.bits, false).limbs)
             }
             Symbol::Alias(&target) if target.ty == ty => Ok(self.nested(|t| t.get(target))?.parts.into()),
             Symbol::Variable(_) | Symbol::Alias(_) => refuse!("@{name} does not have the type `{ty}`"),
@@ -206,9 +218,7 @@ impl<'t, 'r, 'a> Translator<'t, 'r, 'a> {
     ) -> Result<Parts> {
         let operands: [Typed; N] = exactly(operands)?;
         let length = operands.iter().map(|operand| operand.ty.length()).max().unwrap_or(1);
-        if operands.iter().any(|it| it.ty.bits == 0 || it.ty.count().is_some() && it.ty.length() != length) {
-            return Err(misfit());
-        }
+        fits(operands.iter().all(|it| it.ty.bits > 0 && (it.ty.count().is_none() || it.ty.length() == length)))?;
         let mut parts = Parts::new();
         for index in 0..length as usize {
             let before = self.b.function.widths.len();
@@ -227,8 +237,13 @@ impl<'t, 'r, 'a> Translator<'t, 'r, 'a> {
     ) -> Result<Parts> {
         self.each::<N>(operands, |t, elements| {
             let values = elements.iter().map(|element| element.scalar()).collect::<Result<Parts>>()?;
-            Ok(smallvec::smallvec![scalar(t, exactly(&values)?)])
+            Ok(smallvec![scalar(t, exactly(&values)?)])
         })
+    }
+
+    /// One of the IR's float operations on each element.
+    fn each_op<const N: usize>(&mut self, name: OpName, operands: &[Typed<'a>]) -> Result<Parts> {
+        self.each_float::<N>(operands, |t, values| t.op(name, &values))
     }
 
     /// An argument that must be a constant.
@@ -237,6 +252,6 @@ impl<'t, 'r, 'a> Translator<'t, 'r, 'a> {
     }
 
     fn select_parts(&mut self, condition: Value, yes: &[Value], no: &[Value]) -> Parts {
-        yes.iter().zip(no).map(|(&yes, &no)| self.select(condition, yes, no)).collect()
+        yes.iter().zip(no).map(|(&yes, &no)| self.emit((Select, condition, yes, no))).collect()
     }
 }

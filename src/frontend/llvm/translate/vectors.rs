@@ -9,7 +9,8 @@ pub fn span<'a>(mut ty: Type<'a>, indices: &[u32]) -> Result<(Range<usize>, Type
     let mut first = 0;
     for &index in indices {
         let member = ty.member(index.into())?;
-        (first, ty) = (first + member.first, member.ty);
+        first += member.first;
+        ty = member.ty;
     }
     Ok((first..first + ty.parts as usize, ty))
 }
@@ -34,8 +35,7 @@ impl<'a> Translator<'_, '_, 'a> {
         let mut candidates: Vec<Parts> = parts.chunks(element.parts as usize).map(Parts::from).collect();
         let mut bit = u64::from(in_word);
         while candidates.len() > 1 {
-            let masked = self.op_with(And, index, bit);
-            let is_odd = self.op_with(Ine, masked, 0);
+            let is_odd = self.emit((Ine, (And, index, bit), 0));
             candidates =
                 candidates.chunks(2).map(|pair| self.select_parts(is_odd, &pair[pair.len() - 1], &pair[0])).collect();
             bit *= 2;
@@ -43,20 +43,19 @@ impl<'a> Translator<'_, '_, 'a> {
         if in_word == 1 {
             return Ok(candidates.swap_remove(0));
         }
-        let offset = self.op_with(Imul, index, element.bits.into());
-        let moved = self.op(Lshr, &[candidates[0][0], offset]);
+        let moved = self.emit((Lshr, candidates[0][0], (Imul, index, element.bits)));
         self.words_as(&[moved], element)
     }
 
     pub(super) fn insert_element(&mut self, vector: Typed<'a>, element: Typed<'a>, index: Typed<'a>) -> Result<Parts> {
-        length(vector).and(if element.ty == vector.ty.scalar() { Ok(()) } else { Err(misfit()) })?;
+        fits(length(vector).is_ok() && element.ty == vector.ty.scalar())?;
         let index = self.index(index, Width::B32, false)?;
         let mut parts = Parts::new();
         for (old, position) in vector.elements().zip(0..) {
             match self.known[index] {
                 Some(index) => parts.extend_from_slice(if index == position { element } else { old }.parts),
                 None => {
-                    let is_here = self.op_with(Ieq, index, position);
+                    let is_here = self.emit((Ieq, index, position));
                     parts.append(&mut self.select_parts(is_here, element.parts, old.parts));
                 }
             }
@@ -66,9 +65,7 @@ impl<'a> Translator<'_, '_, 'a> {
 
     pub(super) fn shuffle_vectors(&mut self, first: Typed<'a>, second: Typed<'a>, mask: Typed<'a>) -> Result<Parts> {
         let length = length(first)?;
-        if second.ty != first.ty || mask.ty.scalar().shape != Shape::Integer(32) {
-            return Err(misfit());
-        }
+        fits(second.ty == first.ty && mask.ty.scalar().shape == Shape::Integer(32))?;
         let mut parts = Parts::new();
         for &index in mask.parts {
             let element = match self.known[index] {
@@ -111,8 +108,7 @@ impl<'a> Translator<'_, '_, 'a> {
             let pair = [total, element];
             let parts = match operation {
                 "fadd" | "fmul" | "fmin" | "fmax" => {
-                    let name = operation.parse().map_err(Error::new)?;
-                    self.each_float::<2>(&pair, |t, pair| t.op(name, &pair))?
+                    self.each_op::<2>(operation.parse().map_err(Error::new)?, &pair)?
                 }
                 "fminimum" => self.each_float(&pair, |t, pair| t.propagating(Fmin, pair))?,
                 "fmaximum" => self.each_float(&pair, |t, pair| t.propagating(Fmax, pair))?,

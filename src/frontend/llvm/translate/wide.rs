@@ -1,10 +1,6 @@
-//! Arithmetic on integers of more than 64 bits, as lists of words with the lowest first.
+//! Multi-word arithmetic: integers of more than 64 bits are expanded into words, with the lowest first.
 
-use smallvec::smallvec;
-
-use super::integers::Integer;
 use super::*;
-use crate::ir::Terminator;
 
 impl Translator<'_, '_, '_> {
     pub(super) fn on_words(&mut self, name: OpName, x: &[Value], y: &[Value]) -> Result<Parts> {
@@ -34,8 +30,8 @@ impl Translator<'_, '_, '_> {
         let mut carry = self.constant(Width::B1, 0);
         let mut words = Parts::new();
         for (&x, &y) in x.iter().zip(y) {
-            words.push(self.op(word, &[x, y, carry]));
-            carry = self.op(out, &[x, y, carry]);
+            words.push(self.emit((word, x, y, carry)));
+            carry = self.emit((out, x, y, carry));
         }
         (words, carry)
     }
@@ -48,9 +44,8 @@ impl Translator<'_, '_, '_> {
             for (column, &other) in x[..x.len() - row].iter().enumerate() {
                 let [factor, other, so_far, carried] =
                     [factor, other, product[row + column], carry].map(|word| self.resize(word, Width::B64, false));
-                let terms = [self.op(Imul, &[factor, other]), self.op(Iadd, &[so_far, carried])];
-                let sum = self.op(Iadd, &terms);
-                (product[row + column], carry) = (self.op(Lo, &[sum]), self.op(Hi, &[sum]));
+                let sum = self.emit((Iadd, (Imul, factor, other), (Iadd, so_far, carried)));
+                (product[row + column], carry) = (self.emit((Lo, sum)), self.emit((Hi, sum)));
             }
         }
         product
@@ -58,7 +53,7 @@ impl Translator<'_, '_, '_> {
 
     /// A barrel shifter moves whole words, and funnel shifts do the rest.
     fn shift_words(&mut self, name: OpName, x: &[Value], count: Value) -> Parts {
-        let fill = if name == Ashr { self.op_with(Ashr, x[x.len() - 1], 31) } else { self.word(0) };
+        let fill = if name == Ashr { self.emit((Ashr, x[x.len() - 1], 31)) } else { self.word(0) };
         // In this order each word takes from those after it.
         let mut words: Parts = if name == Shl { x.iter().rev().copied().collect() } else { x.into() };
         let from = |words: &[Value], distance: usize| -> Parts {
@@ -68,8 +63,7 @@ impl Translator<'_, '_, '_> {
             Some(count) => words = from(&words, count as usize / 32),
             None => {
                 for distance in (0..).map(|step| 1 << step).take_while(|&distance| distance < x.len()) {
-                    let bit = self.op_with(And, count, 32 * distance as u64);
-                    let moves = self.op_with(Ine, bit, 0);
+                    let moves = self.emit((Ine, (And, count, 32 * distance as u64), 0));
                     words = self.select_parts(moves, &from(&words, distance), &words);
                 }
             }
@@ -99,11 +93,10 @@ impl Translator<'_, '_, '_> {
         let (reduced, is_less) = self.add_words(Isub, &next[length..], &divisor);
         let remainder = self.select_parts(is_less, &next[length..], &reduced);
         next[length..].copy_from_slice(&remainder);
-        let bit = self.select(is_less, zero, one);
-        next[0] = self.op(Or, &[next[0], bit]);
-        let left = self.op(Isub, &[state[2 * length + 1], one]);
+        next[0] = self.emit((Or, next[0], (Select, is_less, zero, one)));
+        let left = self.emit((Isub, state[2 * length + 1], one));
         next.push(left);
-        let more = self.op_with(Ine, left, 0);
+        let more = self.emit((Ine, left, 0));
         let edges = [self.b.edge(header, &next), self.b.edge(after, &[])];
         self.b.terminate(Terminator::Branch(more, edges));
         self.b.block = after;
@@ -114,25 +107,22 @@ impl Translator<'_, '_, '_> {
         match name {
             Ule | Sle => {
                 let is_greater = self.compare_words(if name == Ule { Ult } else { Slt }, y, x);
-                self.op(Not, &[is_greater])
+                self.emit((Not, is_greater))
             }
             Ult => self.add_words(Isub, x, y).1,
             Slt => {
                 let [x, y] = [x, y].map(|words| {
                     let mut words = Parts::from_slice(words);
                     let top = words.len() - 1;
-                    words[top] = self.op_with(Xor, words[top], Width::B32.sign_bit());
+                    words[top] = self.emit((Xor, words[top], Width::B32.sign_bit()));
                     words
                 });
                 self.compare_words(Ult, &x, &y)
             }
             _ => {
                 let zero = self.word(0);
-                let differences = x.iter().zip(y).fold(zero, |so_far, (&x, &y)| {
-                    let difference = self.op(Xor, &[x, y]);
-                    self.op(Or, &[so_far, difference])
-                });
-                self.op(name, &[differences, zero])
+                let differences = x.iter().zip(y).fold(zero, |so_far, (&x, &y)| self.emit((Or, so_far, (Xor, x, y))));
+                self.emit((name, differences, zero))
             }
         }
     }
@@ -143,10 +133,9 @@ impl Translator<'_, '_, '_> {
         // From the word that counts last.
         let order: Parts = if name == Ctz { words.iter().rev().copied().collect() } else { words.into() };
         order.into_iter().fold(zero, |beyond, word| {
-            let own = self.op(name, &[word]);
-            let both = self.op(Iadd, &[own, beyond]);
-            let is_zero = self.op_with(Ieq, word, 0);
-            if name == Popcount { both } else { self.select(is_zero, both, own) }
+            let own = self.emit((name, word));
+            let both = self.emit((Iadd, own, beyond));
+            if name == Popcount { both } else { self.emit((Select, (Ieq, word, 0), both, own)) }
         })
     }
 }

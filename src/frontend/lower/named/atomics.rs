@@ -1,6 +1,5 @@
 //! OpenCL C's atomics, fences and barriers, by name.
 
-use smallvec::smallvec;
 use spirv::{MemorySemantics as Semantics, Scope};
 
 use super::*;
@@ -61,10 +60,8 @@ impl<'a> Lowering<'_, 'a> {
         let (op, mut operands): (_, Objects) = match call.name {
             "barrier" | "work_group_barrier" | "sub_group_barrier" => {
                 let execution = if call.name == "sub_group_barrier" { Scope::Subgroup } else { Scope::Workgroup };
-                (
-                    Op::ControlBarrier,
-                    smallvec![self.literal(execution as u32), self.scope_operand(rest.first(), execution)],
-                )
+                let scopes = smallvec![self.literal(execution as u32), self.scope_operand(rest.first(), execution)];
+                (Op::ControlBarrier, scopes)
             }
             "mem_fence" | "read_mem_fence" | "write_mem_fence" | "atomic_work_item_fence" => {
                 (Op::MemoryBarrier, smallvec![self.scope_operand(rest.get(1), Scope::Workgroup)])
@@ -94,9 +91,9 @@ impl<'a> Lowering<'_, 'a> {
                 let expected = self.load(self.aligned(place, width.bytes())?, &memory::adjacent(width, 1))?;
                 operands.extend([on_failure, new, self.object(new.ty, &expected)]);
                 let old = self.run(op, new.ty, &operands)?;
-                let missed = self.op(OpName::Ine, &[old[0], expected[0]]);
+                let missed = self.emit((OpName::Ine, old[0], expected[0]));
                 self.when(missed, |t| t.store_vector(place, &old))?;
-                return Ok(Some(smallvec![self.op(OpName::Not, &[missed])]));
+                return Ok(Some(smallvec![self.emit((OpName::Not, missed))]));
             }
             [expected, new] => operands.extend([on_failure, new, expected]),
             [value] if name == "sub" && op == Op::AtomicFAddEXT => {

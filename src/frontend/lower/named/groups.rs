@@ -1,6 +1,5 @@
 //! OpenCL C's work-group and sub-group functions, by name.
 
-use smallvec::smallvec;
 use spirv::{GroupOperation, Scope};
 
 use super::super::types::Pointer;

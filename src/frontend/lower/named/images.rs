@@ -1,6 +1,5 @@
 //! OpenCL C's image functions, by name.
 
-use smallvec::smallvec;
 use spirv::{ImageOperands, SamplerAddressingMode, SamplerFilterMode};
 
 use super::super::handles::{Handle, sampler_words};
@@ -14,7 +13,7 @@ const FIRST_DATA_TYPE: u64 = 0x10d0;
 impl<'a> Lowering<'_, 'a> {
     pub(super) fn named_image(&mut self, call: Call<'_, 'a>) -> Result<Option<Parts>> {
         let Call { name, ty, arguments, .. } = call;
-        let (reads, writes) = (name.starts_with("read_image"), name.starts_with("write_image"));
+        let [reads, writes] = ["read_image", "write_image"].map(|start| name.starts_with(start));
         let has_level = self.literal(ImageOperands::LOD.bits());
         Ok(Some(match *arguments {
             [flags] if name == "__translate_sampler_initializer" => {
@@ -47,13 +46,12 @@ impl<'a> Lowering<'_, 'a> {
     fn named_query(&mut self, name: &str, ty: &'a Type<'a>, image: Object<'a>) -> Result<Option<Parts>> {
         let name = name.trim_start_matches("get_image_");
         if let Some(what) = name.strip_prefix("channel_") {
-            let (op, first) = if what == "order" {
-                (Op::ImageQueryOrder, FIRST_ORDER)
-            } else {
-                (Op::ImageQueryFormat, FIRST_DATA_TYPE)
+            let (op, first) = match what {
+                "order" => (Op::ImageQueryOrder, FIRST_ORDER),
+                _ => (Op::ImageQueryFormat, FIRST_DATA_TYPE),
             };
             let number = self.run(op, ty, &[image])?[0];
-            return Ok(Some(smallvec![self.op_with(OpName::Iadd, number, first)]));
+            return Ok(Some(smallvec![self.emit((OpName::Iadd, number, first))]));
         }
         let op = if name == "num_mip_levels" { Op::ImageQueryLevels } else { Op::ImageQuerySize };
         let mut sizes = self.run(op, ty, &[image])?;

@@ -6,14 +6,11 @@ mod groups;
 mod images;
 mod mangling;
 
-use std::sync::LazyLock;
-
-use spirv::{BuiltIn, FPRoundingMode, Op, OpenclStd100Op as Std};
+use spirv::OpenclStd100Op as Std;
 
 use self::mangling::{Name, demangle};
 use super::arithmetic::rounding;
 use super::*;
-use crate::frontend::math::Number;
 
 pub const UNDEFINED: &str = "the function is declared and not defined, and it is not a built-in one";
 
@@ -145,7 +142,7 @@ impl<'a> Lowering<'_, 'a> {
 
     /// An integer as the boolean that an instruction takes.
     fn truth(&mut self, object: Object<'a>) -> Result<Object<'a>> {
-        let value = self.op_with(OpName::Ine, object.scalar()?, 0);
+        let value = self.emit((OpName::Ine, object.scalar()?, 0));
         Ok(self.object(&Type::BOOL, &[value]))
     }
 
@@ -175,7 +172,7 @@ impl<'a> Lowering<'_, 'a> {
         Ok(Some(match name {
             "get_fence" => {
                 let semantics = self.run(Op::GenericPtrMemSemantics, ty, arguments)?[0];
-                smallvec::smallvec![self.op_with(OpName::Lshr, semantics, atomics::FLAGS_SHIFT.into())]
+                smallvec![self.emit((OpName::Lshr, semantics, atomics::FLAGS_SHIFT))]
             }
             _ if name == "dot" || name.starts_with("dot_") => self.named_dot(call)?,
             _ => return Ok(None),

@@ -1,9 +1,5 @@
 //! The instructions that name the components of a composite by number.
 
-use smallvec::smallvec;
-use spirv::Op;
-
-use super::super::binary::Operands;
 use super::*;
 
 impl<'a> Translator<'_, 'a> {
@@ -28,9 +24,7 @@ impl<'a> Translator<'_, 'a> {
                 }
                 None => first.parts.into(),
             };
-            if span.len() != new.len() {
-                return Err(misfit());
-            }
+            fits(span.len() == new.len())?;
             parts[span].copy_from_slice(&new);
             return Ok(parts);
         }
@@ -51,10 +45,9 @@ fn span<'a>(mut ty: &'a Type<'a>, mut indices: &[u32]) -> Result<(std::ops::Rang
         && let Some(&index) = indices.split_off_first()
     {
         let member = ty.member(index)?;
-        (first, ty) = (first + member.first as usize, member.ty);
+        first += member.first as usize;
+        ty = member.ty;
     }
-    if indices.len() > 1 {
-        return Err(misfit());
-    }
+    fits(indices.len() <= 1)?;
     Ok((first..first + ty.scalars as usize, ty, indices.first().copied()))
 }

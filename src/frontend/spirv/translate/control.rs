@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use spirv::{LoopControl, Op};
+use spirv::LoopControl;
 
-use super::super::binary::{Instruction, Operands};
 use super::super::reconvergence::LoopConstruct;
 use super::*;
+use crate::frontend::lower::control::switch;
 use crate::frontend::lower::named;
 use crate::ir::{Edge, Terminator, Unroll};
 
@@ -41,17 +41,15 @@ impl<'a> Translator<'_, 'a> {
             refuse!("it has no body")
         };
         let (head, body) = code.split_at(start);
-        let (first, _) = self.b.new_block(&[]);
-        self.b.jump(first, &[]);
-        self.b.block = first;
+        self.start_body();
         self.parameters(head, body, is_entry)?;
         self.find_tables(body)?;
-        self.never = super::super::guards::spent_counters(body, self.declarations);
+        self.never = super::super::loop_bounds::spent_counters(body, self.declarations);
 
         let (labels, numbers, incoming, reached, loops) = Default::default();
         let mut blocks = Blocks { labels, numbers, incoming, reached, loops, current: 0, returns };
         for code in body.chunk_by(|_, next| next.op != Op::Label) {
-            let id = { code[0].operands }.word().map_err(|error| error.within(code[0]))?;
+            let id = { code[0].operands }.word().within(code[0])?;
             blocks.numbers.insert(id, blocks.labels.len());
             blocks.labels.push(Label { id, code: &code[1..], block: None, phis: Vec::new() });
         }
@@ -67,26 +65,17 @@ impl<'a> Translator<'_, 'a> {
     fn block(&mut self, blocks: &mut Blocks<'a>, number: usize) -> Result<()> {
         let Label { id, code, block, .. } = blocks.labels[number];
         let block = block.expect("an edge has reached it");
-        (self.b.block, self.b.line, blocks.current) = (block, Line::default(), id);
+        self.b.block = block;
+        self.b.line = Line::default();
+        blocks.current = id;
         for &instruction in code {
-            let ended = self.control(blocks, block, instruction).and_then(|ended| match self.ill_typed {
-                true => Err(misfit()),
-                false => Ok(ended),
-            });
-            if ended.map_err(|error| self.locate(error, instruction))? {
+            let ended =
+                self.control(blocks, block, instruction).and_then(|ended| fits(!self.ill_typed).map(|()| ended));
+            if ended.within(instruction).map_err(|error| self.at_source_line(error))? {
                 return Ok(());
             }
         }
         refuse!("the block %{id} does not end in a branch or a return")
-    }
-
-    fn locate(&self, error: Error, instruction: Instruction) -> Error {
-        let error = error.within(instruction);
-        let Line { file, number } = self.b.line;
-        match self.output.module.files.get(file as usize) {
-            Some(file) if number != 0 => error.within(format_args!("{file}:{number}")),
-            _ => error,
-        }
     }
 
     /// Gives whether the instruction ends its block, which starts at `head`.
@@ -135,10 +124,7 @@ impl<'a> Translator<'_, 'a> {
 
     fn edge(&mut self, blocks: &mut Blocks<'a>, to: Id) -> Result<Edge<'a>> {
         let Some(&number) = blocks.numbers.get(&to) else { refuse!("%{to} is not a block of this function") };
-        let block = match blocks.labels[number].block {
-            Some(block) => block,
-            None => self.reach(blocks, number)?,
-        };
+        let block = blocks.labels[number].block.map_or_else(|| self.reach(blocks, number), Ok)?;
         let phis = &blocks.labels[number].phis;
         let ids = blocks.incoming.get(&(number, blocks.current)).map_or(&[][..], |ids| ids);
         if ids.len() != phis.len() {
@@ -173,8 +159,7 @@ impl<'a> Translator<'_, 'a> {
     }
 
     pub(super) fn add_parameters(&mut self, block: Block, id: Id, ty: &'a Type<'a>) -> Result<()> {
-        let parts: Parts = ty.leaves()?.iter().map(|leaf| self.b.function.widths.push(leaf.width)).collect();
-        self.b.function.blocks[block].parameters.extend(&parts);
+        let parts = self.lowering.add_parameters(block, ty.leaves()?.iter().map(|leaf| leaf.width));
         self.define(id, self.object(ty, &parts))
     }
 
@@ -188,12 +173,7 @@ impl<'a> Translator<'_, 'a> {
             let target = operands.word()?;
             cases.push((value, target));
         }
-        for (block, jump) in self.lowering.switch(selector, cases, default)? {
-            self.b.block = block;
-            let terminator = jump.terminator(self.edge(blocks, jump.target)?);
-            self.b.terminate(terminator);
-        }
-        Ok(())
+        switch(self, selector, cases, default, |t, target| t.edge(blocks, target))
     }
 
     pub(super) fn call(&mut self, ty: &'a Type<'a>, mut operands: Operands) -> Result<Object<'a>> {
@@ -206,9 +186,7 @@ impl<'a> Translator<'_, 'a> {
             let arguments = self.get_all(operands.0)?;
             let parts =
                 if named::is_printf(name) { self.print(&arguments) } else { self.call_by_name(name, ty, &arguments) };
-            return parts
-                .map(|parts| self.object(ty, &parts))
-                .map_err(|error| error.within(format_args!("call of {name}")));
+            return Ok(self.object(ty, &parts.within(format_args!("call of {name}"))?));
         };
         let mut arguments = Parts::new();
         for parameter in code[..start].iter().filter(|instruction| instruction.op == Op::FunctionParameter) {
@@ -217,9 +195,7 @@ impl<'a> Translator<'_, 'a> {
         }
         let returns = self.declarations.ty({ code[0].operands }.word()?)?;
         let widths: SmallVec<[Width; 4]> = returns.leaves()?.iter().map(|leaf| leaf.width).collect();
-        Ok(Object {
-            ty,
-            parts: self.lowering.b.inst(Kind::Call(self.reached.calls.callee(callee)), &arguments, &widths),
-        })
+        let callee = self.reached.calls.callee(callee);
+        Ok(Object { ty, parts: self.b.inst(Kind::Call(callee), &arguments, &widths) })
     }
 }

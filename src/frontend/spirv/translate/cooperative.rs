@@ -1,14 +1,9 @@
 //! The operations on cooperative matrices.
 
-use smallvec::smallvec;
-use spirv::{CooperativeMatrixLayout, CooperativeMatrixOperands as Flags, Op};
+use spirv::{CooperativeMatrixLayout, CooperativeMatrixOperands as Flags};
 
-use super::super::binary::Operands;
 use super::*;
-use crate::frontend::lower::addresses::Walk;
-use crate::frontend::lower::arithmetic::Marks;
-use crate::frontend::lower::types::{Cooperative, Leaf, Leaves};
-use crate::ir::OpName::*;
+use crate::frontend::lower::types::{Cooperative, Leaf};
 use crate::ir::{Input, MatrixOp};
 use crate::isa::{Fragment, Role};
 
@@ -101,16 +96,15 @@ impl<'a> Translator<'_, 'a> {
         };
 
         let lane = self.b.input(Input::Lane);
-        let line = self.op_with(And, lane, (lines - 1).into());
+        let line = self.emit((And, lane, lines - 1));
         let (first, run) = self.first_depth(&fragment, lane);
-        let leaf = |offset, width| Leaf { offset, width, stored: width };
         if !along {
-            let first = self.op_with(Imul, first, run.into());
+            let first = self.emit((Imul, first, run));
             let start = skip_rows(self, base, first, align)?;
             let start = skip_elements(self, start, line, 1)?;
             let place = |item| {
                 let rows = self.word(fragment.depth_of(item));
-                Ok((skip_rows(self, start, rows, size)?, smallvec![leaf(0, width)]))
+                Ok((skip_rows(self, start, rows, size)?, smallvec![Leaf::new(0, width)]))
             };
             return Ok(Tile { pointers: (0..fragment.length()).map(place).collect::<Result<_>>()?, packed: false });
         }
@@ -119,21 +113,19 @@ impl<'a> Translator<'_, 'a> {
         let packed = fragment.pitch == size && run * size >= 4;
         let (pieces, width) = if packed { (fragment.dwords() as u32, Width::B32) } else { (fragment.length(), width) };
         let bytes = (0..pieces).map(|piece| piece * width.bytes());
-        let leaves = bytes.map(|byte| leaf(fragment.depth_of(byte / size) * size + byte % size, width));
+        let leaves = bytes.map(|byte| Leaf::new(fragment.depth_of(byte / size) * size + byte % size, width));
         Ok(Tile { pointers: vec![(start, leaves.collect())], packed })
     }
 
     /// The depth of a lane's first item, in runs, and how many neighbouring items make a run.
     fn first_depth(&mut self, fragment: &Fragment, lane: Value) -> (Value, u32) {
-        let group = self.op_with(Lshr, lane, fragment.lines.ilog2().into());
+        let group = self.emit((Lshr, lane, fragment.lines.ilog2()));
         match fragment.steps {
             [0, _] => (self.word(0), fragment.depth),
             [low, high] if high == 0 || high == 2 * low => (group, low),
-            steps @ [low, high] => {
+            [low, high] => {
                 let run = low.min(high);
-                let bits = [self.op_with(And, group, 1), self.op_with(Lshr, group, 1)];
-                let terms = [0, 1].map(|bit| self.op_with(Imul, bits[bit], (steps[bit] / run).into()));
-                (self.op(Or, &terms), run)
+                (self.emit((Or, (Imul, (And, group, 1), low / run), (Imul, (Lshr, group, 1), high / run))), run)
             }
         }
     }
@@ -141,10 +133,10 @@ impl<'a> Translator<'_, 'a> {
     fn multiply_add(&mut self, result: &Cooperative<'a>, sources: [Object<'a>; 3], flags: Flags) -> Result<Parts> {
         let [a, b, sum] = sources.map(|source| matrix(source.ty));
         let matrices @ [a, b, sum] = [a?, b?, sum?];
-        let ([m, k], [also_k, n]) = (a.size(), b.size());
-        if matrices.map(|it| it.role) != Role::ALL || k != also_k || sum.size() != [m, n] || result.role != Role::Sum {
-            return Err(misfit());
-        }
+        let [[m, k], [also_k, n]] = [a, b].map(Cooperative::size);
+        fits(
+            matrices.map(|it| it.role) == Role::ALL && k == also_k && sum.size() == [m, n] && result.role == Role::Sum,
+        )?;
         let signs = [Flags::MATRIX_A_SIGNED_COMPONENTS_KHR, Flags::MATRIX_B_SIGNED_COMPONENTS_KHR];
         let factors = [a, b].map(|it| it.fragment.element);
         let unsigned = [0, 1].map(|index| !factors[index].float && !flags.contains(signs[index]));
@@ -157,14 +149,10 @@ impl<'a> Translator<'_, 'a> {
         });
         let Some(op) = found else {
             let name = |index: usize| factors[index].to_string().replace('i', if unsigned[index] { "u" } else { "i" });
-            let a = name(0);
-            let b = name(1);
-            let from = sum.fragment.element;
-            let to = result.fragment.element;
-            refuse!(
-                "there is no {m}x{n}x{k} product of {a} and {b}, from {from} into {to}: {}",
-                target.matrix_choices()
-            )
+            let [a, b] = [0, 1].map(name);
+            let [from, to] = [sum, result].map(|it| it.fragment.element);
+            let choices = target.matrix_choices();
+            refuse!("there is no {m}x{n}x{k} product of {a} and {b}, from {from} into {to}: {choices}")
         };
         let mut operands: Vec<Value> = sources.iter().flat_map(|source| source.parts).copied().collect();
         // Only the last addition may saturate, and the hardware does not say what its own clamp covers.
@@ -177,7 +165,7 @@ impl<'a> Translator<'_, 'a> {
             return Ok(products.into());
         }
         let add = if flags.contains(Flags::MATRIX_RESULT_SIGNED_COMPONENTS_KHR) { SaddSat } else { UaddSat };
-        Ok(products.iter().zip(sources[2].parts).map(|(&product, &sum)| self.op(add, &[product, sum])).collect())
+        Ok(products.iter().zip(sources[2].parts).map(|(&product, &sum)| self.emit((add, product, sum))).collect())
     }
 
     /// A matrix as the vector of a lane's items. Any other value stays as it is.
@@ -254,29 +242,20 @@ impl<'a> Translator<'_, 'a> {
         let lane = self.b.input(Input::Lane);
         let width = from.element.width;
         let (first, run) = self.first_depth(to, lane);
-        let first = self.op_with(Imul, first, run.into());
-        let line = self.op_with(And, lane, (to.lines - 1).into());
+        let first = self.emit((Imul, first, run));
+        let line = self.emit((And, lane, to.lines - 1));
         let mut moved = Parts::new();
         for item in 0..to.length() {
-            let depth = self.op_with(Or, first, to.depth_of(item).into());
+            let depth = self.emit((Or, first, to.depth_of(item)));
             let mut holder = line;
             for (step, lanes) in from.steps.into_iter().zip([from.lines, 2 * from.lines]) {
-                let bit = self.op_with(And, depth, step.into());
-                let [lanes, none] = [lanes, 0].map(|it| self.word(it));
-                let is_set = self.op_with(Ine, bit, 0);
-                let further = self.select(is_set, lanes, none);
-                holder = self.op(Or, &[holder, further]);
+                holder = self.emit((Or, holder, (Select, (Ine, (And, depth, step), 0), lanes, 0)));
             }
-            let within = self.op_with(And, depth, (!(from.steps[0] | from.steps[1])).into());
+            let within = self.emit((And, depth, !(from.steps[0] | from.steps[1])));
             let mut chosen = self.undefined(width);
             for (&candidate, index) in items.iter().zip(0..) {
-                let wide = self.resize(candidate, width.max(Width::B32), false);
-                let words = self.split(wide, Width::B32);
-                let shuffle = |word| self.b.value(Kind::Wave(ir::WaveOp::Shuffle), &[word, holder], Width::B32);
-                let words: Parts = words.into_iter().map(shuffle).collect();
-                let theirs = self.recut(&words, width)[0];
-                let is_meant = self.op_with(Ieq, within, from.depth_of(index).into());
-                chosen = self.select(is_meant, theirs, chosen);
+                let theirs = self.shuffle(candidate, holder);
+                chosen = self.emit((Select, (Ieq, within, from.depth_of(index)), theirs, chosen));
             }
             moved.push(chosen);
         }

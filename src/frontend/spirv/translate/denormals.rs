@@ -3,10 +3,6 @@
 //! The IR's flushing is a permission: a negation is a change of sign, and a product with 1 may be left out. The
 //! execution mode is a demand, so the results that Vulkan names are flushed by operations of their own.
 
-use spirv::{GlslStd450Op, Op};
-
-use super::super::binary::Operands;
-use super::super::declarations::InstructionSet;
 use super::*;
 use crate::ir::Denormals;
 
@@ -15,14 +11,6 @@ fn is_sum_or_product(op: Op) -> bool {
     use Op::*;
     matches!(op, FAdd | FSub | FMul | FmaKHR | Dot | OuterProduct | VectorTimesScalar | VectorTimesMatrix)
         || matches!(op, MatrixTimesScalar | MatrixTimesVector | MatrixTimesMatrix)
-}
-
-fn least_normal(width: Width) -> f64 {
-    match width {
-        Width::B16 => half::f16::MIN_POSITIVE.into(),
-        Width::B32 => f32::MIN_POSITIVE.into(),
-        _ => f64::MIN_POSITIVE,
-    }
 }
 
 impl<'a> Translator<'_, 'a> {
@@ -49,13 +37,7 @@ impl<'a> Translator<'_, 'a> {
             self.unflushed.insert(id, result);
         }
         self.b.permissions = Permissions::empty();
-        let flush = |&x: &Value| {
-            let size = self.op(OpName::Fabs, &[x]);
-            let is_tiny = self.op_with_float(OpName::Flt, size, least_normal(judged));
-            let zero = self.op_with(OpName::And, x, width.sign_bit());
-            self.select(is_tiny, zero, x)
-        };
-        let parts: Parts = result.parts.iter().map(flush).collect();
+        let parts: Parts = result.parts.iter().map(|&x| self.flush_below(x, judged, x)).collect();
         Ok(self.object(result.ty, &parts))
     }
 

@@ -3,8 +3,7 @@
 use super::super::variables::Resource;
 use super::*;
 use crate::frontend::lower::handles::Handle;
-use crate::frontend::lower::types::Pointer;
-use crate::ir::{ArgumentKind, Descriptor};
+use crate::ir::Descriptor;
 
 impl<'a> Translator<'_, 'a> {
     /// An image or a sampler, an array of descriptors, or a pointer to the start of a buffer or of the push constants.
@@ -36,13 +35,13 @@ impl<'a> Translator<'_, 'a> {
     /// That is so even if the element is never used, as optimisers move an access chain out of the test of its index.
     pub(super) fn descriptor(&mut self, element: &'a Type<'a>, array: &[Value], index: Value) -> Object<'a> {
         let index = match self.b.width(index) {
-            Width::B64 => self.op_with(OpName::Umin, index, u32::MAX.into()),
+            Width::B64 => self.emit((OpName::Umin, index, u32::MAX)),
             _ => index,
         };
         let index = self.resize(index, Width::B32, false);
         let mut parts = Parts::new();
         for (descriptor, &[start, count]) in descriptors_of(element).into_iter().zip(array.as_chunks().0) {
-            let factors = [self.op(OpName::Umin, &[index, count]), self.word(descriptor.bytes())];
+            let factors = [self.emit((OpName::Umin, index, count)), self.word(descriptor.bytes())];
             let offset = self.op_permitting(OpName::Imul, Permissions::NO_WRAP, &factors);
             let offset = self.resize(offset, Width::B64, false);
             let address = self.op_permitting(OpName::Iadd, Permissions::NO_WRAP, &[start, offset]);

@@ -1,12 +1,10 @@
 //! Decodes the instructions within a block, and hands each to its family.
 
-use spirv::{Decoration, GlslStd450Op, NonsemanticShaderDebuginfo100Op, Op, OpenclStd100Op};
+use spirv::{NonsemanticShaderDebuginfo100Op, OpenclStd100Op};
 
-use super::super::binary::Operands;
-use super::super::declarations::InstructionSet;
 use super::super::modes::{self, REARRANGE};
 use super::*;
-use crate::frontend::lower::arithmetic::{Marks, rounding};
+use crate::frontend::lower::arithmetic::rounding;
 use crate::frontend::lower::groups;
 use crate::frontend::math::Rounding;
 
@@ -22,13 +20,7 @@ impl<'a> Translator<'_, 'a> {
             Op::Store => self.store_instruction(operands)?,
             Op::CooperativeMatrixStoreKHR => self.store_matrix(operands)?,
             Op::CopyMemory | Op::CopyMemorySized => self.copy_instruction(op, operands)?,
-            Op::ControlBarrier
-            | Op::MemoryBarrier
-            | Op::AtomicStore
-            | Op::AtomicFlagClear
-            | Op::GroupWaitEvents
-            | Op::ImageWrite
-            | Op::SubgroupBlockWriteINTEL => {
+            _ if is_effect(op) => {
                 let operands = self.operands(op, operands)?;
                 self.apply(op, &Type::VOID, &operands, Marks::default())?;
             }
@@ -81,7 +73,7 @@ impl<'a> Translator<'_, 'a> {
     pub(super) fn evaluate(&mut self, op: Op, ty: &'a Type<'a>, id: Id, operands: Operands<'a>) -> Result<Object<'a>> {
         let marks = self.marks(op, id)?;
         let parts = match op {
-            Op::Undef => ty.leaves()?.iter().map(|leaf| self.undefined(leaf.width)).collect(),
+            Op::Undef => self.undefined_parts(ty)?,
             Op::All if self.never.contains(&id) => smallvec::smallvec![self.constant(Width::B1, 0)],
             Op::Variable => return self.variable(ty, id, operands),
             Op::FunctionCall => return self.call(ty, operands),
@@ -150,13 +142,13 @@ impl<'a> Translator<'_, 'a> {
                 let mut objects = self.get_all(operands.0)?;
                 objects.extend(literal.map(|&number| self.literal(number)));
                 let parts = if op == printf { self.print(&objects) } else { self.opencl(op, ty, &objects) };
-                parts.map_err(|error| error.within(format_args!("{op:?}")))
+                parts.within(format_args!("{op:?}"))
             }
             InstructionSet::Glsl => {
                 let op = operands.enumerant(GlslStd450Op::from_u32)?;
                 let objects = self.get_all(operands.0)?;
                 let objects = objects.into_iter().map(|it| self.with_known_pointee(it)).collect::<Result<Objects>>()?;
-                self.glsl(op, ty, &objects).map_err(|error| error.within(format_args!("{op:?}")))
+                self.glsl(op, ty, &objects).within(format_args!("{op:?}"))
             }
             InstructionSet::ShaderDebugInfo | InstructionSet::Ignored => {
                 if let (InstructionSet::ShaderDebugInfo, &[op, source, line, ..]) = (set, operands.0)
@@ -164,7 +156,7 @@ impl<'a> Translator<'_, 'a> {
                 {
                     self.set_line(source, self.declarations.number(line)? as u32);
                 }
-                Ok(ty.leaves()?.iter().map(|leaf| self.undefined(leaf.width)).collect())
+                self.undefined_parts(ty)
             }
             InstructionSet::Unknown(name) => refuse!("the instruction set {name} is not supported"),
         }
@@ -188,6 +180,12 @@ fn is_unsupported_on_images(op: Op) -> bool {
     (ImageSampleDrefImplicitLod..=ImageSampleProjDrefExplicitLod).contains(&op)
         || (ImageSparseSampleImplicitLod..=ImageSparseDrefGather).contains(&op)
         || matches!(op, ImageSampleImplicitLod | ImageDrefGather | ImageSparseRead)
+}
+
+/// Whether it is one of those without a result that the shared lowering has.
+fn is_effect(op: Op) -> bool {
+    matches!(op, Op::ControlBarrier | Op::MemoryBarrier | Op::GroupWaitEvents)
+        || matches!(op, Op::AtomicStore | Op::AtomicFlagClear | Op::ImageWrite | Op::SubgroupBlockWriteINTEL)
 }
 
 /// Of the instructions that may stand in a block.

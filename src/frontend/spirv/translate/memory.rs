@@ -1,16 +1,12 @@
 //! Variables, and the instructions that load, store and copy.
 
-use spirv::{MemoryAccess, Op};
+use spirv::MemoryAccess;
 
-use super::super::binary::{Generator, Instruction, Operands};
+use super::super::binary::Generator;
 use super::super::constants::Constant;
-use super::super::tables;
 use super::*;
-use crate::frontend::lower::addresses::align_after;
 use crate::frontend::lower::atomics;
 use crate::frontend::lower::copies::LONGEST_COPY;
-use crate::frontend::lower::types::{Leaves, Memory, Pointee, Pointer};
-use crate::ir::Api;
 
 impl<'a> Translator<'_, 'a> {
     pub(super) fn find_tables(&mut self, body: &[Instruction]) -> Result<()> {
@@ -24,10 +20,8 @@ impl<'a> Translator<'_, 'a> {
                 arrays.insert(*id, (pointee, initializer.first().copied()));
             }
         }
-        let mut held: Vec<_> = tables::unchanged(body, arrays.iter().map(|(&id, array)| (id, array.1)).collect())
-            .into_iter()
-            .filter_map(|(id, constant)| Some((id, constant?)))
-            .collect();
+        let unchanged = tables::unchanged(body, arrays.iter().map(|(&id, array)| (id, array.1)).collect());
+        let mut held = Vec::from_iter(unchanged.into_iter().filter_map(|(id, constant)| Some((id, constant?))));
         held.sort_unstable();
         for (id, constant) in held {
             if self.declarations.is_table(arrays[&id].0, constant) {
@@ -70,9 +64,7 @@ impl<'a> Translator<'_, 'a> {
 
     /// The body of a function that gives the kernel's local and private variables their initial values.
     pub fn initialise_variables(&mut self) -> Result<()> {
-        let (first, _) = self.b.new_block(&[]);
-        self.b.jump(first, &[]);
-        self.b.block = first;
+        self.start_body();
         let mut done = 0;
         let mut any_shared = false;
         while let Some(&variable) = self.reached.initialised.get(done) {
@@ -83,7 +75,8 @@ impl<'a> Translator<'_, 'a> {
             let initializer = data.initializer.expect("only variables with an initial value are listed");
             match (data.space, self.declarations.constant(initializer)?.1) {
                 (Space::Local, Constant::Null) => {
-                    let (start, step) = (self.local_index(), self.group_size());
+                    let start = self.local_index();
+                    let step = self.group_size();
                     self.clear(pointer, data.ty.size, start, step)?;
                     any_shared = true;
                 }
@@ -176,7 +169,7 @@ impl<'a> Translator<'_, 'a> {
             }
             _ => {
                 let size = size.unwrap_or_else(|| self.word(ty.size));
-                self.copy(target, source, size)
+                self.copy(target, source, size, None)
             }
         }
     }

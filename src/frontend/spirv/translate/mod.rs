@@ -13,20 +13,25 @@ mod specialise;
 
 use std::ops::{Deref, DerefMut};
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
+use spirv::{Decoration, GlslStd450Op, Op};
 
 pub use self::descriptors::descriptors_of;
 pub use self::specialise::evaluate;
-use super::binary::Id;
+use super::binary::{Id, Instruction, Operands};
 use super::constants::Scalar;
-use super::declarations::{Declarations, Definition};
+use super::declarations::{Declarations, Definition, InstructionSet};
 use super::kernel::Reached;
+use super::tables;
 use super::variables::{Globals, Variable};
 use crate::base::collections::{Map, Set};
-use crate::base::error::refuse;
-use crate::frontend::lower::types::{Shape, Type};
-use crate::frontend::lower::{Lowering, Object, Objects, Parts, exactly, misfit};
-use crate::ir::{self, Block, Kind, Line, OpName, Permissions, Space, Value, Width};
+use crate::base::error::{Within, refuse};
+use crate::frontend::lower::addresses::{Walk, align_after};
+use crate::frontend::lower::arithmetic::Marks;
+use crate::frontend::lower::types::{Leaves, Memory, Pointee, Pointer, Shape, Type};
+use crate::frontend::lower::{Lowering, Object, Objects, Parts, exactly, fits, misfit};
+use crate::ir::OpName::*;
+use crate::ir::{self, Api, ArgumentKind, Block, Kind, Line, OpName, Permissions, Space, Value, Width};
 use crate::{Error, Result};
 
 /// Translates one function.
@@ -106,13 +111,13 @@ impl<'t, 'a> Translator<'t, 'a> {
 
     fn check(&mut self, ty: &Type, parts: &[Value]) -> Result<()> {
         self.declarations.expansion.add(parts.len())?;
-        let fits = parts.len() == ty.scalars as usize
+        let is_alike = parts.len() == ty.scalars as usize
             && match ty.component().shape {
                 Shape::Bool => parts.iter().all(|&part| self.b.width(part) == Width::B1),
                 Shape::Int { width, .. } | Shape::Float(width) => parts.iter().all(|&part| self.b.width(part) == width),
                 _ => ty.leaves()?.iter().zip(parts).all(|(leaf, &part)| self.b.width(part) == leaf.width),
             };
-        if fits { Ok(()) } else { Err(misfit()) }
+        fits(is_alike)
     }
 
     fn define(&mut self, id: Id, object: Object<'a>) -> Result<()> {
@@ -131,7 +136,7 @@ impl<'t, 'a> Translator<'t, 'a> {
                 let start = self.address_of(variable);
                 let space = self.declarations.variables[variable].space;
                 let address = self.in_prologue(|t| {
-                    let mut address = if addend == 0 { start } else { t.op_with(OpName::Iadd, start, addend as u64) };
+                    let mut address = if addend == 0 { start } else { t.emit((OpName::Iadd, start, addend as u64)) };
                     if generic && matches!(space, Space::Local | Space::Private) {
                         address = t.b.value(Kind::ToGeneric(space), &[address], Width::B64);
                     }

@@ -1,12 +1,6 @@
 //! Access chains, and the other instructions on pointers.
 
-use spirv::Op;
-
 use super::*;
-use crate::frontend::lower::addresses::Walk;
-use crate::frontend::lower::types::{Memory, Pointee, Pointer};
-use crate::ir::Api;
-use crate::ir::OpName::*;
 
 impl<'a> Translator<'_, 'a> {
     pub(super) fn pointer_operation(
@@ -42,8 +36,7 @@ impl<'a> Translator<'_, 'a> {
             (Op::PtrDiff, &[x, y]) => {
                 let stride = self.stride(x.ty.as_pointer()?)?;
                 let (&x, &y) = x.parts.last().zip(y.parts.last()).ok_or_else(misfit)?;
-                let bytes = self.op(Isub, &[x, y]);
-                let elements = self.op_with(Sdiv, bytes, stride.into());
+                let elements = self.emit((Sdiv, (Isub, x, y), stride));
                 self.resize(elements, ty.width()?, true)
             }
             (Op::SizeOf, &[object]) => self.lowering.word(self.declarations.pointee(object.ty.as_pointer()?)?.size),
@@ -140,7 +133,7 @@ impl<'a> Translator<'_, 'a> {
         let member = self.declarations.pointee(block.ty.as_pointer()?)?.member(member)?;
         let (&[_, _, size, _, _], Some(elements)) = (block.parts, member.ty.elements()) else { return Err(misfit()) };
         self.kernel.signature.exact_sizes = true;
-        let bytes = if member.offset == 0 { size } else { self.op_with(UsubSat, size, member.offset.into()) };
-        Ok(self.op_with(Udiv, bytes, elements.stride.into()))
+        let bytes = if member.offset == 0 { size } else { self.emit((UsubSat, size, member.offset)) };
+        Ok(self.emit((Udiv, bytes, elements.stride)))
     }
 }

@@ -52,18 +52,24 @@ struct Hazard {
     problem: &'static str,
 }
 
-const fn hazard(
-    erratum: F,
-    (trigger, victim): (Finder, Finder),
-    spacers: &'static [(Spacer, u8)],
-    problem: &'static str,
-) -> Hazard {
+const fn hazard(erratum: F, finders: [Finder; 2], spacers: &'static [(Spacer, u8)], problem: &'static str) -> Hazard {
+    let [trigger, victim] = finders;
     Hazard { erratum, trigger, victim, spacers, spares_same: false, spares_whole: false, distance: None, problem }
 }
 
+/// One of GCN's manually inserted wait states.
+const fn gcn<const STATES: u8>(trigger: Finder, victim: Finder, problem: &'static str) -> Hazard {
+    hazard(F::WAIT_STATES, [trigger, victim], const { &[(WaitState, STATES)] }, problem)
+}
+
+/// One of those that CDNA3 adds.
+const fn cdna<const STATES: u8>(trigger: Finder, victim: Finder, problem: &'static str) -> Hazard {
+    Hazard { erratum: F::FORWARDING_WAIT_STATES, ..gcn::<STATES>(trigger, victim, problem) }
+}
+
 /// A row of table 37 in the CDNA3 manual.
-const fn after_mfma(finders: (Finder, Finder), distance: fn(&Product) -> u8, problem: &'static str) -> Hazard {
-    Hazard { distance: Some(distance), ..hazard(F::FORWARDING_WAIT_STATES, finders, &[(WaitState, 0)], problem) }
+const fn mfma(states: fn(&Product) -> u8, trigger: Finder, victim: Finder, problem: &'static str) -> Hazard {
+    Hazard { distance: Some(states), ..cdna::<0>(trigger, victim, problem) }
 }
 
 /// One figure for factors of up to 16 bits and one for 32, which both add to the passes, and one for 64.
@@ -79,159 +85,76 @@ const AFTER_VECTOR: &str = "reads {} too soon after a vector instruction wrote i
 const AFTER_TRANSCENDENTAL: &str = "reads {} too soon after a transcendental instruction wrote it";
 const AFTER_STORE: &str = "overwrites {} too soon after a store took it as data";
 const AFTER_MATRIX: &str = "uses {} too soon after a matrix instruction wrote it";
+const AFTER_PART: &str = "uses {} too soon after a part of it was written";
 const AFTER_DOT: &str = "uses {} too soon after a dot product wrote it";
 
 static HAZARDS: &[Hazard] = &[
     hazard(
         F::TRANSCENDENTAL_HAZARD,
-        (|it| when(is_transcendental(it), || written_halves(it)), |it| when(is_valu(it), || read_halves(it))),
+        [|it| when(is_transcendental(it), || written_halves(it)), |it| when(is_valu(it), || read_halves(it))],
         &[(Vector, 6), (Transcendental, 2), (Drain, 1)],
         AFTER_TRANSCENDENTAL,
     ),
     hazard(
         F::PERMLANE_HAZARD,
-        (|it| when(is_valu(it) && it.opcode.info().writes_exec, exec), |it| when(named(it, "v_permlane"), exec)),
+        [|it| when(is_valu(it) && it.opcode.info().writes_exec, exec), |it| when(named(it, "v_permlane"), exec)],
         &[(Working, 1)],
         "follows a v_cmpx with no vector instruction between",
     ),
     hazard(
         F::FLOAT_ATOMIC_HAZARD,
-        (|it| when(is_float_atomic(it), mode), |it| when(it.opcode == O::S_DENORM_MODE, mode)),
+        [|it| when(is_float_atomic(it), mode), |it| when(it.opcode == O::S_DENORM_MODE, mode)],
         &[(WaitState, 3), (Vector, 1), (Wait, 1)],
         "changes the mode too soon after a float atomic",
     ),
-    hazard(
-        F::WAIT_STATES,
-        (scalars_from_vector_unit, |it| {
-            when(unit(it).is_vmem(), || sources(it, ..).into_iter().chain(exec()).collect())
-        }),
-        &[(WaitState, 5)],
-        AFTER_VECTOR,
-    ),
-    hazard(
-        F::WAIT_STATES,
-        (scalars_from_vector_unit, |it| match it.opcode {
-            O::V_READLANE_B32 | O::V_WRITELANE_B32 => sources(it, 1..2),
-            O::V_DIV_FMAS_F32 | O::V_DIV_FMAS_F64 => smallvec![span(VCC..VCC + 2)],
-            _ => Spans::new(),
-        }),
-        &[(WaitState, 4)],
-        AFTER_VECTOR,
-    ),
-    hazard(
-        F::WAIT_STATES,
-        (vgprs_from_vector_unit, |it| when(has_dpp(it), || sources(it, ..))),
-        &[(WaitState, 2)],
-        AFTER_VECTOR,
-    ),
-    hazard(F::WAIT_STATES, (scalars_from_vector_unit, |it| when(has_dpp(it), exec)), &[(WaitState, 5)], AFTER_VECTOR),
-    hazard(
-        F::WAIT_STATES,
-        (
-            |it| when(named(it, "s_setreg"), || hardware_register(it.modifiers.offset)),
-            |it| when(named(it, "s_setreg") || named(it, "s_getreg"), || hardware_register(it.modifiers.offset)),
-        ),
-        &[(WaitState, 2)],
+    hazard(F::WMMA_HAZARD, [matrix_result, matrix_factors], &[(Vector, 1)], AFTER_MATRIX),
+    gcn::<5>(valu_sgprs, |it| when(unit(it).is_vmem(), || [sources(it, ..), exec()].concat().into()), AFTER_VECTOR),
+    gcn::<4>(valu_sgprs, lane_select_or_scale, AFTER_VECTOR),
+    gcn::<2>(valu_vgprs, |it| when(has_dpp(it), || sources(it, ..)), AFTER_VECTOR),
+    gcn::<5>(valu_sgprs, |it| when(has_dpp(it), exec), AFTER_VECTOR),
+    gcn::<2>(
+        |it| when(named(it, "s_setreg"), || hardware_register(it.modifiers.offset)),
+        |it| when(named(it, "s_setreg") || named(it, "s_getreg"), || hardware_register(it.modifiers.offset)),
         "names a hardware register too soon after it was set",
     ),
-    hazard(
-        F::WAIT_STATES,
-        (
-            |it| when(unit(it) == Unit::Salu, || results(it).into_iter().filter(|result| *result == m0()[0]).collect()),
-            |it| when(it.opcode.info().traits.contains(Traits::RELATIVE) || it.opcode == O::S_SENDMSG, m0),
-        ),
-        &[(WaitState, 1)],
+    gcn::<1>(
+        |it| when(unit(it) == Unit::Salu, || results(it).into_iter().filter(|result| *result == m0()[0]).collect()),
+        |it| when(it.opcode.info().traits.contains(Traits::RELATIVE) || it.opcode == O::S_SENDMSG, m0),
         "reads {} too soon after a scalar instruction wrote it",
     ),
-    hazard(F::WAIT_STATES, (wide_store_data, vgprs_from_vector_unit), &[(WaitState, 1)], AFTER_STORE),
-    hazard(F::FORWARDING_WAIT_STATES, (wide_store_data, vgprs_from_vector_unit), &[(WaitState, 2)], AFTER_STORE),
-    hazard(
-        F::FORWARDING_WAIT_STATES,
-        (scalars_from_vector_unit, |it| when(is_valu(it), || sources(it, ..))),
-        &[(WaitState, 2)],
-        AFTER_VECTOR,
-    ),
-    hazard(
-        F::FORWARDING_WAIT_STATES,
-        (scalars_from_vector_unit, |it| when(reads_lane(it) || it.opcode == O::V_WRITELANE_B32, exec)),
-        &[(WaitState, 4)],
-        AFTER_VECTOR,
-    ),
-    hazard(
-        F::FORWARDING_WAIT_STATES,
-        (vgprs_from_vector_unit, |it| when(reads_lane(it), || sources(it, ..1))),
-        &[(WaitState, 1)],
-        AFTER_VECTOR,
-    ),
-    hazard(
-        F::FORWARDING_WAIT_STATES,
-        (|it| when(is_transcendental(it), || results(it)), |it| when(unit(it) == Unit::Valu, || sources(it, ..))),
-        &[(WaitState, 1)],
+    gcn::<1>(wide_store_data, valu_vgprs, AFTER_STORE),
+    cdna::<2>(wide_store_data, valu_vgprs, AFTER_STORE),
+    cdna::<2>(valu_sgprs, |it| when(is_valu(it), || sources(it, ..)), AFTER_VECTOR),
+    cdna::<4>(valu_sgprs, |it| when(reads_lane(it) || it.opcode == O::V_WRITELANE_B32, exec), AFTER_VECTOR),
+    cdna::<1>(valu_vgprs, |it| when(reads_lane(it), || sources(it, ..1)), AFTER_VECTOR),
+    cdna::<1>(
+        |it| when(is_transcendental(it), || results(it)),
+        |it| when(unit(it) == Unit::Valu, || sources(it, ..)),
         AFTER_TRANSCENDENTAL,
     ),
-    hazard(
-        F::FORWARDING_WAIT_STATES,
-        (
-            |it| when(is_valu(it) && shifts_result(it), || vgprs_from_vector_unit(it)),
-            |it| when(is_valu(it), || operands(it)),
-        ),
-        &[(WaitState, 1)],
-        "uses {} too soon after a part of it was written",
-    ),
-    hazard(
-        F::FORWARDING_WAIT_STATES,
-        (dot_result, |it| when(named(it, "v_dot"), || sources(it, ..2))),
-        &[(WaitState, 3)],
-        AFTER_DOT,
-    ),
-    Hazard {
-        spares_same: true,
-        ..hazard(F::FORWARDING_WAIT_STATES, (dot_result, operands), &[(WaitState, 3)], AFTER_DOT)
-    },
-    hazard(
-        F::WMMA_HAZARD,
-        (matrix_result, |it| when(is_matrix(it), || sources(it, ..2))),
-        &[(Vector, 1)],
-        AFTER_MATRIX,
-    ),
-    hazard(
-        F::FORWARDING_WAIT_STATES,
-        (|it| when(!is_matrix(it), || vgprs_from_vector_unit(it)), |it| when(is_matrix(it), || sources(it, ..))),
-        &[(WaitState, 2)],
-        AFTER_VECTOR,
-    ),
-    hazard(
-        F::FORWARDING_WAIT_STATES,
-        (scalars_from_vector_unit, |it| when(is_matrix(it), exec)),
-        &[(WaitState, 4)],
-        AFTER_VECTOR,
-    ),
-    hazard(
-        F::FORWARDING_WAIT_STATES,
-        (
-            |it| when(it.opcode == O::V_MFMA_F64_16X16X4_F64, exec),
-            |it| when(matches!(it.opcode, O::V_FMA_F64 | O::V_FMAC_F64), exec),
-        ),
-        &[(WaitState, 2)],
+    cdna::<1>(|it| when(shifts_result(it), || valu_vgprs(it)), |it| when(is_valu(it), || operands(it)), AFTER_PART),
+    cdna::<3>(dot_result, |it| when(named(it, "v_dot"), || sources(it, ..2)), AFTER_DOT),
+    Hazard { spares_same: true, ..cdna::<3>(dot_result, operands, AFTER_DOT) },
+    cdna::<2>(|it| when(!is_matrix(it), || valu_vgprs(it)), |it| when(is_matrix(it), || sources(it, ..)), AFTER_VECTOR),
+    cdna::<4>(valu_sgprs, |it| when(is_matrix(it), exec), AFTER_VECTOR),
+    cdna::<2>(
+        |it| when(it.opcode == O::V_MFMA_F64_16X16X4_F64, exec),
+        |it| when(matches!(it.opcode, O::V_FMA_F64 | O::V_FMAC_F64), exec),
         "comes too soon after a product of 64-bit matrices",
     ),
-    after_mfma(
-        (matrix_result, |it| if is_matrix(it) { sources(it, ..2) } else { operands(it) }),
-        |it| by_factor(it, [3, 2, 11]),
-        AFTER_MATRIX,
-    ),
-    after_mfma(
-        (matrix_result, |it| when(unit(it).is_memory(), || sources(it, ..))),
+    mfma(|it| by_factor(it, [3, 2, 11]), matrix_result, matrix_factors, AFTER_MATRIX),
+    mfma(|it| by_factor(it, [3, 2, 11]), matrix_result, |it| when(!is_matrix(it), || operands(it)), AFTER_MATRIX),
+    mfma(
         |it| by_factor(it, [3, 2, 18]),
+        matrix_result,
+        |it| when(unit(it).is_memory(), || sources(it, ..)),
         AFTER_MATRIX,
     ),
-    Hazard {
-        spares_whole: true,
-        ..after_mfma((matrix_result, matrix_sum), |it| by_factor(it, [1, 0, 9]), AFTER_MATRIX)
-    },
-    after_mfma(
-        (matrix_sum, |it| when(!is_matrix(it), || results(it))),
+    Hazard { spares_whole: true, ..mfma(|it| by_factor(it, [1, 0, 9]), matrix_result, matrix_sum, AFTER_MATRIX) },
+    mfma(
         |it| if it.factor.width.bits() < 32 { it.passes() - 1 } else { 0 },
+        matrix_sum,
+        |it| when(!is_matrix(it), || results(it)),
         "overwrites {} too soon after a matrix instruction took it as its sum",
     ),
 ];
@@ -328,14 +251,14 @@ fn read_halves(inst: &Inst) -> Spans {
 fn written_halves(inst: &Inst) -> Spans {
     let kind = &inst.opcode.info().results[0];
     let high = writes_high_half(inst.opcode, &inst.modifiers);
-    vgprs_from_vector_unit(inst).into_iter().map(|span| narrowed(span, kind, high)).collect()
+    valu_vgprs(inst).into_iter().map(|span| narrowed(span, kind, high)).collect()
 }
 
-fn vgprs_from_vector_unit(inst: &Inst) -> Spans {
+fn valu_vgprs(inst: &Inst) -> Spans {
     when(is_valu(inst), || results(inst).into_iter().filter(is_vector).collect())
 }
 
-fn scalars_from_vector_unit(inst: &Inst) -> Spans {
+fn valu_sgprs(inst: &Inst) -> Spans {
     when(is_valu(inst), || results(inst).into_iter().filter(|span| !is_vector(span)).collect())
 }
 
@@ -349,6 +272,18 @@ fn is_matrix(inst: &Inst) -> bool {
 
 fn matrix_result(inst: &Inst) -> Spans {
     when(is_matrix(inst), || results(inst))
+}
+
+fn matrix_factors(inst: &Inst) -> Spans {
+    when(is_matrix(inst), || sources(inst, ..2))
+}
+
+fn lane_select_or_scale(inst: &Inst) -> Spans {
+    match inst.opcode {
+        O::V_READLANE_B32 | O::V_WRITELANE_B32 => sources(inst, 1..2),
+        O::V_DIV_FMAS_F32 | O::V_DIV_FMAS_F64 => smallvec![span(VCC..VCC + 2)],
+        _ => Spans::new(),
+    }
 }
 
 fn matrix_sum(inst: &Inst) -> Spans {
@@ -393,9 +328,8 @@ impl Exposure {
             }
             for inst in issue.insts() {
                 let threat = |span| Threat { hazard: index, span, opcode: inst.opcode, left };
-                triggers.extend(
-                    (hazard.trigger)(inst).into_iter().filter(|span| !span.is_empty() && left[0] > 0).map(threat),
-                );
+                let spans = (hazard.trigger)(inst).into_iter();
+                triggers.extend(spans.filter(|span| !span.is_empty() && left[0] > 0).map(threat));
                 victims.extend((hazard.victim)(inst).into_iter().filter(|span| !span.is_empty()).map(|it| (index, it)));
             }
         }

@@ -4,7 +4,7 @@ use super::*;
 use crate::base::random::Random;
 use crate::isa::meaning::{Approximations, Concrete, Mode, evaluate, source_width, writes_high_half};
 use crate::isa::{Clamp, Data, Files, Inst, Kind, Modifiers, Operand, Traits};
-use crate::simulation::emulator::crossing::crosses;
+use crate::simulation::emulator::cross_lane::crosses;
 use crate::simulation::emulator::translate::translate;
 use crate::simulation::emulator::wave::{EXEC, LANES, Wave, has_lane, register};
 

@@ -1,10 +1,10 @@
 //! How a texel's channels lie in memory.
 
-use super::field;
 use crate::Result;
 use crate::base::error::refuse;
 use crate::isa::FormatCodes;
 use crate::isa::meaning::{Float, Rounding};
+use crate::simulation::launch::bits;
 
 /// Red, green, blue and alpha: the bits of f32s, or integers.
 pub type Texel = [u32; 4];
@@ -73,13 +73,9 @@ const SINGLE: Float = Float(32);
 
 impl TexelFormat {
     pub fn named(name: &str) -> Result<&'static Self> {
-        FORMATS.iter().find(|format| format.name == name).map_or_else(
-            || {
-                let names: Vec<&str> = FORMATS.iter().map(|format| format.name).collect();
-                refuse!("the image format {name} is not supported; these are: {}", names.join(", "))
-            },
-            Ok,
-        )
+        let names = || Vec::from_iter(FORMATS.iter().map(|format| format.name)).join(", ");
+        let found = FORMATS.iter().find(|format| format.name == name);
+        found.map_or_else(|| refuse!("the image format {name} is not supported; these are: {}", names()), Ok)
     }
 
     pub fn coded(code: u32, codes: FormatCodes) -> Option<&'static Self> {
@@ -123,7 +119,7 @@ impl TexelFormat {
     }
 
     pub fn select(&self, stored: Texel, selectors: u32) -> Texel {
-        [0, 3, 6, 9].map(|first| match field(selectors, first, 3) {
+        [0, 3, 6, 9].map(|first| match bits(selectors, first, 3) {
             1 => self.one(),
             selector => selector.checked_sub(FIRST_STORED).map_or(0, |channel| stored[channel as usize]),
         })

@@ -9,7 +9,3 @@ mod texture;
 pub use format::{Texel, TexelFormat};
 pub use sampler::Sampling;
 pub use texture::{IMAGE_ALIGNMENT, Texture};
-
-fn field(word: u32, first: u32, count: u32) -> u32 {
-    word >> first & ((1 << count) - 1)
-}

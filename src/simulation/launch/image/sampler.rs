@@ -1,7 +1,7 @@
 //! Sampler descriptors, and access by float coordinates.
 
-use super::{Texel, Texture, field};
-use crate::simulation::launch::{AddressMode, Filter, Memory, Sampler, Stray};
+use super::{Texel, Texture};
+use crate::simulation::launch::{AddressMode, Filter, Memory, Sampler, Stray, bits};
 
 const REPEAT: u32 = 0;
 const MIRROR: u32 = 1;
@@ -65,10 +65,8 @@ impl Sampling {
         for corner in (0..8).map(|corner| [corner & 1, corner >> 1 & 1, corner >> 2]) {
             let weight: f64 = spans.iter().zip(corner).map(|(span, side)| [1.0 - span.1, span.1][side]).product();
             if weight != 0.0 {
-                let texel = self.texel(texture, memory, &spans, corner)?;
-                sum.iter_mut()
-                    .zip(texel)
-                    .for_each(|(sum, channel)| *sum += weight * f64::from(f32::from_bits(channel)));
+                let texel = self.texel(texture, memory, &spans, corner)?.map(f32::from_bits);
+                sum.iter_mut().zip(texel).for_each(|(sum, channel)| *sum += weight * f64::from(channel));
             }
         }
         Ok(sum.map(|sum| (sum as f32).to_bits()))
@@ -109,7 +107,7 @@ impl Sampling {
             let offset = i64::from((offsets as i32) << (26 - 8 * axis) >> 26);
             let first = i64::from(position.floor() as i32) + offset;
             let weight = if linear && position.is_finite() { position - position.floor() } else { 0.0 };
-            ([first, first + 1].map(|index| wrap(field(self.0[0], 3 * axis as u32, 3), index, extent.into())), weight)
+            ([first, first + 1].map(|index| wrap(bits(self.0[0], 3 * axis as u32, 3), index, extent.into())), weight)
         })
     }
 

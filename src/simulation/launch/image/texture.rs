@@ -1,11 +1,11 @@
 //! Image descriptors, and access by integer coordinates.
 
-use super::{Texel, TexelFormat, field};
+use super::{Texel, TexelFormat};
 use crate::Result;
 use crate::base::error::refuse;
 use crate::ir::Dimension;
 use crate::isa::Descriptors;
-use crate::simulation::launch::{Image, Memory, Stray};
+use crate::simulation::launch::{Image, Memory, Stray, bits};
 
 /// A descriptor leaves out the last eight bits of the address.
 pub const IMAGE_ALIGNMENT: usize = 256;
@@ -77,32 +77,24 @@ impl Texture {
             TexelFormat::coded(code, layout.formats)
                 .ok_or_else(|| format!("has a descriptor with the unknown format {code}"))
         };
-        let selectors = field(words[3], 0, 12);
+        let selectors = bits(words[3], 0, 12);
         if dimension == Dimension::Texels {
-            let base = u64::from(words[0]) | u64::from(field(words[1], 0, 16)) << 32;
-            return Ok(Self {
-                base,
-                format: format(field(words[3], 12, 7))?,
-                dimension,
-                extents: [words[2], 1, 1],
-                selectors,
-            });
+            let base = u64::from(words[0]) | u64::from(bits(words[1], 0, 16)) << 32;
+            let format = format(bits(words[3], 12, 7))?;
+            return Ok(Self { base, format, dimension, extents: [words[2], 1, 1], selectors });
         }
         match TYPES.iter().find(|row| row.1 == words[3] >> 28) {
             None => return Err("has no image descriptor where it takes one".into()),
             Some(&(found, _)) if found != dimension => {
-                return Err(format!(
-                    "takes a {} image, and was given a {} one",
-                    <&str>::from(dimension),
-                    <&str>::from(found)
-                ));
+                let [taken, given]: [&str; 2] = [dimension.into(), found.into()];
+                return Err(format!("takes a {taken} image, and was given a {given} one"));
             }
             Some(_) => {}
         }
-        let last = [words[1] >> 30 | field(words[2], 0, 12) << 2, field(words[2], 14, 14), field(words[4], 0, 13)];
+        let last = [words[1] >> 30 | bits(words[2], 0, 12) << 2, bits(words[2], 14, 14), bits(words[4], 0, 13)];
         Ok(Self {
-            base: u64::from(words[0]) << 8 | u64::from(field(words[1], 0, 8)) << 40,
-            format: format(field(words[1], layout.image_format_shift, 8))?,
+            base: u64::from(words[0]) << 8 | u64::from(bits(words[1], 0, 8)) << 40,
+            format: format(bits(words[1], layout.image_format_shift, 8))?,
             dimension,
             extents: Self::swap_layers(dimension, last.map(|last| last + 1)),
             selectors,

@@ -1,4 +1,4 @@
-//! The instructions whose registers M0 steers.
+//! Relative addressing of registers through M0: `movrel`, and GPR indexing mode.
 
 use super::Fault;
 use super::group::Machine;

@@ -1,4 +1,4 @@
-//! The instructions that move data between lanes.
+//! The cross-lane instructions: DPP, swizzles, permutes, and reads and writes of one lane.
 
 use std::array::from_fn;
 
@@ -21,7 +21,8 @@ fn fetch(row: &Row, exec: Mask, inactive: bool, from: impl Fn(usize) -> Option<u
     let mut found = 0;
     for lane in lanes_of(exec) {
         if let Some(source) = from(lane).filter(|&source| inactive || has_lane(exec, source)) {
-            (fetched[lane], found) = (row[source], found | 1 << lane);
+            fetched[lane] = row[source];
+            found |= 1 << lane;
         }
     }
     (fetched, found)

@@ -59,14 +59,13 @@ impl<'r> Regrouping<'r> {
             }
             Some(terms)
         };
-        let (left, right) = (reached(instance.left)?, reached(instance.right)?);
+        let [left, right] = [reached(instance.left)?, reached(instance.right)?];
         let atoms = |terms: &[(TermId, Real)]| -> Vec<_> {
             terms.iter().filter(|(_, real)| matches!(real, Real::Atom)).map(|&(term, _)| term).collect()
         };
         let exact = left.iter().filter(|(_, real)| matches!(real, Real::Exact(name) if *name != Fneg));
-        let permitted = exact
-            .filter_map(|&(term, _)| Some(op_of(instance, term)?.permissions))
-            .reduce(Permissions::intersection)?;
+        let permissions = exact.filter_map(|&(term, _)| Some(op_of(instance, term)?.permissions));
+        let permitted = permissions.reduce(Permissions::intersection)?;
         // A float that cancels would take its infinity or its NaN with it.
         let finite = permitted.contains(Permissions::NNAN | Permissions::NINF);
         if atoms(&left) != atoms(&right) && !finite {

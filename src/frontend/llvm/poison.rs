@@ -60,10 +60,8 @@ pub fn frozen(function: &Function, parser: &Parser, is_kernel: bool) -> Option<S
 }
 
 fn names<'a>(parser: &mut Parser<'a>, list: Option<Metadata<'a>>) -> Result<Vec<&'a str>> {
-    Ok(parser
-        .tuple(list)?
-        .filter_map(|it| if let Metadata::Reference(name) = it { Some(name) } else { None })
-        .collect())
+    let name = |item| if let Metadata::Reference(name) = item { Some(name) } else { None };
+    Ok(parser.tuple(list)?.filter_map(name).collect())
 }
 
 impl<'a> Trust<'a> {
@@ -79,10 +77,8 @@ impl<'a> Trust<'a> {
 
     /// Whether an instruction's result, and so what it makes of `undef`, must be one fixed value.
     pub fn is_frozen(&self, instruction: &Instruction) -> bool {
-        matches!(instruction.opcode, Opcode::Freeze)
-            || instruction
-                .result
-                .is_some_and(|result| self.frozen.as_ref().is_none_or(|frozen| frozen.contains(&result)))
+        let flows_into_freeze = |result| self.frozen.as_ref().is_none_or(|frozen| frozen.contains(&result));
+        matches!(instruction.opcode, Opcode::Freeze) || instruction.result.is_some_and(flows_into_freeze)
     }
 
     /// What is left of these flags of an instruction.

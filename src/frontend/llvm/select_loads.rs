@@ -1,5 +1,5 @@
-//! Finds each `select` between two long values that are loaded for it alone. Choosing the address spares one load, and a
-//! choice for each word.
+//! Turns a `select` of two long loads into a load from a `select` of addresses, which spares a load and a `select` for
+//! each word.
 
 use cranelift_entity::SecondaryMap;
 

@@ -30,11 +30,8 @@ pub fn spent_counters(body: &[Instruction], declarations: &mut Declarations) -> 
         }
     }
     // Its declaration, one load and one store.
-    found
-        .into_iter()
-        .filter(|(id, (_, mentions))| *mentions == 3 && starts_full.contains(id))
-        .map(|it| it.1.0)
-        .collect()
+    found.retain(|id, (_, mentions)| *mentions == 3 && starts_full.contains(id));
+    found.into_values().map(|(condition, _)| condition).collect()
 }
 
 fn is_constant(declarations: &mut Declarations, id: Id, wanted: &[u64]) -> bool {
