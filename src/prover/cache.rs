@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::base::collections::Map;
-use crate::base::error::Within;
 use crate::{Error, Result};
 
 /// Each line is a key and a record in JSON, and the last one for a key counts. Runs only append whole lines, so several

@@ -160,7 +160,7 @@ impl Claim {
             setting,
             inherited: if rule.strict { Permissions::empty() } else { asked | setting.extra },
             formula: &formula,
-            latitude: Latitude::new(&formula, setting.denormals),
+            latitude: Latitude::new(&formula, setting),
             values: SecondaryMap::new(),
             constants: SecondaryMap::new(),
             inputs: Vec::new(),
@@ -347,11 +347,9 @@ impl<'f> Reader<'f> {
             TermKind::Apply(Head::Op(op), ref operands) => self.operation(id, op, operands)?,
             TermKind::Apply(head, ref operands) => {
                 let operands = operands.iter().map(|&operand| self.settled(operand)).collect::<Result<Vec<_>, _>>()?;
-                let latitude = &mut self.latitude;
-                let mode = self.setting.mode();
                 let bits = match head {
-                    Head::Machine(it) => machine::instruction(latitude, it, &operands, mode),
-                    Head::Pseudo(it, _) => machine::pseudo(latitude, it, width, &operands, mode),
+                    Head::Machine(it) => machine::instruction(&mut self.latitude, it, &operands),
+                    Head::Pseudo(it, _) => machine::pseudo(&mut self.latitude, it, width, &operands),
                     Head::Op(_) => None,
                 };
                 bits.ok_or_else(|| format!("the prover has no meaning for `{head}`"))?.into()

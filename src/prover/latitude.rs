@@ -3,11 +3,12 @@
 //! A rule is true if its right side refines its left, as in Alive2: whatever the right may give, the left may give too. So
 //! the right side's nondeterminism is quantified universally, like any input, and the left's existentially, as a [`Choice`].
 
+use super::claim::Setting;
 use super::formula::{Formula, FormulaId, Kind, Term};
 use super::operations::{gives_float, strict, unspecified};
 use crate::base::collections::Map;
 use crate::ir::{Denormals, Op, OpName, Permissions, Width};
-use crate::isa::meaning::{Float, Primitive, Rounding, ones};
+use crate::isa::meaning::{Float, Mode, Primitive, Rounding, ones};
 
 #[derive(Clone, Copy)]
 pub enum Side<'f> {
@@ -83,6 +84,8 @@ impl<'f> From<Term<'f>> for Value<'f> {
 pub struct Latitude<'f> {
     formula: &'f Formula,
     denormals: Denormals,
+    /// The same, as instructions see it.
+    pub mode: Mode,
     pub side: Side<'f>,
     /// What is being read, and whether that is the left side's root.
     pub subject: String,
@@ -94,11 +97,18 @@ pub struct Latitude<'f> {
 }
 
 impl<'f> Latitude<'f> {
-    pub fn new(formula: &'f Formula, denormals: Denormals) -> Self {
-        let choices = Vec::new();
-        let hidden = Vec::new();
-        let taken = Vec::new();
-        Self { formula, denormals, side: Side::Folded, subject: String::new(), at_root: false, choices, hidden, taken }
+    pub fn new(formula: &'f Formula, setting: Setting) -> Self {
+        Self {
+            formula,
+            denormals: setting.denormals,
+            mode: setting.mode(),
+            side: Side::Folded,
+            subject: String::new(),
+            at_root: false,
+            choices: Vec::new(),
+            hidden: Vec::new(),
+            taken: Vec::new(),
+        }
     }
 
     pub fn hide(&mut self, width: u8, description: String) -> Term<'f> {

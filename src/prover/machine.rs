@@ -20,39 +20,27 @@ fn run<'f>(
     opcode: Opcode,
     modifiers: Modifiers,
     operands: &[Term<'f>],
-    mode: meaning::Mode,
 ) -> Option<(Term<'f>, Option<Term<'f>>)> {
     let formula = operands[0].domain;
     let sources = operands.iter().zip(&opcode.info().sources);
     let sources: Vec<_> =
         sources.map(|(&it, &kind)| in_register(latitude, it, source_width(kind), opcode).value).collect();
-    let (first, second) = meaning::evaluate(formula, opcode, &modifiers, mode, &sources)?;
+    let (first, second) = meaning::evaluate(formula, opcode, &modifiers, latitude.mode, &sources)?;
     Some((formula.term(first), second.map(|node| formula.term(node))))
 }
 
 /// `None` if the instruction has no meaning in one lane.
-pub fn instruction<'f>(
-    latitude: &mut Latitude<'f>,
-    machine: Machine,
-    operands: &[Term<'f>],
-    mode: meaning::Mode,
-) -> Option<Term<'f>> {
-    let (first, second) = run(latitude, machine.opcode, machine.modifiers(), operands, mode)?;
+pub fn instruction<'f>(latitude: &mut Latitude<'f>, machine: Machine, operands: &[Term<'f>]) -> Option<Term<'f>> {
+    let (first, second) = run(latitude, machine.opcode, machine.modifiers(), operands)?;
     Some(if machine.flag { second? } else { first }.resize(machine.width.bits() as u8))
 }
 
-pub fn pseudo<'f>(
-    latitude: &mut Latitude<'f>,
-    pseudo: Pseudo,
-    width: u8,
-    operands: &[Term<'f>],
-    mode: meaning::Mode,
-) -> Option<Term<'f>> {
+pub fn pseudo<'f>(latitude: &mut Latitude<'f>, pseudo: Pseudo, width: u8, operands: &[Term<'f>]) -> Option<Term<'f>> {
     let x = operands[0];
     // An output modifier does the same on any instruction, so it is put on one that passes its source through.
     let mut modified = |clamp, omod| {
         let opcode = [Opcode::V_MAX_F16, Opcode::V_MAX_F32, Opcode::V_MAX_F64][usize::from(width / 32)];
-        Some(run(latitude, opcode, Modifiers { clamp, omod, ..Modifiers::default() }, &[x, x], mode)?.0)
+        Some(run(latitude, opcode, Modifiers { clamp, omod, ..Modifiers::default() }, &[x, x])?.0)
     };
     Some(match pseudo {
         Pseudo::Neg => x.fneg(),

@@ -8,7 +8,8 @@ use crate::rules::{Rule, Rules};
 const ADVICE: &str = "try a higher `--effort` or `--seconds`, or fewer widths, or mark it `(unproved \"REASON\" \"THE TEST THAT STANDS IN\")`";
 
 /// From the best to the worst, but that an instance which cannot fire says nothing of its rule.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, strum::EnumDiscriminants)]
+#[strum_discriminants(name(Rank), vis(), derive(PartialOrd))]
 pub enum Verdict {
     NeverFires,
     Proved,
@@ -20,13 +21,7 @@ pub enum Verdict {
 impl Verdict {
     /// That of two cases together.
     pub fn and(self, other: Self) -> Self {
-        let rank = |verdict: &Self| match verdict {
-            Self::NeverFires => 0,
-            Self::Proved => 1,
-            Self::Unknown(_) => 2,
-            Self::Refuted(_) => 3,
-        };
-        if rank(&other) > rank(&self) { other } else { self }
+        if Rank::from(&other) > Rank::from(&self) { other } else { self }
     }
 
     /// What is wrong with the rule, shown in its file.

@@ -16,6 +16,10 @@ use crate::ir::Promises;
 /// How many alias scopes get a bit. One more stands for all other memory.
 const MOST_SCOPES: usize = 7;
 
+/// The flags whose broken promise gives poison.
+const POISON_GENERATING: Flags = Flags::from_bits_retain(Flags::NSZ.bits() - 1);
+
+/// Which of a function's flags and alias scopes may be used.
 pub struct Trust<'a> {
     /// The results whose instructions lose their promises. `None` for all.
     frozen: Option<Set<Local>>,
@@ -84,7 +88,7 @@ impl<'a> Trust<'a> {
     /// What is left of these flags of an instruction.
     pub fn flags(&self, instruction: &Instruction, mut flags: Flags) -> Flags {
         if self.is_frozen(instruction) {
-            flags -= Flags::POISONOUS;
+            flags -= POISON_GENERATING;
         }
         if instruction.result.is_some_and(|result| self.fenced.contains(&result)) {
             flags -= Flags::REASSOC | Flags::CONTRACT;
@@ -103,7 +107,7 @@ impl<'a> Trust<'a> {
         let mask = |names: &[&str]| {
             self.scopes.iter().zip(0..).filter(|(it, _)| names.contains(it)).map(|(_, bit)| 1 << bit).sum::<u8>()
         };
-        let (own, excluded) = (mask(&own), mask(&excluded));
+        let [own, excluded] = [own, excluded].map(|names| mask(&names));
         let is_complete =
             own != 0 && own & excluded == 0 && (own | excluded).count_ones() as usize == self.scopes.len();
         Ok(if is_complete { own } else { !excluded })

@@ -73,7 +73,7 @@ impl<'a> Attachments<'a> {
 }
 
 bitflags::bitflags! {
-    /// The words that follow an opcode.
+    /// The words that follow an opcode, in capitals.
     #[derive(Clone, Copy, Default, PartialEq, Eq)]
     pub struct Flags: u32 {
         const NSW = 1;
@@ -94,8 +94,6 @@ bitflags::bitflags! {
         const VOLATILE = 1 << 15;
         const ATOMIC = 1 << 16;
         const WEAK = 1 << 17;
-        /// Those whose broken promise gives poison.
-        const POISONOUS = (1 << 10) - 1;
         const FAST = 0x7f << 8;
     }
 }

@@ -84,8 +84,10 @@ impl<'a> Cursor<'a> {
     fn skip_blanks(&mut self) -> bool {
         loop {
             match self.byte(0) {
-                Some(b' ' | b'\t' | b'\r') => self.end += 1,
-                Some(b'\n') => (self.end, self.line) = (self.end + 1, self.line + 1),
+                Some(blank @ (b' ' | b'\t' | b'\r' | b'\n')) => {
+                    self.end += 1;
+                    self.line += u32::from(blank == b'\n');
+                }
                 Some(b';') => _ = self.until("\n"),
                 Some(b'/') if self.byte(1) == Some(b'*') => match self.until("*/") {
                     Some(_) => self.end += 2,

@@ -208,6 +208,7 @@ impl<'a> Lowering<'_, 'a> {
         self.end_update(place, attempt, new)
     }
 
+    /// Its two halves, for a change that needs the reader.
     pub fn begin_update(&mut self, place: AtomicTarget, width: Width) -> Attempt {
         let first = self.relaxed(place, width, AtomicOp::Load, &[]);
         let (again, expected) = self.b.new_block(&[width]);

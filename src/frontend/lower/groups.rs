@@ -4,7 +4,6 @@ use spirv::GroupOperation;
 
 use super::limits;
 use super::*;
-use crate::base::error::Within;
 use crate::ir::{GlobalData, WaveOp};
 
 /// The operation of a reduction or a scan.

@@ -159,19 +159,19 @@ impl<F: Copy + Eq + Hash> CallGraph<F> {
     }
 
     pub fn refuse_recursion<'n>(&self, name: impl Fn(F) -> &'n str) -> Result<()> {
-        let mut open = vec![false; self.callees.len()];
-        let mut done = open.clone();
+        // For each function that the search has reached, whether it is still on the path.
+        let mut on_path = vec![None; self.callees.len()];
         let mut stack = vec![(0, 0)];
         while let Some((function, next)) = stack.pop() {
-            open[function] = true;
+            on_path[function] = Some(true);
             match self.callees[function].get(next) {
-                None => (open[function], done[function]) = (false, true),
-                Some(&callee) if open[callee] => {
+                None => on_path[function] = Some(false),
+                Some(&callee) if on_path[callee] == Some(true) => {
                     refuse!("recursion is not supported, and function {} calls itself", name(self.functions[callee]))
                 }
                 Some(&callee) => {
                     stack.push((function, next + 1));
-                    stack.extend((!done[callee]).then_some((callee, 0)));
+                    stack.extend(on_path[callee].is_none().then_some((callee, 0)));
                 }
             }
         }

@@ -24,6 +24,7 @@ mod printf;
 pub mod types;
 mod vectors;
 mod work_items;
+pub mod worklist;
 
 use cranelift_entity::SecondaryMap;
 use smallvec::{SmallVec, smallvec};

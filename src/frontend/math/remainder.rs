@@ -19,7 +19,7 @@ fn step<'s>(a: Term<'s>, b: Term<'s>, reciprocal: Term<'s>) -> [Term<'s>; 3] {
 
 /// The remainder of `|x| / |y|`, and the low bits of the quotient.
 fn divide<'s>(x: Term<'s>, y: Term<'s>) -> [Term<'s>; 2] {
-    let (a, b) = (x.abs(), y.abs());
+    let [a, b] = [x, y].map(Term::abs);
     let [rest, quotient, estimate] = step(a, b, b.hw_rcp());
     (!(estimate.lt(2f64.powi(STEP_BITS + 1)) & rest.lt(b))).rarely([rest, quotient], || {
         let divisor = b.mantissa();

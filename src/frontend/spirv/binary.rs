@@ -9,7 +9,7 @@ use bumpalo::Bump;
 use spirv::Op;
 
 use super::limits;
-use crate::base::error::{Within, refuse};
+use crate::base::error::refuse;
 use crate::{Error, Result};
 
 pub type Id = u32;
@@ -39,7 +39,7 @@ impl Generator {
 }
 
 /// Splits a module, in either byte order, into its instructions.
-pub fn instructions<'a>(bytes: &[u8], arena: &'a Bump) -> Result<(Generator, Vec<Instruction<'a>>)> {
+pub fn instructions<'a>(bytes: &[u8], arena: &'a Bump) -> Result<(Generator, &'a [Instruction<'a>])> {
     let (chunks, left_over) = bytes.as_chunks::<4>();
     let decode = match chunks.first() {
         Some(&magic) if u32::from_le_bytes(magic) == spirv::MAGIC_NUMBER => |word: u32| word,
@@ -77,7 +77,7 @@ pub fn instructions<'a>(bytes: &[u8], arena: &'a Bump) -> Result<(Generator, Vec
         instructions.push(instruction);
         at += length;
     }
-    Ok((Generator(words[2] >> 16), instructions))
+    Ok((Generator(words[2] >> 16), arena.alloc_slice_copy(&instructions)))
 }
 
 /// The operands of an instruction that are still to be read.

@@ -82,12 +82,8 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Declarations<'a> {
-    pub fn read(
-        generator: Generator,
-        instructions: &'a [Instruction<'a>],
-        arena: &'a Bump,
-        options: &Options,
-    ) -> Result<Self> {
+    pub fn read(bytes: &[u8], arena: &'a Bump, options: &Options) -> Result<Self> {
+        let (generator, instructions) = super::binary::instructions(bytes, arena)?;
         let mut declarations = Self {
             arena,
             api: Api::OpenCl,

@@ -40,8 +40,15 @@ pub struct Reached {
 
 impl Reached {
     pub fn new(calls: CallGraph<Id>, flushed: Widths) -> Self {
-        let (resources, descriptor_reads, initialised, is_initialised) = Default::default();
-        Self { calls, resources, descriptor_reads, initialised, is_initialised, shared_blocks: None, flushed }
+        Self {
+            calls,
+            resources: BTreeMap::new(),
+            descriptor_reads: Vec::new(),
+            initialised: Vec::new(),
+            is_initialised: Set::default(),
+            shared_blocks: None,
+            flushed,
+        }
     }
 
     /// Makes room for one more shared block.

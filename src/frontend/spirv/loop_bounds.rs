@@ -51,14 +51,15 @@ fn guard(window: &[Instruction], declarations: &mut Declarations) -> Option<(Id,
         return None;
     }
     let words = |index: usize| window[index].operands.0;
-    let (&[_, count, counter], &[_, equal, zeros, tested], &[_, spent, all]) = (words(0), words(1), words(2)) else {
-        return None;
-    };
-    let (&[_, low, whole, 1], &[_, borrows, compared, zero]) = (words(6), words(7)) else { return None };
-    let (&[_, borrow, chooser, one, no_borrow], &[_, step, high_step, low_step]) = (words(8), words(9)) else {
-        return None;
-    };
-    let (&[_, next, from, by], &[target, stored]) = (words(10), words(11)) else { return None };
+    let &[_, count, counter] = words(0) else { return None };
+    let &[_, equal, zeros, tested] = words(1) else { return None };
+    let &[_, spent, all] = words(2) else { return None };
+    let &[_, low, whole, 1] = words(6) else { return None };
+    let &[_, borrows, compared, zero] = words(7) else { return None };
+    let &[_, borrow, chooser, one, no_borrow] = words(8) else { return None };
+    let &[_, step, high_step, low_step] = words(9) else { return None };
+    let &[_, next, from, by] = words(10) else { return None };
+    let &[target, stored] = words(11) else { return None };
     let is_wired = [tested, all, whole, compared, chooser, no_borrow, high_step, low_step, from, by, target, stored]
         == [count, equal, count, low, borrows, zero, borrow, one, count, step, counter, next];
     let constants = [(zeros, &[0, 0][..]), (zero, &[0]), (one, &[1])];

@@ -29,8 +29,7 @@ use crate::base::error::{Within, refuse};
 use crate::ir::Module;
 
 pub fn read<'a>(bytes: &[u8], arena: &'a Bump, options: &Options) -> Result<Module<'a>> {
-    let (generator, instructions) = binary::instructions(bytes, arena)?;
-    let mut declarations = Declarations::read(generator, arena.alloc_slice_copy(&instructions), arena, options)?;
+    let mut declarations = Declarations::read(bytes, arena, options)?;
     let mut output = Output::new(arena, declarations.expansion);
     let mut globals = Globals::default();
     for entry in chosen(&declarations.entries, options)? {

@@ -18,7 +18,7 @@ use self::constructors::Constructors;
 use self::edits::Edited;
 use self::subgroups::Heights;
 use super::Options;
-use crate::base::error::{Within, refuse};
+use crate::base::error::refuse;
 use crate::{Error, Result};
 
 /// Each costs one more parse.

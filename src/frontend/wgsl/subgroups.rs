@@ -14,14 +14,14 @@ pub fn edits(tokens: &[Token], calls: &[Call], declared: &Declarations) -> Vec<E
     let mut edits =
         Vec::from_iter(directives(tokens).iter().map(|token| Edit { span: token.span(), text: " ".into() }));
     for call in calls {
-        let ([name], commas) = (call.name, &call.commas[..]) else { continue };
+        let [name] = call.name else { continue };
         if declared.contains_key(name.text) {
             continue;
         }
         if name.text == "subgroupElect" && call.is_empty {
             edits.push(Edit { span: name.span(), text: "bool(0u == subgroupExclusiveAdd".into() });
             edits.push(Edit::insertion(call.close.start, "1u)"));
-        } else if let Some(comma) = commas.last().filter(|_| TAKE_A_LANE.contains(&name.text)) {
+        } else if let Some(comma) = call.commas.last().filter(|_| TAKE_A_LANE.contains(&name.text)) {
             edits.push(Edit::insertion(comma.span().end, "u32("));
             edits.push(Edit::insertion(call.close.start, ")"));
         }
@@ -35,7 +35,10 @@ fn directives<'s>(tokens: &[Token<'s>]) -> Vec<Token<'s>> {
     let is_directive = |tokens: &&[Token]| ["enable", "requires", "diagnostic"].contains(&tokens[0].text);
     for directive in tokens.split_inclusive(|token| token.text == ";").take_while(is_directive) {
         let [keyword, list @ .., Token { text: ";", .. }] = directive else { break };
-        let is_hidden = |item: &&[Token]| matches!(item, [name] | [name, Token { text: ",", .. }] if DIRECTIVES.contains(&(keyword.text, name.text)));
+        let is_hidden = |item: &&[Token]| match item {
+            [name] | [name, Token { text: ",", .. }] => DIRECTIVES.contains(&(keyword.text, name.text)),
+            _ => false,
+        };
         let items = list.split_inclusive(|token| token.text == ",");
         if !list.is_empty() && items.clone().all(|item| is_hidden(&item)) {
             hidden.extend(directive);

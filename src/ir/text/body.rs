@@ -17,15 +17,20 @@ struct Body<'p, 't, 'a> {
     parser: &'p mut Parser<'t, 'a>,
     cursor: Cursor<'t>,
     id: FunctionId,
-    values: Map<Key<'t>, Value>,
+    names: Names<'t>,
     /// The last operand of each store, with the width that the opcode gives it.
     stored: Vec<(Token<'t>, Value, Width)>,
-    blocks: Map<&'t str, Block>,
-    slots: Map<Key<'t>, Slot>,
     /// The kernel's arguments that have a name of their own.
     arguments: Map<String, Option<Argument>>,
     /// `None` after a terminator.
     block: Option<Block>,
+}
+
+#[derive(Default)]
+struct Names<'t> {
+    values: Map<Key<'t>, Value>,
+    blocks: Map<&'t str, Block>,
+    slots: Map<Key<'t>, Slot>,
 }
 
 pub(super) fn parse<'t>(parser: &mut Parser<'t, '_>, header: &Header<'t>) -> Result<()> {
@@ -33,11 +38,11 @@ pub(super) fn parse<'t>(parser: &mut Parser<'t, '_>, header: &Header<'t>) -> Res
     for argument in header.kernel.iter().flat_map(|&index| &parser.module.kernels[index].signature.arguments) {
         arguments.entry(argument.name.clone()).and_modify(|first| *first = None).or_insert(Some(argument.clone()));
     }
-    let (values, stored, blocks, slots) = Default::default();
+    let names = Names::default();
     let Header { id, body: cursor, .. } = *header;
-    let mut body = Body { parser, cursor, id, values, stored, blocks, slots, arguments, block: Some(Block::ENTRY) };
+    let mut body = Body { parser, cursor, id, names, stored: Vec::new(), arguments, block: Some(Block::ENTRY) };
     for (&token, value) in header.parameters.iter().zip(body.function().blocks[Block::ENTRY].parameters.clone()) {
-        cursor.define(token, "value", body.values.insert(cursor.key(token)?, value))?;
+        cursor.define(token, "value", body.names.values.insert(cursor.key(token)?, value))?;
     }
     body.declarations()?;
     body.cursor = header.body;
@@ -73,7 +78,7 @@ impl<'t, 'a> Body<'_, 't, 'a> {
                 let token = self.cursor.expect_class(Class::Name('$'), "a name that starts with `$`")?;
                 let data = extent(&mut self.cursor)?;
                 let slot = self.function().slots.push(data);
-                self.cursor.define(token, "slot", self.slots.insert(self.cursor.key(token)?, slot))?;
+                self.cursor.define(token, "slot", self.names.slots.insert(self.cursor.key(token)?, slot))?;
                 self.cursor.expect_line_end()?;
                 continue;
             } else if at_label(self.cursor) {
@@ -103,7 +108,7 @@ impl<'t, 'a> Body<'_, 't, 'a> {
             return Err(self.cursor.error(name, "the entry block has no parameters of its own"));
         }
         let block = if entry { Block::ENTRY } else { self.function().blocks.push(BlockData::default()) };
-        self.cursor.define(name, "block", self.blocks.insert(name.text, block))?;
+        self.cursor.define(name, "block", self.names.blocks.insert(name.text, block))?;
         for (token, width) in parameters {
             let value = self.declare(token, width)?;
             self.function().blocks[block].parameters.push(value);
@@ -118,7 +123,7 @@ impl<'t, 'a> Body<'_, 't, 'a> {
 
     fn declare(&mut self, token: Token<'t>, width: Width) -> Result<Value> {
         let value = self.function().widths.push(width);
-        self.cursor.define(token, "value", self.values.insert(self.cursor.key(token)?, value)).map(|()| value)
+        self.cursor.define(token, "value", self.names.values.insert(self.cursor.key(token)?, value)).map(|()| value)
     }
 
     fn statements(&mut self) -> Result<()> {
@@ -130,7 +135,7 @@ impl<'t, 'a> Body<'_, 't, 'a> {
                     self.cursor.take();
                 }
             } else if token.text == "}" || at_label(self.cursor) {
-                let next = self.blocks.get(token.text).copied();
+                let next = self.names.blocks.get(token.text).copied();
                 if self.block.is_some() && next != Some(Block::ENTRY) {
                     let wanted = "`jump`, `branch`, `return` or `unreachable` to end the block";
                     return Err(self.cursor.unexpected(token, wanted));
@@ -176,7 +181,8 @@ impl<'t, 'a> Body<'_, 't, 'a> {
 
     fn edge(&mut self) -> Result<Edge<'a>> {
         let token = self.cursor.expect_class(Class::Word, "the name of a block")?;
-        let to = *self.blocks.get(token.text).ok_or_else(|| self.cursor.error(token, "no block has this name"))?;
+        let to =
+            *self.names.blocks.get(token.text).ok_or_else(|| self.cursor.error(token, "no block has this name"))?;
         let tokens = self.cursor.list(|cursor| Ok(cursor.take()))?;
         Ok(Edge { to, arguments: self.operands(&tokens, &parameter_widths(self.parser, self.id, to))? })
     }
@@ -185,7 +191,7 @@ impl<'t, 'a> Body<'_, 't, 'a> {
         let mut results = SmallVec::<[Value; 4]>::new();
         while self.cursor.peek().class == Class::Name('%') {
             let token = self.cursor.take();
-            results.push(self.values[&self.cursor.key(token)?]);
+            results.push(self.names.values[&self.cursor.key(token)?]);
             if !self.cursor.eat(",") {
                 self.cursor.expect("=")?;
                 break;
@@ -272,7 +278,7 @@ impl<'t, 'a> Body<'_, 't, 'a> {
             // An operand too many is for the validator to report.
             let width = widths.get(values.len()).copied().unwrap_or(Width::B64);
             let sources = match token.class {
-                Class::Name('%') => match self.values.get(&self.cursor.key(token)?) {
+                Class::Name('%') => match self.names.values.get(&self.cursor.key(token)?) {
                     Some(&value) => {
                         values.push(value);
                         continue;
@@ -312,7 +318,7 @@ impl<'t, 'a> Body<'_, 't, 'a> {
                 let global = self.parser.global(token)?;
                 Ok((Kind::GlobalAddress(global), self.parser.module.globals[global].space.pointer()))
             }
-            Class::Name('$') => match self.slots.get(&self.cursor.key(token)?) {
+            Class::Name('$') => match self.names.slots.get(&self.cursor.key(token)?) {
                 Some(&slot) => Ok((Kind::SlotAddress(slot), Width::B32)),
                 None => Err(self.cursor.error(token, "no slot has this name")),
             },

@@ -59,9 +59,9 @@ pub fn print_function(function: &Function, signature: Option<&Signature>) -> Str
 
 /// One instruction for a message, with each value under its own index.
 pub fn print_inst(function: &Function, inst: &Inst) -> String {
-    let (numbers, constants) = Default::default();
     let mut out = String::new();
-    Printer { function, symbols: &Symbols::default(), numbers, constants }.inst(&mut out, inst);
+    Printer { function, symbols: &Symbols::default(), numbers: None, constants: SecondaryMap::new() }
+        .inst(&mut out, inst);
     out
 }
 

@@ -5,7 +5,6 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 use super::is_plain;
-use crate::base::error::Within;
 use crate::{Error, Result};
 
 /// The most characters of a line that an error shows on each side of its place.

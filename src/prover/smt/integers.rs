@@ -15,6 +15,12 @@ pub const CHECK: &str = "(check-sat-using (then (using-params simplify :som true
 struct Writer<'w> {
     script: &'w mut Script,
     formula: &'w Formula,
+    written: Written,
+}
+
+/// What has been written so far.
+#[derive(Default)]
+struct Written {
     /// For each node that wraps, something simpler that equals it modulo its width.
     unwrapped: Map<FormulaId, String>,
     quotients: Map<(String, String), String>,
@@ -31,12 +37,11 @@ fn power(bits: u8) -> u128 {
 pub fn write(script: &mut Script, goal: Term) {
     let formula = goal.domain;
     let nodes = script.nodes.clone();
-    let (unwrapped, quotients, powers, most) = Default::default();
-    let mut writer = Writer { script, formula, unwrapped, quotients, powers, most, fresh: 0 };
+    let mut writer = Writer { script, formula, written: Written::default() };
     for node in nodes {
         let name = writer.script.name(node);
         let most = writer.bound(node).unwrap_or(u64::MAX).min(ones(formula.width(node)));
-        writer.most.insert(node, most);
+        writer.written.most.insert(node, most);
         match formula.kind(node) {
             Kind::Variable => {
                 writer.script.declare(&name, "Int");
@@ -55,7 +60,7 @@ pub fn write(script: &mut Script, goal: Term) {
 impl Writer<'_> {
     fn bound(&self, node: FormulaId) -> Option<u64> {
         let Kind::Apply(function, operands) = self.formula.kind(node) else { return self.formula.as_constant(node) };
-        let [x, y, _] = operands.map(|operand| self.most[&operand]);
+        let [x, y, _] = operands.map(|operand| self.written.most[&operand]);
         let from = self.formula.width(operands[0]);
         match function.primitive()? {
             Primitive::Resize | Primitive::Lshr => Some(x),
@@ -68,26 +73,29 @@ impl Writer<'_> {
     /// The solver knows nothing of a product but what this tells it.
     fn product(&mut self, x: FormulaId, y: FormulaId) -> String {
         let product = format!("(* {} {})", self.script.name(x), self.script.name(y));
-        self.script.assert(format!("(<= 0 {product} {})", u128::from(self.most[&x]) * u128::from(self.most[&y])));
+        self.script.assert(format!(
+            "(<= 0 {product} {})",
+            u128::from(self.written.most[&x]) * u128::from(self.written.most[&y])
+        ));
         product
     }
 
     fn unknown(&mut self) -> String {
-        self.fresh += 1;
-        self.script.declare(&format!("k{}", self.fresh), "Int");
-        format!("k{}", self.fresh)
+        self.written.fresh += 1;
+        self.script.declare(&format!("k{}", self.written.fresh), "Int");
+        format!("k{}", self.written.fresh)
     }
 
     /// Rounds down. The divisor is not negative, and any number will do where it is 0.
     fn quotient(&mut self, x: &str, divisor: impl ToString) -> String {
         let key = (x.to_string(), divisor.to_string());
-        if let Some(known) = self.quotients.get(&key) {
+        if let Some(known) = self.written.quotients.get(&key) {
             return known.clone();
         }
         let q = self.unknown();
         let d = &key.1;
         self.script.assert(format!("(or (= {d} 0) (and (<= (* {q} {d}) {x}) (< {x} (+ (* {q} {d}) {d}))))"));
-        self.quotients.insert(key, q.clone());
+        self.written.quotients.insert(key, q.clone());
         q
     }
 
@@ -103,13 +111,13 @@ impl Writer<'_> {
     }
 
     fn unwrapped(&self, x: FormulaId) -> String {
-        self.unwrapped.get(&x).cloned().unwrap_or_else(|| self.script.name(x))
+        self.written.unwrapped.get(&x).cloned().unwrap_or_else(|| self.script.name(x))
     }
 
     fn wrapped(&mut self, node: FormulaId, polynomial: String) -> String {
         let name = format!("u{}", self.script.name(node));
         self.script.bind(&name, &polynomial);
-        self.unwrapped.insert(node, name.clone());
+        self.written.unwrapped.insert(node, name.clone());
         self.remainder(&name, power(self.formula.width(node)))
     }
 
@@ -118,15 +126,15 @@ impl Writer<'_> {
         if let Some(count) = self.formula.as_constant(count) {
             return power((count % u64::from(width)) as u8).to_string();
         }
-        if !self.powers.contains_key(&(count, width)) {
+        if !self.written.powers.contains_key(&(count, width)) {
             let scale = self.unknown();
             let taken = self.remainder(&self.script.name(count), width);
             let cases: String =
                 (0..width).map(|n| format!(" (and (= {taken} {n}) (= {scale} {}))", power(n))).collect();
             self.script.assert(format!("(or{cases})"));
-            self.powers.insert((count, width), scale);
+            self.written.powers.insert((count, width), scale);
         }
-        self.powers[&(count, width)].clone()
+        self.written.powers[&(count, width)].clone()
     }
 
     fn and(&mut self, x: FormulaId, y: FormulaId) -> String {

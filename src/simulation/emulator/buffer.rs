@@ -2,7 +2,7 @@
 
 use super::Fault;
 use super::group::Machine;
-use super::memory::{LaneAddress, LaneAddresses, Space};
+use super::memory::{Addresses, LaneAddress, Space};
 use super::step::Step;
 use super::wave::{lanes_of, vgpr};
 use crate::isa::{FormatCodes, Inst, Operand, Traits};
@@ -78,7 +78,7 @@ impl Machine<'_, '_> {
     }
 
     /// Gives each place its address, and cuts off the dwords that are out of range.
-    pub fn buffer_places(&self, inst: &Inst, places: &mut LaneAddresses) -> Result<(), Fault> {
+    pub fn buffer_places(&self, inst: &Inst, places: &mut Addresses) -> Result<(), Fault> {
         let wave = &*self.wave;
         let &[address, descriptor, scalar] = inst.sources.last_chunk().expect("it has an address");
         let words = wave.tuple(descriptor);
@@ -122,13 +122,7 @@ impl Machine<'_, '_> {
 
     /// The descriptor of private memory interleaves the lanes by dwords. Its base and the scalar offset together are
     /// the `start`, which is not interleaved, and so counts the bytes of all lanes.
-    fn private_places(
-        &self,
-        inst: &Inst,
-        start: u64,
-        address: Operand,
-        places: &mut LaneAddresses,
-    ) -> Result<(), Fault> {
+    fn private_places(&self, inst: &Inst, start: u64, address: Operand, places: &mut Addresses) -> Result<(), Fault> {
         let wave = &*self.wave;
         let lanes = self.wave.lanes as u64;
         let frame = u32::try_from(start.wrapping_sub(wave.scratch_address)).ok();

@@ -6,7 +6,6 @@ use super::step::{Action, Step, Steps};
 use super::visibility::Unwaited;
 use super::wave::{State, Wave};
 use super::{Fault, Options};
-use crate::base::error::Within;
 use crate::isa::Unit;
 use crate::simulation::launch::{Executed, junk};
 use crate::{Error, Result};

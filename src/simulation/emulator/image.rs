@@ -2,7 +2,7 @@
 
 use super::Fault;
 use super::group::Machine;
-use super::memory::{LaneAddress, LaneAddresses, Space, vector_queue};
+use super::memory::{Addresses, LaneAddress, Space, vector_queue};
 use super::step::Step;
 use super::wave::{LANES, lanes_of, vgpr};
 use crate::ir::Dimension;
@@ -66,7 +66,7 @@ impl Machine<'_, '_> {
     }
 
     /// The texel of each lane of an atomic.
-    pub fn image_places(&self, inst: &Inst, places: &mut LaneAddresses) -> Result<(), Fault> {
+    pub fn image_places(&self, inst: &Inst, places: &mut Addresses) -> Result<(), Fault> {
         let registers = address_registers(inst);
         for lane in lanes_of(self.wave.exec()) {
             let texture = self.texture(inst)?;
@@ -118,7 +118,7 @@ impl Machine<'_, '_> {
         let coordinates = self.coordinates(texture, registers, lane);
         let level = if access.level { last } else { 0 };
         if let Some(address) = texture.address(coordinates, level) {
-            (place.address, place.bytes) = (address, texture.format.bytes() as u32);
+            *place = LaneAddress { address, bytes: texture.format.bytes() as u32, ..*place };
         }
         if inst.results.is_empty() {
             let texel = self.take(inst, texture, lane);

@@ -24,7 +24,7 @@ pub struct LaneAddress {
     pub bytes: u32,
 }
 
-pub type LaneAddresses = [LaneAddress; LANES];
+pub type Addresses = [LaneAddress; LANES];
 
 /// The register that holds what a store or an atomic writes.
 pub fn data_operand(inst: &Inst) -> Operand {
@@ -62,7 +62,7 @@ impl Machine<'_, '_> {
     }
 
     /// A flat access joins two queues, and its result comes through those that its lanes use.
-    pub fn count_access(&mut self, step: &Step, places: &LaneAddresses) -> Result<(), Fault> {
+    pub fn count_access(&mut self, step: &Step, places: &Addresses) -> Result<(), Fault> {
         let unit = step.info.unit;
         let exec = self.wave.exec();
         let uses =
@@ -76,7 +76,7 @@ impl Machine<'_, '_> {
         self.check_visibility(step, places)
     }
 
-    fn check_visibility(&mut self, step: &Step, places: &LaneAddresses) -> Result<(), Fault> {
+    fn check_visibility(&mut self, step: &Step, places: &Addresses) -> Result<(), Fault> {
         let exec = self.wave.exec();
         let wave = &mut *self.wave;
         let direction = step.info.access.map(|access| access.direction);
@@ -88,7 +88,7 @@ impl Machine<'_, '_> {
         Ok(())
     }
 
-    pub fn places(&self, inst: &Inst, offset: i32, bytes: u32) -> Result<LaneAddresses, Fault> {
+    pub fn places(&self, inst: &Inst, offset: i32, bytes: u32) -> Result<Addresses, Fault> {
         let wave = &*self.wave;
         let unit = inst.opcode.info().unit;
         let address = inst.sources[0];
@@ -149,7 +149,7 @@ impl Machine<'_, '_> {
         Ok(places)
     }
 
-    fn load(&mut self, places: &LaneAddresses, first: usize, access: Access) -> Result<(), Fault> {
+    fn load(&mut self, places: &Addresses, first: usize, access: Access) -> Result<(), Fault> {
         let others = match access.bytes {
             4 => self.load_neighbours::<1>(places, first),
             8 => self.load_neighbours::<2>(places, first),
@@ -177,7 +177,7 @@ impl Machine<'_, '_> {
     }
 
     /// The quick way, for the lanes that read whole dwords from the same memory as the first. Returns the others.
-    fn load_neighbours<const DWORDS: usize>(&mut self, places: &LaneAddresses, first: usize) -> Mask {
+    fn load_neighbours<const DWORDS: usize>(&mut self, places: &Addresses, first: usize) -> Mask {
         let mut others = self.wave.exec();
         let LaneAddress { space, address, .. } = places[others.trailing_zeros() as usize % LANES];
         let (base, bytes) = match space {
@@ -198,7 +198,7 @@ impl Machine<'_, '_> {
         others
     }
 
-    fn store(&mut self, places: &LaneAddresses, first: usize, access: Access) -> Result<(), Fault> {
+    fn store(&mut self, places: &Addresses, first: usize, access: Access) -> Result<(), Fault> {
         let shift = if access.half == Some(Half::High) { 16 } else { 0 };
         for lane in lanes_of(self.wave.exec()) {
             let mut words = [0; 4];

@@ -35,14 +35,12 @@ impl Machine<'_, '_> {
             let mut stale = false;
             match memory.load(address, unit as usize) {
                 _ if index >= in_range => word = [0; 4],
-                Ok(bytes) if !memory.is_any_written(address, unit as usize) => {
-                    word[..bytes.len()].copy_from_slice(bytes)
-                }
+                Ok(bytes) if !memory.is_written(address, unit as usize) => word[..bytes.len()].copy_from_slice(bytes),
                 Err(stray) if !may_overrun(address) => return Err(Fault::new(stray)),
                 // A load of one byte is widened to a dword too, and then the other bytes do not matter.
                 _ => {
-                    stale = (address..address + unit).all(|at| memory.is_written(at));
-                    for (byte, at) in word.iter_mut().zip(address..).filter(|&(_, at)| !memory.is_written(at)) {
+                    stale = (address..address + unit).all(|at| memory.is_written(at, 1));
+                    for (byte, at) in word.iter_mut().zip(address..).filter(|&(_, at)| !memory.is_written(at, 1)) {
                         *byte = memory.load(at, 1).map_or(*byte, |bytes| bytes[0]);
                     }
                 }

@@ -77,7 +77,7 @@ impl Steps {
         if let Action::Vector(translation) = &mut step.action
             && translation.mode != mode
         {
-            *translation = translate(&step.issue, mode, world);
+            *translation = translate(&step.issue, mode, world.approximations, world.rows, world.target);
         }
         Ok(step)
     }
@@ -174,7 +174,7 @@ fn action(issue: &Issue, mode: Mode, world: &World) -> Action {
         (Unit::Salu, _) if !info.results.is_empty() => Action::Scalar,
         (Unit::Transcendental, _) if !info.results[0].files.contains(Files::VGPR) => Action::Scalar,
         (Unit::Valu | Unit::Transcendental, _) if opcode != Opcode::V_NOP => {
-            Action::Vector(translate(issue, mode, world))
+            Action::Vector(translate(issue, mode, world.approximations, world.rows, world.target))
         }
         _ => Action::Control,
     }

@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 
 use super::lanes::{self, Body, DwordRows, Pass};
-use super::start::World;
 use super::wave::{EXEC, fixed_value, register};
 use crate::isa::meaning::{self, Approximations, Bits, Domain, Mode, Operation, Primitive};
 use crate::isa::{Data, Inst, Issue, Kind, Opcode, Operand, Target};
@@ -47,7 +46,7 @@ const fn on_dwords(primitive: Primitive) -> Operation {
     Operation { primitive, from: 32, width: 32 }
 }
 
-pub fn translate(issue: &Issue, mode: Mode, &World { target, approximations, rows, .. }: &World) -> Translation {
+pub fn translate(issue: &Issue, mode: Mode, approximations: Approximations, rows: u16, target: &Target) -> Translation {
     let recorder = Recorder { target, approximations, zeros: rows, passes: RefCell::default() };
     let writes: Vec<Write> = issue.insts().flat_map(|inst| recorder.instruction(inst, mode)).collect();
     let rows = usize::from(recorder.next_result()[0]);

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::Fault;
-use super::memory::{LaneAddress, LaneAddresses, Space};
+use super::memory::{Addresses, LaneAddress, Space};
 use super::scoreboard::{Queue, Scoreboard};
 use super::wave::{LANES, Mask, lanes_of};
 
@@ -28,7 +28,7 @@ fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
     a.start.max(b.start) < a.end.min(b.end)
 }
 
-fn span(places: &LaneAddresses, lanes: Mask) -> Range<u64> {
+fn span(places: &Addresses, lanes: Mask) -> Range<u64> {
     let ranges = lanes_of(lanes).map(|lane| range(places[lane]));
     ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0)
 }
@@ -52,7 +52,7 @@ pub struct Stores {
 
 impl Stores {
     /// The store is the last access that the scoreboard has counted.
-    pub fn push(&mut self, places: &LaneAddresses, lanes: Mask, scoreboard: &Scoreboard) {
+    pub fn push(&mut self, places: &Addresses, lanes: Mask, scoreboard: &Scoreboard) {
         if self.recent.len() == MOST_KEPT {
             self.recent.retain(|store| store.pending_lanes(scoreboard) != 0);
         }
@@ -89,7 +89,7 @@ impl Unwaited {
         self.0.extend(stores.at_arrival.take().into_iter().flatten().map(|(store, lanes)| (wave, store, lanes)));
     }
 
-    pub fn check_load(&self, wave: usize, places: &LaneAddresses, lanes: Mask) -> Result<(), Fault> {
+    pub fn check_load(&self, wave: usize, places: &Addresses, lanes: Mask) -> Result<(), Fault> {
         if self.0.is_empty() {
             return Ok(());
         }

@@ -30,7 +30,7 @@ pub fn check_load(
     width: Width,
 ) -> Result<(), String> {
     let (Some(facts), Cell::Device(at)) = (prepared.effects[effect.0].get(effect.1), at) else { return Ok(()) };
-    let written = || (at..).take(width.bytes() as usize).any(|at| spaces.dispatch.memory.is_written(at));
+    let written = || spaces.dispatch.memory.is_written(at, width.bytes() as usize);
     if (facts.scalar || facts.objects == 0) && written() {
         return Err("reads bytes that the dispatch wrote, which the analyses ruled out".into());
     }

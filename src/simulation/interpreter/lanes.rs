@@ -33,7 +33,8 @@ fn breaks_promise(op: Op, operands: &[u64]) -> bool {
         (OpName::Or, &[x, y]) => return op.permissions.contains(Permissions::NUW) && x & y != 0,
         _ => {}
     }
-    let (&[x, y], width) = (operands, op.width) else { return false };
+    let &[x, y] = operands else { return false };
+    let width = op.width;
     let exact = |first: i128, second: i128| match op.name {
         OpName::Iadd => Some(first + second),
         OpName::Isub => Some(first - second),

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::lanes::{self, Mask};
 use super::memory::{self, Cell, Spaces};
 use super::{Program, Routine, claims, image, matrix};
-use crate::base::error::{Within, refuse};
+use crate::base::error::refuse;
 use crate::ir::text::print_inst;
 use crate::ir::{Block, Input, Inst, Kind, Slot, Space, Terminator, Value, Width};
 use crate::simulation::launch::lanes_of;
@@ -157,7 +157,8 @@ impl<'p> Wave<'p> {
     }
 
     fn check_claims(&self, values: &[Value]) -> Result<()> {
-        let (Some(prepared), frame) = (self.program.prepared, &self.frame) else { return Ok(()) };
+        let Some(prepared) = self.program.prepared else { return Ok(()) };
+        let frame = &self.frame;
         let check = |&value| claims::check_value(prepared, value, frame.row(value), frame.active);
         values.iter().try_for_each(check).map_err(|message| self.fault(frame.first_lane(), message))
     }

@@ -33,7 +33,7 @@ impl Expectation {
         if let (Number::Integer(found), Number::Integer(wanted)) = (found, wanted) {
             return found.abs_diff(wanted) <= self.abs.max(self.ulp) as u128;
         }
-        let (found, wanted) = (found.as_float(), wanted.as_float());
+        let [found, wanted] = [found, wanted].map(Number::as_float);
         if !wanted.is_finite() {
             return found == wanted || (found.is_nan() && wanted.is_nan());
         }

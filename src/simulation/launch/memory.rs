@@ -119,16 +119,8 @@ impl Memory {
         Ok(())
     }
 
-    /// Whether the byte at this address has been stored to.
-    pub fn is_written(&self, address: u64) -> bool {
-        let written = |region: Region| {
-            let region = &self.regions[region];
-            region.written.get(usize::try_from(address.wrapping_sub(region.base)).ok()?).copied()
-        };
-        self.nearest(address).and_then(written).unwrap_or(false)
-    }
-
-    pub fn is_any_written(&self, address: u64, length: usize) -> bool {
+    /// Whether any of these bytes, which lie in one region, has been stored to.
+    pub fn is_written(&self, address: u64, length: usize) -> bool {
         let written =
             |(region, range): (Region, Range<usize>)| Some(self.regions[region].written.get(range)?.contains(&true));
         self.locate(address, length).ok().and_then(written).unwrap_or(false)

@@ -92,7 +92,7 @@ fn a_buffer_straddles_a_carry_and_nothing_lies_around_it() {
     assert_eq!(memory.store(last, &[0; 2]), Err("writes past the end of a".into()));
     assert!(memory.load(last - (1 << 32), 1).unwrap_err().contains("in no buffer"));
     memory.store(first + 5, &[1]).unwrap();
-    assert_eq!([memory.is_any_written(first, 4), memory.is_any_written(first + 4, 4)], [false, true]);
+    assert_eq!([memory.is_written(first, 4), memory.is_written(first + 4, 4)], [false, true]);
 }
 
 #[test]

@@ -32,28 +32,10 @@ fn binary(word: &str) -> Option<Opcode<'static>> {
 }
 
 fn flag(word: &str) -> Option<Flags> {
-    Some(match word {
-        "nsw" => Flags::NSW,
-        "nuw" => Flags::NUW,
-        "exact" => Flags::EXACT,
-        "disjoint" => Flags::DISJOINT,
-        "nneg" => Flags::NNEG,
-        "samesign" => Flags::SAMESIGN,
-        "inbounds" => Flags::INBOUNDS | Flags::NUSW,
-        "nusw" => Flags::NUSW,
-        "nnan" => Flags::NNAN,
-        "ninf" => Flags::NINF,
-        "nsz" => Flags::NSZ,
-        "arcp" => Flags::ARCP,
-        "contract" => Flags::CONTRACT,
-        "afn" => Flags::AFN,
-        "reassoc" => Flags::REASSOC,
-        "fast" => Flags::FAST,
-        "volatile" => Flags::VOLATILE,
-        "atomic" => Flags::ATOMIC,
-        "weak" => Flags::WEAK,
-        _ => return None,
-    })
+    let is_spelled =
+        |name: &str| name.len() == word.len() && name.bytes().map(|it| it.to_ascii_lowercase()).eq(word.bytes());
+    let flag = *<Flags as bitflags::Flags>::FLAGS.iter().find(|flag| is_spelled(flag.name()))?.value();
+    Some(if flag == Flags::INBOUNDS { flag | Flags::NUSW } else { flag })
 }
 
 impl<'a> Parser<'a> {

@@ -13,13 +13,13 @@ impl<'a> Translator<'_, '_, 'a> {
             return self.make_descriptor(ty, exactly(arguments)?).map(Some);
         }
         let name = name.replacen("raw.ptr.", "raw.", 1);
-        let Some((values, &[descriptor, offset, more, policy])) = arguments.split_last_chunk() else { return Ok(None) };
+        let Some((values, &address)) = arguments.split_last_chunk() else { return Ok(None) };
         let change = match (name.strip_prefix("raw.buffer.atomic."), values) {
             (Some("cmpswap"), &[new, expected]) if new.ty == expected.ty => Some(Change::Exchange(expected, new)),
             (Some(update), &[value]) if let Some(update) = Update::named(update) => Some(Change::Update(update, value)),
             _ => None,
         };
-        let place = |t: &mut Self, ty, is_atomic| t.buffer_place(descriptor, [offset, more], policy, ty, is_atomic);
+        let place = |t: &mut Self, ty, is_atomic| t.buffer_place(address, ty, is_atomic);
         Ok(Some(match (&*name, values, change) {
             ("raw.buffer.load" | "raw.atomic.buffer.load", [], _) => {
                 let place = place(self, ty, name.contains("atomic"))?;
@@ -48,14 +48,8 @@ impl<'a> Translator<'_, '_, 'a> {
     }
 
     /// Any policy but a streaming one asks to be seen by others, which a volatile access is in every scope.
-    fn buffer_place(
-        &mut self,
-        descriptor: Typed<'a>,
-        offsets: [Typed<'a>; 2],
-        policy: Typed<'a>,
-        ty: Type<'a>,
-        is_atomic: bool,
-    ) -> Result<Object<'a>> {
+    fn buffer_place(&mut self, address: [Typed<'a>; 4], ty: Type<'a>, is_atomic: bool) -> Result<Object<'a>> {
+        let [descriptor, offsets @ .., policy] = address;
         let words: [Value; 4] = exactly(&self.words_of(descriptor)?)?;
         let offsets = [self.index(offsets[0], Width::B32, false)?, self.index(offsets[1], Width::B32, false)?];
         let offset = self.op(Iadd, &offsets);

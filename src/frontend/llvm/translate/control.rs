@@ -1,17 +1,12 @@
 //! Functions, blocks and branches.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use super::super::poison::Trust;
 use super::super::tokens::at_line;
 use super::*;
 use crate::frontend::lower::control::switch;
 use crate::frontend::lower::kernel::CallGraph;
+use crate::frontend::lower::worklist::Worklist;
 use crate::ir::{Edge, Line, Unroll};
-
-/// What an edge gives each phi, and whether that phi is frozen.
-type Arguments<'a> = SmallVec<[(Operand<'a>, bool); 2]>;
 
 /// The function that is being translated.
 pub struct Body<'b, 'a> {
@@ -21,12 +16,8 @@ pub struct Body<'b, 'a> {
     pub deferred: Map<Local, (Operand<'a>, u32)>,
     /// What the function's attributes permit all its float operations.
     granted: Flags,
-    /// Each label's position among the blocks, and its IR block once an edge has reached it.
-    labels: SecondaryMap<Local, Option<(usize, Option<Block>)>>,
-    /// What the phis of a block take from a predecessor, by the labels of those two.
-    incoming: Map<(Local, Local), Arguments<'a>>,
-    /// A block is translated after an edge has reached it, and so after all that dominate it.
-    reached: BinaryHeap<Reverse<usize>>,
+    /// Each argument of a phi comes with whether that phi is frozen.
+    work: Worklist<Local, (Operand<'a>, bool)>,
     current: usize,
     /// The blocks that lie between the ends of an edge that leads back, among which are all that are in loops.
     spanned: Vec<bool>,
@@ -59,16 +50,15 @@ impl<'a> Translator<'_, '_, 'a> {
         ];
         let granted =
             permitted.into_iter().filter(|(key, _)| attributes.string(key) == Some("true")).map(|it| it.1).collect();
-        let (labels, incoming, reached, spanned) = Default::default();
+        let work = Worklist::new(function.blocks.iter().map(|&(label, _)| label));
         let deferred = super::super::select_loads::deferred_loads(function);
-        let mut body =
-            Body { function, trust, calls, deferred, granted, labels, incoming, reached, current: 0, spanned };
+        let mut body = Body { function, trust, calls, deferred, granted, work, current: 0, spanned: Vec::new() };
         self.names = function.names;
         self.start(&mut body, is_entry).map_err(|error| at_line(error, function.line))?;
-        while let Some(Reverse(position)) = body.reached.pop() {
-            let (label, code) = function.blocks[position];
+        while let Some((position, block)) = body.work.pop() {
+            let (_, code) = function.blocks[position];
             body.current = position;
-            self.b.block = body.labels[label].and_then(|it| it.1).expect("an edge has reached it");
+            self.b.block = block;
             for instruction in &code[phis(code).count()..] {
                 self.statement(&mut body, instruction).map_err(|error| self.locate(error, instruction))?;
             }
@@ -80,16 +70,14 @@ impl<'a> Translator<'_, '_, 'a> {
         let function = body.function;
         let sizes = function.instructions().map(|it| it.ty.parts).filter(|&parts| parts <= limits::SCALARS);
         self.output.expansion.foresee(sizes.map(|parts| parts as usize).sum())?;
-        for (position, &(label, _)) in function.blocks.iter().enumerate() {
-            if body.labels[label].replace((position, None)).is_some() {
-                refuse!("the block {} is defined twice", self.name(label));
-            }
-        }
         let mut earliest = usize::MAX;
         body.spanned = vec![false; function.blocks.len()];
-        for (position, (_, code)) in function.blocks.iter().enumerate().rev() {
+        for (position, &(label, code)) in function.blocks.iter().enumerate().rev() {
+            if body.work.positions[&label] != position {
+                refuse!("the block {} is defined twice", self.name(label));
+            }
             let targets = code.last().and_then(Instruction::targets).unwrap_or_default();
-            earliest = targets.iter().filter_map(|&it| body.labels[it]).map(|it| it.0).fold(earliest, usize::min);
+            earliest = targets.iter().filter_map(|it| body.work.positions.get(it)).copied().fold(earliest, usize::min);
             body.spanned[position] = earliest <= position;
         }
         if let Some(text) = function.attributes.string("amdgpu-32bit-address-high-bits") {
@@ -189,8 +177,8 @@ impl<'a> Translator<'_, '_, 'a> {
                 }
                 _ => continue,
             };
-            let earlier = targets.iter().filter_map(|&it| body.labels[it]).filter(|it| it.0 <= body.current);
-            if let Some((_, Some(header))) = earlier.max() {
+            let earlier = targets.iter().filter_map(|it| body.work.positions.get(it)).filter(|&&it| it <= body.current);
+            if let Some(header) = earlier.max().and_then(|&position| body.work.blocks[position]) {
                 self.b.function.blocks[header].unroll = unroll;
             }
         }
@@ -198,13 +186,13 @@ impl<'a> Translator<'_, '_, 'a> {
     }
 
     fn edge(&mut self, body: &mut Body<'_, 'a>, label: Local) -> Result<Edge<'a>> {
-        let Some((position, block)) = body.labels[label] else {
+        let Some(&position) = body.work.positions.get(&label) else {
             refuse!("{} is not a block of this function", self.name(label))
         };
-        let block = block.map_or_else(|| self.reach(body, label, position), Ok)?;
+        let block = body.work.blocks[position].map_or_else(|| self.reach(body, position), Ok)?;
         let from = body.function.blocks[body.current].0;
         let mut arguments = Parts::new();
-        for &(operand, is_frozen) in body.incoming.get(&(label, from)).into_iter().flatten() {
+        for &(operand, is_frozen) in body.work.incoming(position, from) {
             self.is_frozen = is_frozen;
             arguments.extend_from_slice(self.get(operand)?.parts);
         }
@@ -215,19 +203,16 @@ impl<'a> Translator<'_, '_, 'a> {
     }
 
     /// Makes the IR block, with the phis as its parameters.
-    fn reach(&mut self, body: &mut Body<'_, 'a>, label: Local, position: usize) -> Result<Block> {
+    fn reach(&mut self, body: &mut Body<'_, 'a>, position: usize) -> Result<Block> {
         let (block, _) = self.b.new_block(&[]);
         for (index, (phi, sources)) in phis(body.function.blocks[position].1).enumerate() {
             let value = self.add_parameters(block, phi.ty)?;
             phi.result.map_or(Ok(()), |result| self.define(result, value))?;
             for (&operand, &from) in phi.operands.iter().zip(sources) {
-                // A switch with several cases for one block names its own block several times.
-                let values = body.incoming.entry((label, from)).or_default();
-                values.extend((values.len() == index).then_some((operand, body.trust.is_frozen(phi))));
+                body.work.add_incoming(position, index, from, (operand, body.trust.is_frozen(phi)));
             }
         }
-        body.labels[label] = Some((position, Some(block)));
-        body.reached.push(Reverse(position));
+        body.work.reach(position, block);
         Ok(block)
     }
 

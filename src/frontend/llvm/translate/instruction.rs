@@ -78,9 +78,7 @@ impl<'a> Translator<'_, '_, 'a> {
             }
             (Opcode::Freeze, [value]) => Ok(value.parts.into()),
             (Opcode::LandingPad, []) => refuse!("a `landingpad` is reached by a branch"),
-            (Opcode::GetElementPointer(container), &[base, ref indices @ ..]) => {
-                self.element_pointer(container, ty, base, indices)
-            }
+            (Opcode::GetElementPointer(pointee), _) => self.gep(pointee, ty.length(), &operands),
             (Opcode::ExtractElement, &[vector, index]) => self.extract_element(vector, index),
             (Opcode::InsertElement, &[vector, element, index]) => self.insert_element(vector, element, index),
             (Opcode::ShuffleVector, &[first, second, mask]) => self.shuffle_vectors(first, second, mask),

@@ -99,7 +99,7 @@ impl<'a> Translator<'_, '_, 'a> {
     pub(super) fn integer_instruction(&mut self, name: OpName, x: Typed, y: Typed) -> Result<Parts> {
         let [x, y] = [x.integer()?, y.integer()?];
         let Some(width) = x.native() else { return Ok(self.binary(name, &x, &y)?.limbs) };
-        let (x, y) = (x.limbs[0], y.limbs[0]);
+        let [x, y] = [x, y].map(|it| it.limbs[0]);
         let promises = self.no_wrap();
         Ok(smallvec![match (name, self.known[y]) {
             (Xor, Some(bits)) if bits == width.mask() => self.emit((Not, x)),

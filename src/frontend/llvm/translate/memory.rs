@@ -173,22 +173,16 @@ impl<'a> Translator<'_, '_, 'a> {
         self.change_space(&[address], PRIVATE, instruction.ty.space().ok_or_else(misfit)?)
     }
 
-    pub(super) fn element_pointer(
-        &mut self,
-        container: Type<'a>,
-        ty: Type<'a>,
-        base: Typed<'a>,
-        indices: &[Typed<'a>],
-    ) -> Result<Parts> {
-        let is_whole = |operand: &Typed| operand.ty.count().is_none() || operand.ty.length() == ty.length();
-        fits(
-            base.ty.space().is_some_and(|space| space != DESCRIPTOR) && is_whole(&base) && indices.iter().all(is_whole),
-        )?;
+    /// `getelementptr`, whose result has so many elements.
+    pub(super) fn gep(&mut self, pointee: Type<'a>, length: u32, operands: &[Typed<'a>]) -> Result<Parts> {
+        let (base, indices) = operands.split_first().ok_or_else(misfit)?;
+        let is_whole = |operand: &Typed| operand.ty.count().is_none() || operand.ty.length() == length;
+        fits(base.ty.space().is_some_and(|space| space != DESCRIPTOR) && operands.iter().all(is_whole))?;
         let mut parts = Parts::new();
-        for lane in 0..ty.length() as usize {
+        for lane in 0..length as usize {
             self.output.expansion.add(indices.len())?;
             let indices: SmallVec<[Typed; 4]> = indices.iter().map(|index| index.element(lane)).collect();
-            parts.append(&mut self.walk(container, base.element(lane), &indices)?);
+            parts.append(&mut self.walk(pointee, base.element(lane), &indices)?);
         }
         Ok(parts)
     }

@@ -41,7 +41,8 @@ fn parameter(text: &mut &str) -> Option<(Number, u32)> {
             }
             "Dv" => {
                 let (digits, rest) = text.split_once('_')?;
-                (count, *text) = (digits.parse().ok()?, rest);
+                count = digits.parse().ok()?;
+                *text = rest;
                 continue;
             }
             "c" | "a" => (Number::Signed, 1),

@@ -36,9 +36,9 @@ impl<'a> Translator<'_, 'a> {
             let pointee = self.declarations.pointee(ty.as_pointer()?)?;
             let copy = self.slot(pointee, align);
             let size = self.word(pointee.size);
-            let original = self.aligned(self.objects[&id], pointee.align.max(align))?;
+            let original = self.aligned(self.ids.objects[&id], pointee.align.max(align))?;
             self.copy(copy, original, size, None)?;
-            self.objects.insert(id, copy);
+            self.ids.objects.insert(id, copy);
         }
         Ok(())
     }

@@ -1,23 +1,19 @@
 //! Functions, blocks and branches.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use spirv::LoopControl;
 
 use super::super::reconvergence::LoopConstruct;
 use super::*;
 use crate::frontend::lower::control::switch;
 use crate::frontend::lower::named;
+use crate::frontend::lower::worklist::Worklist;
 use crate::ir::{Edge, Terminator, Unroll};
 
-/// A function's blocks. One is translated after an edge has reached it, and so after all that dominate it.
-struct Blocks<'a> {
+/// The function that is being translated.
+struct Body<'a> {
     labels: Vec<Label<'a>>,
-    numbers: Map<Id, usize>,
-    /// What the phis of a block take from a predecessor, by the block's number and the predecessor's id.
-    incoming: Map<(usize, Id), SmallVec<[Id; 4]>>,
-    reached: BinaryHeap<Reverse<usize>>,
+    /// Each argument of a phi comes with that phi's type.
+    work: Worklist<Id, (Id, &'a Type<'a>)>,
     /// The header of each structured loop, and its merge block.
     loops: Vec<(Block, Id)>,
     current: Id,
@@ -27,8 +23,8 @@ struct Blocks<'a> {
 struct Label<'a> {
     id: Id,
     code: &'a [Instruction<'a>],
-    block: Option<Block>,
-    phis: Vec<&'a Type<'a>>,
+    /// How many phis it has, once an edge has reached it.
+    phis: usize,
 }
 
 impl<'a> Translator<'_, 'a> {
@@ -44,27 +40,25 @@ impl<'a> Translator<'_, 'a> {
         self.start_body();
         self.parameters(head, body, is_entry)?;
         self.find_tables(body)?;
-        self.never = super::super::loop_bounds::spent_counters(body, self.declarations);
+        self.ids.never = super::super::loop_bounds::spent_counters(body, self.declarations);
 
-        let (labels, numbers, incoming, reached, loops) = Default::default();
-        let mut blocks = Blocks { labels, numbers, incoming, reached, loops, current: 0, returns };
+        let mut labels = Vec::new();
         for code in body.chunk_by(|_, next| next.op != Op::Label) {
-            let id = { code[0].operands }.word().within(code[0])?;
-            blocks.numbers.insert(id, blocks.labels.len());
-            blocks.labels.push(Label { id, code: &code[1..], block: None, phis: Vec::new() });
+            labels.push(Label { id: { code[0].operands }.word().within(code[0])?, code: &code[1..], phis: 0 });
         }
+        let work = Worklist::new(labels.iter().map(|label| label.id));
+        let mut blocks = Body { labels, work, loops: Vec::new(), current: 0, returns };
         let first = blocks.labels[0].id;
         self.jump(&mut blocks, first)?;
-        while let Some(Reverse(number)) = blocks.reached.pop() {
-            self.block(&mut blocks, number)?;
+        while let Some((number, block)) = blocks.work.pop() {
+            self.block(&mut blocks, number, block)?;
         }
-        let block_of = |label: Id| blocks.labels[*blocks.numbers.get(&label)?].block;
+        let block_of = |label: Id| blocks.work.blocks[*blocks.work.positions.get(&label)?];
         Ok(blocks.loops.iter().map(|&(header, merge)| LoopConstruct { header, merge: block_of(merge) }).collect())
     }
 
-    fn block(&mut self, blocks: &mut Blocks<'a>, number: usize) -> Result<()> {
-        let Label { id, code, block, .. } = blocks.labels[number];
-        let block = block.expect("an edge has reached it");
+    fn block(&mut self, blocks: &mut Body<'a>, number: usize, block: Block) -> Result<()> {
+        let Label { id, code, .. } = blocks.labels[number];
         self.b.block = block;
         self.b.line = Line::default();
         blocks.current = id;
@@ -79,7 +73,7 @@ impl<'a> Translator<'_, 'a> {
     }
 
     /// Gives whether the instruction ends its block, which starts at `head`.
-    fn control(&mut self, blocks: &mut Blocks<'a>, head: Block, instruction: Instruction<'a>) -> Result<bool> {
+    fn control(&mut self, blocks: &mut Body<'a>, head: Block, instruction: Instruction<'a>) -> Result<bool> {
         let Instruction { op, mut operands, .. } = instruction;
         match op {
             Op::Branch => self.jump(blocks, operands.word()?)?,
@@ -116,29 +110,28 @@ impl<'a> Translator<'_, 'a> {
         Ok(true)
     }
 
-    fn jump(&mut self, blocks: &mut Blocks<'a>, to: Id) -> Result<()> {
+    fn jump(&mut self, blocks: &mut Body<'a>, to: Id) -> Result<()> {
         let edge = self.edge(blocks, to)?;
         self.b.terminate(Terminator::Jump(edge));
         Ok(())
     }
 
-    fn edge(&mut self, blocks: &mut Blocks<'a>, to: Id) -> Result<Edge<'a>> {
-        let Some(&number) = blocks.numbers.get(&to) else { refuse!("%{to} is not a block of this function") };
-        let block = blocks.labels[number].block.map_or_else(|| self.reach(blocks, number), Ok)?;
-        let phis = &blocks.labels[number].phis;
-        let ids = blocks.incoming.get(&(number, blocks.current)).map_or(&[][..], |ids| ids);
-        if ids.len() != phis.len() {
+    fn edge(&mut self, blocks: &mut Body<'a>, to: Id) -> Result<Edge<'a>> {
+        let Some(&number) = blocks.work.positions.get(&to) else { refuse!("%{to} is not a block of this function") };
+        let block = blocks.work.blocks[number].map_or_else(|| self.reach(blocks, number), Ok)?;
+        let incoming = blocks.work.incoming(number, blocks.current);
+        if incoming.len() != blocks.labels[number].phis {
             refuse!("a phi of the block %{to} has no value for this edge");
         }
         let mut arguments = Parts::new();
-        for (&id, ty) in ids.iter().zip(phis) {
+        for &(id, ty) in incoming {
             arguments.extend_from_slice(self.get_as(id, ty)?);
         }
         Ok(self.b.edge(block, &arguments))
     }
 
     /// Makes the IR block, with the phis as its parameters.
-    fn reach(&mut self, blocks: &mut Blocks<'a>, number: usize) -> Result<Block> {
+    fn reach(&mut self, blocks: &mut Body<'a>, number: usize) -> Result<Block> {
         let (block, _) = self.b.new_block(&[]);
         let label = &mut blocks.labels[number];
         for &(mut phi) in label.code.iter().filter(|instruction| instruction.op == Op::Phi) {
@@ -147,14 +140,11 @@ impl<'a> Translator<'_, 'a> {
             self.declarations.decorations.check(id)?;
             self.add_parameters(block, id, ty)?;
             for &[value, from] in phi.operands.0.as_chunks().0 {
-                // A switch with several cases for one block may name its own block several times.
-                let values = blocks.incoming.entry((number, from)).or_default();
-                values.extend((values.len() == label.phis.len()).then_some(value));
+                blocks.work.add_incoming(number, label.phis, from, (value, ty));
             }
-            label.phis.push(ty);
+            label.phis += 1;
         }
-        label.block = Some(block);
-        blocks.reached.push(Reverse(number));
+        blocks.work.reach(number, block);
         Ok(block)
     }
 
@@ -163,7 +153,7 @@ impl<'a> Translator<'_, 'a> {
         self.define(id, self.object(ty, &parts))
     }
 
-    fn switch(&mut self, blocks: &mut Blocks<'a>, mut operands: Operands) -> Result<()> {
+    fn switch(&mut self, blocks: &mut Body<'a>, mut operands: Operands) -> Result<()> {
         let [selector, default] = operands.words()?;
         let selector = self.get(selector)?.scalar()?;
         let width = self.b.width(selector);

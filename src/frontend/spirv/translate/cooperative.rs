@@ -212,7 +212,7 @@ impl<'a> Translator<'_, 'a> {
         ty: &'a Type<'a>,
         operands: &[Object<'a>],
         marks: Marks,
-    ) -> Result<Parts> {
+    ) -> Result<Object<'a>> {
         let result = matrix(ty)?;
         let mut vectors = Objects::new();
         for &operand in operands {
@@ -234,7 +234,7 @@ impl<'a> Translator<'_, 'a> {
             _ => op,
         };
         let items = self.lowering.apply(op, self.vector_of(result), &vectors, marks)?;
-        self.pack_items(result, &items)
+        self.pack_items(result, &items).map(|parts| self.object(ty, &parts))
     }
 
     /// Moves items between lanes, from one layout of a matrix to another.

@@ -34,7 +34,7 @@ impl<'a> Translator<'_, 'a> {
             refuse!("the execution mode DenormFlushToZero is not supported for these floats of {width} bits");
         }
         if judged == Width::B32 && self.kernel.modes.denormals == Denormals::Flush {
-            self.unflushed.insert(id, result);
+            self.ids.unflushed.insert(id, result);
         }
         self.b.permissions = Permissions::empty();
         let parts: Parts = result.parts.iter().map(|&x| self.flush_below(x, judged, x)).collect();
@@ -44,7 +44,7 @@ impl<'a> Translator<'_, 'a> {
     /// An operand of the current instruction. Within a formula that may be regrouped, only the last result needs a
     /// flush of its own.
     pub(super) fn operand(&mut self, op: Op, id: Id) -> Result<Object<'a>> {
-        match self.unflushed.get(&id) {
+        match self.ids.unflushed.get(&id) {
             Some(&object) if is_sum_or_product(op) && self.b.permissions.contains(Permissions::REASSOC) => Ok(object),
             _ => self.get(id),
         }

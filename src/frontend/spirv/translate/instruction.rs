@@ -74,7 +74,7 @@ impl<'a> Translator<'_, 'a> {
         let marks = self.marks(op, id)?;
         let parts = match op {
             Op::Undef => self.undefined_parts(ty)?,
-            Op::All if self.never.contains(&id) => smallvec::smallvec![self.constant(Width::B1, 0)],
+            Op::All if self.ids.never.contains(&id) => smallvec::smallvec![self.constant(Width::B1, 0)],
             Op::Variable => return self.variable(ty, id, operands),
             Op::FunctionCall => return self.call(ty, operands),
             Op::CooperativeMatrixLoadKHR | Op::CooperativeMatrixMulAddKHR | Op::CooperativeMatrixLengthKHR => {
@@ -108,20 +108,9 @@ impl<'a> Translator<'_, 'a> {
         Ok(objects)
     }
 
-    fn apply(&mut self, op: Op, ty: &'a Type<'a>, operands: &[Object<'a>], marks: Marks) -> Result<Object<'a>> {
-        if let Some(pointer) = self.pointer_operation(op, ty, operands)? {
-            return Ok(pointer);
-        }
-        let parts = match ty.cooperative() {
-            Some(_) => self.element_wise(op, ty, operands, marks)?,
-            None => self.lowering.apply(op, ty, operands, marks)?,
-        };
-        Ok(self.object(ty, &parts))
-    }
-
     pub(super) fn print(&mut self, operands: &[Object<'a>]) -> Result<Parts> {
-        let Self { lowering, declarations, addresses, .. } = self;
-        lowering.printf(operands, |_, pointer| match addresses.get(&pointer) {
+        let Self { lowering, declarations, ids, .. } = self;
+        lowering.printf(operands, |_, pointer| match ids.addresses.get(&pointer) {
             Some(&(variable, start)) => declarations.bytes_from(variable, start),
             None => Ok(None),
         })

@@ -28,15 +28,15 @@ impl<'a> Translator<'_, 'a> {
                 let (ty, address) = self.declarations.table(self.declarations.name(id), arrays[&id].0, constant);
                 let address = self.materialise(Width::B64, address);
                 self.define(id, self.object(ty, &[address]))?;
-                self.tables.insert(id);
+                self.ids.tables.insert(id);
             }
         }
         Ok(())
     }
 
     pub(super) fn variable(&mut self, ty: &'a Type<'a>, id: Id, mut operands: Operands) -> Result<Object<'a>> {
-        if self.tables.contains(&id) {
-            return self.objects.remove(&id).ok_or_else(misfit);
+        if self.ids.tables.contains(&id) {
+            return self.ids.objects.remove(&id).ok_or_else(misfit);
         }
         let _class = operands.word()?;
         let initializer = operands.optional();
@@ -134,7 +134,7 @@ impl<'a> Translator<'_, 'a> {
 
     pub(super) fn store_instruction(&mut self, mut operands: Operands) -> Result<()> {
         let [target, value] = operands.words()?;
-        let is_table = self.tables.contains(&target) || self.declarations.tables.contains_key(&target);
+        let is_table = self.ids.tables.contains(&target) || self.declarations.tables.contains_key(&target);
         let target = self.get(target)?;
         if is_table && target.ty.as_pointer()?.memory == Memory::Space(Space::Constant) {
             return Ok(());

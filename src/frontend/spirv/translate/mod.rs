@@ -40,6 +40,12 @@ pub struct Translator<'t, 'a> {
     globals: &'t mut Globals,
     reached: &'t mut Reached,
     lowering: Lowering<'t, 'a>,
+    ids: Ids<'a>,
+}
+
+/// What is known of a function's ids and values.
+#[derive(Default)]
+struct Ids<'a> {
     objects: Map<Id, Object<'a>>,
     /// The variable and the offset that each constant pointer leads to.
     addresses: Map<Value, (Variable, i64)>,
@@ -72,12 +78,11 @@ impl<'t, 'a> Translator<'t, 'a> {
         reached: &'t mut Reached,
         lowering: Lowering<'t, 'a>,
     ) -> Self {
-        let (objects, addresses, tables, never, unflushed) = Default::default();
-        Self { declarations, globals, reached, lowering, objects, addresses, tables, never, unflushed }
+        Self { declarations, globals, reached, lowering, ids: Ids::default() }
     }
 
     fn get(&mut self, id: Id) -> Result<Object<'a>> {
-        if let Some(&object) = self.objects.get(&id) {
+        if let Some(&object) = self.ids.objects.get(&id) {
             return Ok(object);
         }
         let object = match self.declarations.definition(id)? {
@@ -89,7 +94,7 @@ impl<'t, 'a> Translator<'t, 'a> {
             Definition::Resource(resource) => self.resource(resource),
             _ => refuse!("%{id} is not a value"),
         };
-        self.objects.insert(id, object);
+        self.ids.objects.insert(id, object);
         Ok(object)
     }
 
@@ -122,7 +127,7 @@ impl<'t, 'a> Translator<'t, 'a> {
 
     fn define(&mut self, id: Id, object: Object<'a>) -> Result<()> {
         self.check(object.ty, object.parts)?;
-        match self.objects.insert(id, object) {
+        match self.ids.objects.insert(id, object) {
             None => Ok(()),
             Some(_) => refuse!("%{id} is defined twice"),
         }
@@ -142,7 +147,7 @@ impl<'t, 'a> Translator<'t, 'a> {
                     }
                     t.resize(address, width, false)
                 });
-                self.addresses.insert(address, (variable, addend));
+                self.ids.addresses.insert(address, (variable, addend));
                 address
             }
         }

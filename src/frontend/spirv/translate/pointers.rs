@@ -3,29 +3,23 @@
 use super::*;
 
 impl<'a> Translator<'_, 'a> {
-    pub(super) fn pointer_operation(
-        &mut self,
-        op: Op,
-        ty: &'a Type<'a>,
-        operands: &[Object<'a>],
-    ) -> Result<Option<Object<'a>>> {
+    /// An instruction whose operands have been read. Those on pointers need the module's types, and the shared lowering has
+    /// the others.
+    pub fn apply(&mut self, op: Op, ty: &'a Type<'a>, operands: &[Object<'a>], marks: Marks) -> Result<Object<'a>> {
         let value = match (op, operands) {
             (Op::AccessChain | Op::InBoundsAccessChain | Op::PtrAccessChain | Op::InBoundsPtrAccessChain, _) => {
-                return self.access_chain(op, ty, operands).map(Some);
+                return self.access_chain(op, ty, operands);
             }
-            (Op::ImageTexelPointer, &[image, coordinates, _]) => {
-                return self.texel_pointer(image, coordinates).map(Some);
-            }
+            (Op::ImageTexelPointer, &[image, coordinates, _]) => return self.texel_pointer(image, coordinates),
             (Op::GroupAsyncCopy, &[scope, target, ref rest @ ..]) => {
                 let operands = [&[scope, self.with_known_pointee(target)?], rest].concat();
-                let parts = self.lowering.apply(op, ty, &operands, Default::default())?;
-                return Ok(Some(self.object(ty, &parts)));
+                return self.lowering.apply(op, ty, &operands, marks).map(|parts| self.object(ty, &parts));
             }
-            (Op::CopyObject, &[object]) => return Ok(Some(object)),
+            (Op::CopyObject, &[object]) => return Ok(object),
             (Op::Bitcast | Op::PtrCastToGeneric | Op::GenericCastToPtr, &[object])
                 if matches!((object.ty.shape, ty.shape), (Shape::Pointer(_), Shape::Pointer(_))) =>
             {
-                return self.cast(op, object, ty.as_pointer()?).map(Some);
+                return self.cast(op, object, ty.as_pointer()?);
             }
             (Op::ConvertPtrToU | Op::ConvertUToPtr, &[object]) => self.resize(object.scalar()?, ty.width()?, false),
             (Op::PtrEqual | Op::PtrNotEqual, &[x, y]) => {
@@ -44,9 +38,10 @@ impl<'a> Translator<'_, 'a> {
                 let length = self.array_length(block, self.number(member).ok_or_else(misfit)? as u32)?;
                 self.resize(length, ty.width()?, false)
             }
-            _ => return Ok(None),
+            _ if ty.cooperative().is_some() => return self.element_wise(op, ty, operands, marks),
+            _ => return self.lowering.apply(op, ty, operands, marks).map(|parts| self.object(ty, &parts)),
         };
-        Ok(Some(self.object(ty, &[value])))
+        Ok(self.object(ty, &[value]))
     }
 
     /// Looks up what a pointer points to. Any other value stays as it is.
