@@ -22,7 +22,6 @@ mod wide;
 use std::ops::{Deref, DerefMut};
 
 use cranelift_entity::SecondaryMap;
-
 use smallvec::{SmallVec, smallvec};
 
 use self::control::Body;
