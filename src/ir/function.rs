@@ -107,20 +107,19 @@ impl Kind {
     /// Whether the results depend on the operands alone, so that the instruction can move, merge or vanish.
     pub const fn is_pure(self) -> bool {
         use Kind::*;
-        !matches!(
-            self,
-            Load(_)
-                | Store(_)
-                | Atomic(..)
-                | Image(_)
-                | Fence(_)
-                | Barrier
-                | Wave(_)
-                | Matrix(_)
-                | Clock
-                | Trap
-                | Call(_)
-        )
+        matches!(self, Constant(_) | Undefined | Pure(_) | Input(_) | Argument(_))
+            || matches!(self, GlobalAddress(_) | SlotAddress(_) | ToGeneric(_) | FromGeneric(_))
+    }
+
+    /// Whether it is a load from memory or an image that is not volatile.
+    pub fn only_reads(self) -> bool {
+        matches!(self, Kind::Load(access) if !access.volatile)
+            || matches!(self, Kind::Image(op) if !op.volatile && !op.writes())
+    }
+
+    /// Whether an effect must run even if nothing uses its results.
+    pub fn is_needed(self) -> bool {
+        !self.only_reads() && !matches!(self, Kind::Wave(_) | Kind::Matrix(_) | Kind::Clock)
     }
 
     /// Whether it matters which lanes run it together.
@@ -137,48 +136,61 @@ pub struct Inst<'a> {
     pub line: Line,
 }
 
-/// A jump, with a value for each of the target's parameters.
+/// A jump, with a value for each of the target's parameters. A function's lists lie in its arena, and the optimiser's can grow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Edge<'a> {
+pub struct EdgeOf<List> {
     pub to: Block,
-    pub arguments: &'a [Value],
+    pub arguments: List,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Terminator<'a> {
-    Jump(Edge<'a>),
+pub enum TerminatorOf<List> {
+    Jump(EdgeOf<List>),
     /// Takes the first edge if the boolean is true.
-    Branch(Value, [Edge<'a>; 2]),
-    Return(&'a [Value]),
+    Branch(Value, [EdgeOf<List>; 2]),
+    Return(List),
     #[default]
     Unreachable,
 }
 
-impl<'a> Terminator<'a> {
-    pub fn edges(&self) -> &[Edge<'a>] {
+pub type Edge<'a> = EdgeOf<&'a [Value]>;
+pub type Terminator<'a> = TerminatorOf<&'a [Value]>;
+
+impl<List: Default> EdgeOf<List> {
+    pub fn bare(to: Block) -> Self {
+        Self { to, arguments: List::default() }
+    }
+}
+
+impl<List: AsRef<[Value]>> TerminatorOf<List> {
+    pub fn edges(&self) -> &[EdgeOf<List>] {
         match self {
-            Terminator::Jump(edge) => std::slice::from_ref(edge),
-            Terminator::Branch(_, edges) => edges,
-            Terminator::Return(_) | Terminator::Unreachable => &[],
+            Self::Jump(edge) => std::slice::from_ref(edge),
+            Self::Branch(_, edges) => edges,
+            Self::Return(_) | Self::Unreachable => &[],
         }
+    }
+
+    pub fn edges_mut(&mut self) -> &mut [EdgeOf<List>] {
+        match self {
+            Self::Jump(edge) => std::slice::from_mut(edge),
+            Self::Branch(_, edges) => edges,
+            Self::Return(_) | Self::Unreachable => &mut [],
+        }
+    }
+
+    pub fn condition(&self) -> Option<Value> {
+        if let Self::Branch(condition, _) = *self { Some(condition) } else { None }
     }
 
     /// Every value that it reads: a condition or what is returned, then the edges' arguments.
     pub fn operands(&self) -> impl Iterator<Item = Value> {
         let own = match self {
-            Terminator::Branch(condition, _) => std::slice::from_ref(condition),
-            Terminator::Return(values) => values,
-            Terminator::Jump(_) | Terminator::Unreachable => &[][..],
+            Self::Branch(condition, _) => std::slice::from_ref(condition),
+            Self::Return(values) => values.as_ref(),
+            Self::Jump(_) | Self::Unreachable => &[],
         };
-        own.iter().chain(self.edges().iter().flat_map(|edge| edge.arguments)).copied()
-    }
-
-    pub fn edges_mut(&mut self) -> &mut [Edge<'a>] {
-        match self {
-            Terminator::Jump(edge) => std::slice::from_mut(edge),
-            Terminator::Branch(_, edges) => edges,
-            Terminator::Return(_) | Terminator::Unreachable => &mut [],
-        }
+        own.iter().chain(self.edges().iter().flat_map(|edge| edge.arguments.as_ref())).copied()
     }
 }
 

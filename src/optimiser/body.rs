@@ -12,8 +12,8 @@ use super::rewrite::Rewriter;
 use crate::base::collections::Map;
 use crate::base::graph::Graph;
 use crate::ir::{
-    Access, AtomicOp, Block, ImageAction, ImageOp, Kind, Line, Module, Op, OpName, Signature, Slot, SlotData, Unroll,
-    Value, Width,
+    Access, AtomicOp, Block, EdgeOf, ImageOp, Kind, Line, Module, Op, OpName, Signature, Slot, SlotData, TerminatorOf,
+    Unroll, Value, Width,
 };
 use crate::isa::Target;
 
@@ -49,11 +49,15 @@ entity_impl!(Variable, "variable");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
-    Load(Access),
-    Store(Access),
+    Inst(Kind),
     Get(Variable),
     Set(Variable),
-    Other(Kind),
+}
+
+impl From<Kind> for Action {
+    fn from(kind: Kind) -> Self {
+        Self::Inst(kind)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -70,28 +74,21 @@ pub struct Effect {
 }
 
 impl Effect {
-    pub fn new(action: Action, operands: &[Value], results: &[Value], line: Line) -> Self {
-        Self {
-            action,
-            operands: operands.into(),
-            results: results.into(),
-            line,
-            objects: u64::MAX,
-            scalar: false,
-            least: 0,
-        }
+    pub fn new(action: impl Into<Action>, operands: &[Value], results: &[Value], line: Line) -> Self {
+        let (operands, results) = (operands.into(), results.into());
+        Self { action: action.into(), operands, results, line, objects: u64::MAX, scalar: false, least: 0 }
     }
 
     pub fn access(&self) -> Option<Access> {
         match self.action {
-            Action::Load(access) | Action::Store(access) | Action::Other(Kind::Atomic(_, access, _)) => Some(access),
+            Action::Inst(Kind::Load(access) | Kind::Store(access) | Kind::Atomic(_, access, _)) => Some(access),
             _ => None,
         }
     }
 
     pub fn access_mut(&mut self) -> Option<&mut Access> {
         match &mut self.action {
-            Action::Load(access) | Action::Store(access) | Action::Other(Kind::Atomic(_, access, _)) => Some(access),
+            Action::Inst(Kind::Load(access) | Kind::Store(access) | Kind::Atomic(_, access, _)) => Some(access),
             _ => None,
         }
     }
@@ -117,96 +114,58 @@ impl Effect {
 
     /// The values that a load or a store moves.
     pub fn data(&self) -> &[Value] {
-        if matches!(self.action, Action::Store(_)) { &self.operands[self.pointer_index() + 1..] } else { &self.results }
+        if matches!(self.action, Action::Inst(Kind::Store(_))) {
+            &self.operands[self.pointer_index() + 1..]
+        } else {
+            &self.results
+        }
     }
 
     /// The access of a load or a store that is not volatile.
     pub fn plain_access(&self) -> Option<Access> {
         match self.action {
-            Action::Load(access) | Action::Store(access) if !access.volatile => Some(access),
+            Action::Inst(Kind::Load(access) | Kind::Store(access)) if !access.volatile => Some(access),
             _ => None,
         }
     }
 
     pub fn is_plain_load(&self) -> bool {
-        matches!(self.action, Action::Load(access) if !access.volatile)
+        matches!(self.action, Action::Inst(Kind::Load(access)) if !access.volatile)
     }
 
     pub fn image(&self) -> Option<ImageOp> {
-        if let Action::Other(Kind::Image(op)) = self.action { Some(op) } else { None }
+        if let Action::Inst(Kind::Image(op)) = self.action { Some(op) } else { None }
     }
 
     /// Whether it is a plain load from memory or an image.
     pub fn only_reads(&self) -> bool {
-        self.is_plain_load() || self.image().is_some_and(|op| !op.volatile && !self.writes())
+        matches!(self.action, Action::Inst(kind) if kind.only_reads())
     }
 
     pub fn writes(&self) -> bool {
         match self.action {
-            Action::Other(Kind::Image(op)) => matches!(op.action, ImageAction::Store | ImageAction::Atomic(_)),
-            Action::Other(Kind::Atomic(op, ..)) => op != AtomicOp::Load,
-            action => matches!(action, Action::Store(_)),
+            Action::Inst(Kind::Image(op)) => op.writes(),
+            Action::Inst(Kind::Atomic(op, ..)) => op != AtomicOp::Load,
+            action => matches!(action, Action::Inst(Kind::Store(_))),
         }
     }
 
     /// Whether it matters even if nothing uses its results.
     pub fn is_needed(&self) -> bool {
-        !self.only_reads()
-            && !matches!(self.action, Action::Get(_) | Action::Other(Kind::Wave(_) | Kind::Matrix(_) | Kind::Clock))
+        matches!(self.action, Action::Set(_)) || matches!(self.action, Action::Inst(kind) if kind.is_needed())
     }
 
     /// Whether it matters which lanes run it together.
     pub fn is_convergent(&self) -> bool {
-        matches!(self.action, Action::Other(kind) if kind.is_convergent())
+        matches!(self.action, Action::Inst(kind) if kind.is_convergent())
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Edge {
-    pub to: Block,
-    pub arguments: Values,
-}
-
-impl Edge {
-    pub fn bare(to: Block) -> Self {
-        Self { to, arguments: Values::new() }
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Exit {
-    Jump(Edge),
-    Branch(Value, [Edge; 2]),
-    Return,
-    #[default]
-    Unreachable,
-}
+pub type Edge = EdgeOf<Values>;
+/// A kernel returns no values.
+pub type Exit = TerminatorOf<Values>;
 
 impl Exit {
-    pub fn edges(&self) -> &[Edge] {
-        match self {
-            Exit::Jump(edge) => std::slice::from_ref(edge),
-            Exit::Branch(_, edges) => edges,
-            Exit::Return | Exit::Unreachable => &[],
-        }
-    }
-
-    pub fn edges_mut(&mut self) -> &mut [Edge] {
-        match self {
-            Exit::Jump(edge) => std::slice::from_mut(edge),
-            Exit::Branch(_, edges) => edges,
-            Exit::Return | Exit::Unreachable => &mut [],
-        }
-    }
-
-    pub fn condition(&self) -> Option<Value> {
-        if let Exit::Branch(condition, _) = *self { Some(condition) } else { None }
-    }
-
-    pub fn operands(&self) -> impl Iterator<Item = Value> {
-        self.condition().into_iter().chain(self.edges().iter().flat_map(|edge| edge.arguments.iter().copied()))
-    }
-
     pub fn map_operands(&mut self, mut map: impl FnMut(Value) -> Value) {
         if let Exit::Branch(condition, _) = self {
             *condition = map(*condition);

@@ -3,12 +3,11 @@
 use bumpalo::Bump;
 use cranelift_entity::SecondaryMap;
 
-use super::analysis::cfg::Cfg;
-use super::analysis::code_motion::Schedule;
 use super::analysis::rise::Rising;
+use super::analysis::{Cfg, Schedule};
 use super::body::{Action, Body, Edge, Exit};
 use super::control::simplify_cfg;
-use crate::ir::{self, Block, Function, Inst, Kind, Terminator, Value};
+use crate::ir::{self, Block, Function, Inst, Terminator, Value};
 
 /// Lets a branch go straight back to its loop's header, past a latch that does nothing.
 pub fn fuse_latches(body: &mut Body, cfg: &Cfg) -> Cfg {
@@ -52,12 +51,7 @@ pub fn export<'a>(body: &Body, cfg: &Cfg, arena: &'a Bump) -> (Function<'a>, Sec
         let mut risen = risen.into_iter().skip_while(|&(count, _)| count == 0).peekable();
         for (effect, count) in data.effects.iter().zip(1..) {
             effect.operands.iter().for_each(|&value| writer.compute(value, is_here));
-            let kind = match effect.action {
-                Action::Load(access) => Kind::Load(access),
-                Action::Store(access) => Kind::Store(access),
-                Action::Other(kind) => kind,
-                Action::Get(_) | Action::Set(_) => unreachable!("variables do not outlast a pass"),
-            };
+            let Action::Inst(kind) = effect.action else { unreachable!("variables do not outlast a pass") };
             let (operands, results) = (writer.rename_all(&effect.operands), writer.rename_all(&effect.results));
             writer.insts.push(Inst { kind, operands, results, line: effect.line });
             while let Some((_, value)) = risen.next_if(|&(after, _)| after == count) {
@@ -70,7 +64,7 @@ pub fn export<'a>(body: &Body, cfg: &Cfg, arena: &'a Bump) -> (Function<'a>, Sec
             Exit::Branch(condition, [first, second]) => {
                 Terminator::Branch(writer.rename_all(&[*condition])[0], [writer.edge(first), writer.edge(second)])
             }
-            Exit::Return => Terminator::Return(&[]),
+            Exit::Return(_) => Terminator::Return(&[]),
             Exit::Unreachable => Terminator::Unreachable,
         };
         let insts = std::mem::take(&mut writer.insts);

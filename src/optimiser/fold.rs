@@ -1,7 +1,7 @@
 //! Makes pure values. It folds constants and undefined values, and applies the rules of `fold`, which let the passes see
 //! constant conditions, offsets and trip counts.
 
-use super::analysis::known::Known;
+use super::analysis::Known;
 use super::body::Body;
 use super::egraph::Phase;
 use super::rewrite::Context;

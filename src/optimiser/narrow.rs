@@ -3,11 +3,9 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use super::analysis::Analyses;
-use super::analysis::cfg::Cfg;
 use super::analysis::known::{Known, limits, within};
-use super::analysis::ranges::Ranges;
-use super::body::{Action, Body, Effect, Exit, Values};
+use super::analysis::{Analyses, Cfg, Ranges};
+use super::body::{Body, Effect, Exit, Values};
 use super::egraph::{Index, Phase};
 use super::rewrite::Context;
 use crate::ir::{Block, Kind, Op, OpName, Value, Width};
@@ -68,7 +66,7 @@ pub fn firings_on(example: &ExampleTerms, target: &Target, rules: &Index) -> Sec
             _ => body.pin(term.width),
         });
     }
-    let user = Effect::new(Action::Other(Kind::Trap), &[values[example.root.index()]], &[], body.line);
+    let user = Effect::new(Kind::Trap, &[values[example.root.index()]], &[], body.line);
     body.blocks[Block::ENTRY].effects.push(user);
     let analyses = Analyses::new(Cfg::new(&body));
     narrow(&mut body, &analyses);

@@ -3,8 +3,7 @@
 use bumpalo::Bump;
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::analysis::known::Known;
-use super::analysis::{Analyses, robust};
+use super::analysis::{Analyses, Known, robust};
 use super::body::{Body, Effect};
 use super::control::anchors;
 use super::export;

@@ -4,7 +4,7 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::{SmallVec, smallvec};
 
-use super::analysis::known::Known;
+use super::analysis::Known;
 use super::analysis::transfer::transfer;
 use super::body::{Body, Values};
 use super::egraph::{CONSTANT, Facts, Index, Phase};

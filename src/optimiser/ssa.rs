@@ -6,8 +6,7 @@ use std::cmp::Reverse;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
-use super::analysis::cfg::Cfg;
-use super::analysis::code_motion::Schedule;
+use super::analysis::{Cfg, Schedule};
 use super::body::{Action, Body, Effect, Variable};
 use crate::base::collections::Map;
 use crate::base::graph::{Dominators, Graph};

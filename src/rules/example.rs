@@ -2,11 +2,10 @@
 
 use cranelift_entity::PrimaryMap;
 
-use super::RuleId;
 use super::draft::{Definitions, Draft, Scope};
 use super::instantiate::example_terms;
 use super::syntax::{self, Mistake, Parsed, Sexp, Span, mistake};
-use super::{Head, PRELUDE, Rules, Term, TermId, TermKind, file};
+use super::{Head, PRELUDE, RuleId, Rules, Term, TermId, TermKind, file};
 use crate::Result;
 use crate::isa::Target;
 

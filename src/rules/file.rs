@@ -2,11 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::RuleId;
 use super::draft::{Definition, Definitions, Draft, Scope};
 use super::instantiate::{Sides, instances};
 use super::syntax::{Mistake, Parsed, Sexp, SexpKind, mistake};
-use super::{FORMAT, Head, Instance, Rule, Sites, Test, Unproved};
+use super::{FORMAT, Head, Instance, Rule, RuleId, Sites, Test, Unproved};
 use crate::ir::{OpName, Permissions};
 
 const FORMS: [&str; 5] = ["rule", "lower", "define", "for", "format"];

@@ -4,8 +4,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::Head;
-use super::RuleId;
+use super::{Head, RuleId};
 use crate::ir::Width;
 use crate::isa::{Features, Opcode, Target};
 

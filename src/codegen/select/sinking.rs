@@ -10,7 +10,6 @@ use super::candidates::{Candidates, Form, Recipe};
 use super::skeleton::{Demand, Effect, Source};
 use crate::base::graph::{Block, Dominators, Loops, frequency};
 use crate::codegen::extract::{Candidate, Choices, Item};
-use crate::ir::Kind;
 use crate::optimiser::egraph::Leaf;
 
 /// A move must bring the frequency down to this share.
@@ -39,15 +38,6 @@ pub struct Sinking<'p> {
     compares_again: bool,
     /// In order. Until an item is placed, they are the blocks that use it.
     pub blocks: SecondaryMap<Item, SmallVec<[Block; 2]>>,
-}
-
-impl Effect {
-    /// Whether it runs even if nothing uses its results.
-    fn is_needed(&self) -> bool {
-        !matches!(self.kind, Kind::Load(access) if !access.volatile)
-            && !matches!(self.kind, Kind::Image(op) if !op.volatile && !op.writes())
-            && !matches!(self.kind, Kind::Wave(_) | Kind::Matrix(_) | Kind::Clock)
-    }
 }
 
 fn are_far_apart(blocks: &[Block]) -> bool {
@@ -109,7 +99,7 @@ impl<'p> Sinking<'p> {
     }
 
     pub fn runs(&self, effect: &Effect) -> bool {
-        effect.is_needed() || effect.results.iter().any(|&leaf| self.used.contains(leaf))
+        effect.kind.is_needed() || effect.results.iter().any(|&leaf| self.used.contains(leaf))
     }
 
     fn mark(&mut self) {
@@ -117,7 +107,8 @@ impl<'p> Sinking<'p> {
         let skeleton = self.menu.skeleton;
         let mut demands: Vec<(Demand, Block)> = Vec::new();
         for (block, data) in &skeleton.blocks {
-            let operands = data.effects.iter().filter(|effect| effect.is_needed()).flat_map(|effect| &effect.operands);
+            let operands =
+                data.effects.iter().filter(|effect| effect.kind.is_needed()).flat_map(|effect| &effect.operands);
             demands.extend(operands.chain(&data.condition).map(|&demand| (demand, block)));
         }
         let mut path = Vec::new();

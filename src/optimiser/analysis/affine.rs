@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::ranges::Ranges;
+use super::Ranges;
 use crate::ir::{OpName, Permissions, Value};
 use crate::optimiser::body::Body;
 

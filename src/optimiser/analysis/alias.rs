@@ -4,9 +4,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::Analyses;
-use super::cfg::Cfg;
-use super::code_motion::Schedule;
+use super::{Analyses, Cfg, Schedule};
 use crate::base::collections::Map;
 use crate::base::graph::Loop;
 use crate::ir::{Argument, ArgumentKind, Block, Fence, ImageAction, Kind, OpName, Space, Value, Width};
@@ -204,17 +202,17 @@ pub fn classify(body: &mut Body, analyses: &Analyses) {
                 reached(effect, access.space) | ORDERED
             }
             (Some(access), _) if access.volatile => objects_in(access.space) & !READ_ONLY | ORDERED,
-            (Some(access), Action::Other(_)) => reached(effect, access.space) | ORDERED,
+            (Some(access), Action::Inst(Kind::Atomic(..))) => reached(effect, access.space) | ORDERED,
             (Some(access), _) => reached(effect, access.space),
-            (None, Action::Other(Kind::Image(op))) => match op.action {
+            (None, Action::Inst(Kind::Image(op))) => match op.action {
                 ImageAction::Sample | ImageAction::Gather | ImageAction::Size => 0,
                 _ if op.volatile => GLOBAL & !READ_ONLY | ORDERED,
                 ImageAction::Load | ImageAction::Store => reached(effect, Space::Global),
                 ImageAction::Atomic(_) => reached(effect, Space::Global) | ORDERED,
             },
-            (None, Action::Other(Kind::Fence(fence))) => fenced(fence) | ORDERED,
-            (None, Action::Other(Kind::Barrier)) => GLOBAL | LOCAL | ORDERED,
-            (None, Action::Other(Kind::Clock | Kind::Trap)) => u64::MAX,
+            (None, Action::Inst(Kind::Fence(fence))) => fenced(fence) | ORDERED,
+            (None, Action::Inst(Kind::Barrier)) => GLOBAL | LOCAL | ORDERED,
+            (None, Action::Inst(Kind::Clock | Kind::Trap)) => u64::MAX,
             (None, _) => 0,
         };
         written |= if effect.writes() { effect.objects } else { 0 };
@@ -250,7 +248,7 @@ pub fn mark_unwritten(body: &mut Body, Analyses { cfg, .. }: &Analyses) {
         touches_memory(effect) && effect.objects & ORDERED != 0 && effect.objects & (GLOBAL | LOCAL) != 0
     });
     let dirtied = |effect: &Effect| match effect.action {
-        Action::Other(Kind::Fence(fence)) if synchronises && fence.acquire => fenced(fence),
+        Action::Inst(Kind::Fence(fence)) if synchronises && fence.acquire => fenced(fence),
         _ if touches_memory(effect) => clobbered(effect),
         _ => 0,
     };

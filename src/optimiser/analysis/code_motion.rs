@@ -3,7 +3,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::cfg::Cfg;
+use super::Cfg;
 use crate::ir::{Block, Value};
 use crate::optimiser::body::Body;
 

@@ -1,6 +1,6 @@
 //! Guesses how many instructions code will take, before any have been selected.
 
-use super::code_motion::Schedule;
+use super::Schedule;
 use crate::ir::{Block, OpName, Value, Width};
 use crate::optimiser::body::Body;
 

@@ -1,8 +1,7 @@
 //! Induction variables, the tests that bound them, and trip counts.
 
-use super::Analyses;
-use super::cfg::Cfg;
 use super::known::{Known, limits, within};
+use super::{Analyses, Cfg};
 use crate::base::graph::Loop;
 use crate::ir::{OpName, Shape, Value};
 use crate::optimiser::body::Body;

@@ -3,26 +3,28 @@
 pub mod affine;
 pub mod alias;
 pub mod cfg;
-pub mod code_motion;
+mod code_motion;
 pub mod code_size;
 pub mod induction;
 pub mod known;
-pub mod location;
+mod location;
 pub mod null;
-pub mod ranges;
+mod ranges;
 pub mod rise;
 pub mod robust;
 pub mod transfer;
-pub mod uniformity;
+mod uniformity;
 
 use std::cell::OnceCell;
 
 use super::body::Body;
-use alias::Origins;
-use cfg::Cfg;
-use code_motion::Schedule;
-use ranges::Ranges;
-use uniformity::Uniformity;
+pub use alias::Origins;
+pub use cfg::Cfg;
+pub use code_motion::Schedule;
+pub use known::Known;
+pub use location::MemoryLocation;
+pub use ranges::Ranges;
+pub use uniformity::Uniformity;
 
 /// Each is computed at its first use, and kept until a pass changes the body. A pass asks before it changes anything.
 pub struct Analyses {

@@ -6,11 +6,10 @@
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::cfg::Cfg;
-use super::code_motion::Schedule;
 use super::induction::{self, Condition, Induction, Recurrence};
 use super::known::{Known, limits, no_wrap, within};
 use super::transfer::{transfer, unwrapped};
+use super::{Cfg, Schedule};
 use crate::base::graph::Loop;
 use crate::ir::{ArgumentKind, Block, Input, Kind, Op, OpName, Space, Value, Width};
 use crate::optimiser::body::Body;

@@ -4,7 +4,7 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use super::cfg::Cfg;
+use super::Cfg;
 use crate::ir::{Block, Value};
 use crate::optimiser::body::{Body, Exit};
 
@@ -58,7 +58,7 @@ fn leaders(body: &Body, cfg: &Cfg) -> SecondaryMap<Block, Block> {
         let above = cfg.dominators.parent(block).expect("only the entry has no dominator");
         let passes_by = |between: Block| {
             let exit = &body.blocks[between].exit;
-            *exit == Exit::Return || exit.edges().iter().any(|edge| edge.to > block || edge.to <= above)
+            matches!(exit, Exit::Return(_)) || exit.edges().iter().any(|edge| edge.to > block || edge.to <= above)
         };
         let follows = cfg.loops.innermost(above) == cfg.loops.innermost(block)
             && !(above.index()..block.index()).rev().map(Block::new).any(passes_by);

@@ -4,8 +4,8 @@
 //! the word after `a[i]`: where `i` is -1, the one is in range and the other is far out of it. A constant may go into the
 //! instruction, or lead from the start of a merged access, only if every offset in range is at least as large.
 
+use super::Ranges;
 use super::affine::{self, Term};
-use super::ranges::Ranges;
 use crate::ir::{OpName, Permissions, Value};
 use crate::optimiser::body::{Body, Effect};
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::cfg::Cfg;
+use super::Cfg;
 use crate::base::collections::Map;
 use crate::base::graph::Loop;
 use crate::ir::{Block, Input, Kind, Scan, Space, Value, WaveOp};
@@ -188,10 +188,12 @@ fn regions(body: &Body, cfg: &Cfg) -> Regions {
 /// The operands whose uniformity makes an effect's results uniform. `None` if nothing does.
 fn deciding_operands(effect: &Effect) -> Option<&[Value]> {
     match effect.action {
-        Action::Load(access) if !matches!(access.space, Space::Private | Space::Generic) => Some(&effect.operands),
-        Action::Other(Kind::Image(_)) if !effect.writes() => Some(&effect.operands),
-        Action::Other(Kind::Wave(WaveOp::Shuffle)) => Some(&effect.operands[1..]),
-        Action::Other(
+        Action::Inst(Kind::Load(access)) if !matches!(access.space, Space::Private | Space::Generic) => {
+            Some(&effect.operands)
+        }
+        Action::Inst(Kind::Image(_)) if !effect.writes() => Some(&effect.operands),
+        Action::Inst(Kind::Wave(WaveOp::Shuffle)) => Some(&effect.operands[1..]),
+        Action::Inst(
             Kind::Clock
             | Kind::Constant(_)
             | Kind::Wave(WaveOp::Ballot | WaveOp::First | WaveOp::Combine { scan: Scan::Reduce, cluster: 0, .. }),

@@ -13,7 +13,7 @@ use crate::optimiser::analysis::cfg::{Cfg, check_nesting};
 use crate::optimiser::body::{Action, Body, Edge, Effect, Exit};
 
 /// An anchor's condition is the result of an effect, so that it differs from every other's, in copies too.
-const HIDDEN_FALSE: Action = Action::Other(Kind::Constant(0));
+const HIDDEN_FALSE: Action = Action::Inst(Kind::Constant(0));
 
 /// The loops that hold an operation across lanes.
 pub fn crossing_loops(body: &Body, cfg: &Cfg) -> EntitySet<Loop> {
@@ -25,7 +25,7 @@ pub fn crossing_loops(body: &Body, cfg: &Cfg) -> EntitySet<Loop> {
 }
 
 fn crosses_lanes(body: &Body, block: Block) -> bool {
-    body.blocks[block].effects.iter().any(|effect| matches!(effect.action, Action::Other(it) if it.crosses_lanes()))
+    body.blocks[block].effects.iter().any(|effect| matches!(effect.action, Action::Inst(it) if it.crosses_lanes()))
 }
 
 /// Anchors the blocks that could fall out of a loop. The graph must be reducible, and no branch folded yet.

@@ -2,7 +2,7 @@
 
 use crate::base::collections::Map;
 use crate::ir::{Block, Value};
-use crate::optimiser::analysis::code_motion::Schedule;
+use crate::optimiser::analysis::Schedule;
 use crate::optimiser::body::{Body, Edge, Exit};
 
 /// Copies those of `blocks` that the first can reach, with `arguments` for its parameters, and gives each one's copy.

@@ -3,10 +3,7 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::ir::{Block, OpName, Value};
-use crate::optimiser::analysis::Analyses;
-use crate::optimiser::analysis::cfg::Cfg;
-use crate::optimiser::analysis::code_size;
-use crate::optimiser::analysis::uniformity::Uniformity;
+use crate::optimiser::analysis::{Analyses, Cfg, Uniformity, code_size};
 use crate::optimiser::body::{Body, Edge, Exit, Values};
 
 /// The most instructions that may run in vain. A divergent branch costs about five, and often both its arms run anyway.
@@ -59,7 +56,7 @@ impl Flattener<'_> {
     /// One exit for two that end the same way, and how many selects it takes.
     fn unite(body: &Body, yes: &Exit, no: &Exit) -> Option<u32> {
         match (yes, no) {
-            (Exit::Return, Exit::Return) => Some(0),
+            (Exit::Return(_), Exit::Return(_)) => Some(0),
             (Exit::Jump(yes), Exit::Jump(no)) if yes.to == no.to => {
                 let differing = yes.arguments.iter().zip(&no.arguments).filter(|(a, b)| a != b);
                 Some(differing.map(|(&value, _)| body.width(value).bytes().div_ceil(4)).sum())
@@ -70,7 +67,7 @@ impl Flattener<'_> {
 
     fn select_exit(&mut self, body: &mut Body, condition: Value, [yes, no]: [Block; 2]) -> Exit {
         let (Exit::Jump(yes), Exit::Jump(no)) = (body.blocks[yes].exit.clone(), body.blocks[no].exit.clone()) else {
-            return Exit::Return;
+            return Exit::Return(Values::new());
         };
         self.arrivals[yes.to] -= 1;
         let arguments: Values =

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::base::collections::Map;
 use crate::base::error::refuse;
 use crate::ir::{Block, Function, FunctionId, Global, Kind, Module, Slot, SlotData, Space, Terminator, Value};
-use crate::optimiser::body::{Action, Body, Edge, Effect, Exit, PrivateVariable, Values};
+use crate::optimiser::body::{Body, Edge, Effect, Exit, PrivateVariable, Values};
 
 /// The most instructions and blocks that a kernel may have once its calls are inlined.
 pub const MOST_INSTRUCTIONS: u64 = 4_000_000;
@@ -111,19 +111,14 @@ impl Inliner<'_, '_> {
                 }
                 let results: Values = inst.results.iter().map(|&value| self.body.pin(function.widths[value])).collect();
                 inst.results.iter().zip(&results).for_each(|(&old, &new)| values[old] = Some(new));
-                let action = match inst.kind {
-                    Kind::Load(access) => Action::Load(access),
-                    Kind::Store(access) => Action::Store(access),
-                    Kind::Call(function) => {
-                        let after = self.body.new_block(Exit::Unreachable);
-                        self.body.blocks[after].parameters = results;
-                        self.waiting.push(Call { function, arguments: operands, entry: block, after: Some(after) });
-                        block = after;
-                        continue;
-                    }
-                    other => Action::Other(other),
-                };
-                self.body.blocks[block].effects.push(Effect::new(action, &operands, &results, inst.line));
+                if let Kind::Call(function) = inst.kind {
+                    let after = self.body.new_block(Exit::Unreachable);
+                    self.body.blocks[after].parameters = results;
+                    self.waiting.push(Call { function, arguments: operands, entry: block, after: Some(after) });
+                    block = after;
+                } else {
+                    self.body.blocks[block].effects.push(Effect::new(inst.kind, &operands, &results, inst.line));
+                }
             }
             let mut edge = |body: &mut Body, edge: &crate::ir::Edge| {
                 let to = *blocks[edge.to].get_or_insert_with(|| {
@@ -147,9 +142,9 @@ impl Inliner<'_, '_> {
                         None => Exit::Branch(condition, edges.each_ref().map(|each| edge(self.body, each))),
                     }
                 }
-                Terminator::Return(results) => {
-                    call.after.map_or(Exit::Return, |to| Exit::Jump(Edge { to, arguments: read(&values, results) }))
-                }
+                Terminator::Return(results) => call.after.map_or(Exit::Return(Values::new()), |to| {
+                    Exit::Jump(Edge { to, arguments: read(&values, results) })
+                }),
                 Terminator::Unreachable => Exit::Unreachable,
             };
         }

@@ -4,10 +4,7 @@ use cranelift_entity::EntitySet;
 
 use super::{anchors, clone};
 use crate::ir::{Block, OpName};
-use crate::optimiser::analysis::Analyses;
-use crate::optimiser::analysis::cfg::Cfg;
-use crate::optimiser::analysis::code_motion::Schedule;
-use crate::optimiser::analysis::code_size;
+use crate::optimiser::analysis::{Analyses, Cfg, Schedule, code_size};
 use crate::optimiser::body::{Body, Exit};
 use crate::optimiser::ssa;
 

@@ -7,7 +7,7 @@ use super::dce;
 use crate::base::collections::Map;
 use crate::base::graph::Graph;
 use crate::ir::{Block, HIDDEN_BYTES, Input, Kind, OpName, Space, Unroll, Value};
-use crate::optimiser::analysis::cfg::Cfg;
+use crate::optimiser::analysis::Cfg;
 use crate::optimiser::body::{Action, BlockData, Body, Edge, Effect, Exit, Resolver, Values};
 
 /// Each round can expose more for the next. Few kernels need more than two.
@@ -146,7 +146,7 @@ fn known_contents(body: &mut Body, effect: &Effect) -> Option<Values> {
 }
 
 fn stores_nothing(body: &Body, effect: &Effect) -> bool {
-    matches!(effect.action, Action::Store(access) if !access.volatile)
+    matches!(effect.action, Action::Inst(Kind::Store(access)) if !access.volatile)
         && effect.data().iter().all(|&value| body.is_undefined(value))
 }
 
@@ -182,11 +182,11 @@ fn shorten(body: &mut Body) -> bool {
         }
         body.blocks[block].exit = match exit {
             Exit::Jump(edge) => match bare(edge.to) {
-                Some(end @ (Exit::Return | Exit::Unreachable)) => end.clone(),
+                Some(end @ (Exit::Return(_) | Exit::Unreachable)) => end.clone(),
                 _ => Exit::Jump(edge),
             },
             Exit::Branch(condition, [first, second]) => match (bare(first.to), bare(second.to)) {
-                (Some(Exit::Unreachable), _) | (Some(Exit::Return), Some(Exit::Return)) => {
+                (Some(Exit::Unreachable), _) | (Some(Exit::Return(_)), Some(Exit::Return(_))) => {
                     changed = true;
                     Exit::Jump(second)
                 }

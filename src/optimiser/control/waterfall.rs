@@ -4,8 +4,7 @@
 
 use crate::base::collections::Map;
 use crate::ir::{Block, Kind, OpName, Space, Value, WaveOp, Width};
-use crate::optimiser::analysis::Analyses;
-use crate::optimiser::analysis::uniformity::Uniformity;
+use crate::optimiser::analysis::{Analyses, Uniformity};
 use crate::optimiser::body::{Action, Body, Edge, Effect, Exit, Values};
 
 /// Values must leave divergent loops through parameters. Tells whether there were such accesses.
@@ -124,7 +123,7 @@ impl<'w, 'm> Waterfall<'w, 'm> {
             self.body.pack(low, high)
         } else {
             let first = self.body.pin(Width::B32);
-            let action = Action::Other(Kind::Wave(WaveOp::First));
+            let action = Action::Inst(Kind::Wave(WaveOp::First));
             self.choosing.push(Effect::new(action, &[value], &[first], self.body.line));
             let agrees = self.body.op(OpName::Ieq, &[value, first]);
             self.is_chosen = self.body.op(OpName::And, &[self.is_chosen, agrees]);

@@ -19,7 +19,7 @@ pub use record::*;
 pub use saturate::*;
 pub use timeline::*;
 
-pub use super::analysis::known::Known;
+pub use super::analysis::Known;
 use crate::rules::Head;
 
 pub type EGraph = egg::EGraph<ENode, Analysis>;

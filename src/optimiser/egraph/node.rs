@@ -7,8 +7,7 @@ use cranelift_entity::entity_impl;
 use egg::Id;
 
 use crate::ir::Width;
-use crate::rules::RuleId;
-use crate::rules::{Head, Pseudo};
+use crate::rules::{Head, Pseudo, RuleId};
 
 /// A value that the e-graph cannot see into: a parameter, an input, or the result of an effect.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]

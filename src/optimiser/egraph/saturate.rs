@@ -10,8 +10,7 @@ use smallvec::SmallVec;
 use super::matcher::{Match, Matcher, Search};
 use super::*;
 use crate::ir::{Denormals, Op, OpName, Permissions, Width};
-use crate::rules::RuleId;
-use crate::rules::{Instance, Pseudo, TermKind};
+use crate::rules::{Instance, Pseudo, RuleId, TermKind};
 use crate::{Error, Result};
 
 /// Limits on lowering rules, which no budget stops: how deeply they nest, and the nodes for each source operation.

@@ -5,10 +5,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::base::collections::Set;
 use crate::ir::Block;
-use crate::optimiser::analysis::Analyses;
-use crate::optimiser::analysis::cfg::Cfg;
-use crate::optimiser::analysis::code_motion::Schedule;
-use crate::optimiser::analysis::uniformity::Uniformity;
+use crate::optimiser::analysis::{Analyses, Cfg, Schedule, Uniformity};
 use crate::optimiser::body::{Action, Body, Variable};
 use crate::optimiser::control::dce;
 use crate::optimiser::ssa::{Reads, construct_with, demote};

@@ -4,11 +4,8 @@
 use super::unroll;
 use crate::base::graph::Loop;
 use crate::ir::{Block, OpName, Unroll, Value};
-use crate::optimiser::analysis::Analyses;
-use crate::optimiser::analysis::cfg::Cfg;
-use crate::optimiser::analysis::code_motion::Schedule;
-use crate::optimiser::analysis::code_size;
 use crate::optimiser::analysis::induction::{Condition, Induction, recurrences, trip_count};
+use crate::optimiser::analysis::{Analyses, Cfg, Schedule, code_size};
 use crate::optimiser::body::{Body, Edge, Effect, Exit};
 use crate::optimiser::control::clone;
 use crate::optimiser::ssa;

@@ -6,12 +6,8 @@ use smallvec::SmallVec;
 use crate::base::collections::Map;
 use crate::ir::{Block, OpName, Space, Value, Width};
 use crate::optimiser::analysis::affine::{self, Affine, Extension, Term, Terms};
-use crate::optimiser::analysis::cfg::Cfg;
-use crate::optimiser::analysis::code_motion::Schedule;
 use crate::optimiser::analysis::known::{Bounds, limits, product, within};
-use crate::optimiser::analysis::ranges::Ranges;
-use crate::optimiser::analysis::uniformity::Uniformity;
-use crate::optimiser::analysis::{Analyses, robust};
+use crate::optimiser::analysis::{Analyses, Cfg, Ranges, Schedule, Uniformity, robust};
 use crate::optimiser::body::{Body, Effect};
 
 /// An earlier access's address, as a base that stands for its terms plus `constant`.

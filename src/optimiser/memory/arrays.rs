@@ -5,10 +5,9 @@ use cranelift_entity::SecondaryMap;
 
 use super::sroa::{Pointers, constant_offset};
 use crate::ir::{Kind, Op, OpName, Slot, Value, Width};
-use crate::optimiser::analysis::Analyses;
-use crate::optimiser::analysis::known::Known;
 use crate::optimiser::analysis::transfer::transfer;
-use crate::optimiser::body::{Action, Body, Effect, Values};
+use crate::optimiser::analysis::{Analyses, Known};
+use crate::optimiser::body::{Body, Effect, Values};
 
 const LARGEST_ARRAY: u32 = 256;
 /// How many instructions an access to scratch memory is worth, for its latency.
@@ -70,7 +69,7 @@ pub fn select_elements(body: &mut Body, analyses: &Analyses) -> bool {
             let is_meant = body.op_with(OpName::Ieq, varying, bits);
             let pointer = body.offset(start, offset.into());
             let old = body.pin_like(effect.data());
-            out.push(Effect::new(Action::Load(access), &[pointer], &old, line));
+            out.push(Effect::new(Kind::Load(access), &[pointer], &old, line));
             chosen.iter_mut().zip(&old).for_each(|(other, &old)| *other = body.select(is_meant, old, *other));
             if effect.writes() {
                 let new = effect.data().iter().zip(old).map(|(&new, old)| body.select(is_meant, new, old));

@@ -5,9 +5,8 @@ use std::ops::Range;
 
 use crate::base::collections::{Map, Set};
 use crate::ir::{Access, Block, Input, Kind, Space, Width};
-use crate::optimiser::analysis::Analyses;
-use crate::optimiser::analysis::cfg::Cfg;
-use crate::optimiser::body::{Action, Body, Effect, Values};
+use crate::optimiser::analysis::{Analyses, Cfg};
+use crate::optimiser::body::{Body, Effect, Values};
 
 /// The most words of arguments that stay in SGPRs: if that is all of them, and otherwise.
 const ALL_RESIDENT: usize = 72;
@@ -72,7 +71,7 @@ pub fn load_near_uses(body: &mut Body, Analyses { cfg, .. }: &Analyses) -> bool 
                 let arguments = body.intern(Kind::Input(Input::Arguments), &[], Width::B64);
                 let address = body.offset(arguments, descriptor.0.into());
                 let words = body.pin_like(&effect.operands[place.clone()]);
-                let load = Effect::new(Action::Load(Access::new(Space::Constant, 4)), &[address], &words, effect.line);
+                let load = Effect::new(Kind::Load(Access::new(Space::Constant, 4)), &[address], &words, effect.line);
                 out.push(Effect { objects: 0, scalar: true, ..load });
                 (descriptor, block, words)
             });

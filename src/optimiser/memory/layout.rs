@@ -77,8 +77,7 @@ pub fn lay_out(body: &mut Body, analyses: &Analyses) -> bool {
 pub fn expand_private_atomics(body: &mut Body, _: &Analyses) -> bool {
     let mut changed = false;
     body.expand_effects(|body, _, effect, out| {
-        let Action::Other(Kind::Atomic(op, access @ crate::ir::Access { space: Space::Private, .. }, _)) =
-            effect.action
+        let Action::Inst(Kind::Atomic(op, access @ crate::ir::Access { space: Space::Private, .. }, _)) = effect.action
         else {
             return out.push(effect);
         };
@@ -86,7 +85,7 @@ pub fn expand_private_atomics(body: &mut Body, _: &Analyses) -> bool {
         let pointer = effect.operands[0];
         let operands = &effect.operands[1..];
         if op != AtomicOp::Store {
-            out.push(Effect::new(Action::Load(access), &[pointer], &effect.results, effect.line));
+            out.push(Effect::new(Kind::Load(access), &[pointer], &effect.results, effect.line));
         }
         let new = match (op, op.combining()) {
             (_, Some(name)) => body.op(name, &[effect.results[0], operands[0]]),
@@ -97,7 +96,7 @@ pub fn expand_private_atomics(body: &mut Body, _: &Analyses) -> bool {
             }
             _ => operands[0],
         };
-        out.push(Effect::new(Action::Store(access), &[pointer, new], &[], effect.line));
+        out.push(Effect::new(Kind::Store(access), &[pointer, new], &[], effect.line));
     });
     changed
 }

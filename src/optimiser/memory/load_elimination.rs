@@ -3,10 +3,9 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::base::collections::Map;
-use crate::ir::{Block, ImageOp, Space};
-use crate::optimiser::analysis::Analyses;
+use crate::ir::{Block, ImageOp, Kind, Space};
 use crate::optimiser::analysis::alias::{self, clobbered};
-use crate::optimiser::analysis::location::MemoryLocation;
+use crate::optimiser::analysis::{Analyses, MemoryLocation};
 use crate::optimiser::body::{Action, Body, Resolver, Values};
 
 /// How many earlier accesses are remembered.
@@ -89,8 +88,9 @@ pub fn forward_loads(body: &mut Body, Analyses { cfg, .. }: &Analyses) -> bool {
 
 /// Removes a store that a later one in its block overwrites, or to private or local memory that nothing reads.
 fn remove_dead_stores(body: &mut Body) -> bool {
-    let readers =
-        body.effects().filter(|effect| effect.access().is_some() && !matches!(effect.action, Action::Store(_)));
+    let readers = body
+        .effects()
+        .filter(|effect| effect.access().is_some() && !matches!(effect.action, Action::Inst(Kind::Store(_))));
     let seen = readers.fold(alias::GLOBAL, |objects, effect| objects | effect.objects);
     let mut changed = false;
     for block in body.blocks.keys() {

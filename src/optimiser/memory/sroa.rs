@@ -121,7 +121,7 @@ impl Cells {
                 let cell = body.variables[variable];
                 let bytes = 1 << (size - done).min(cell.bytes() - within).ilog2();
                 let width = Width::from_bits(8 * bytes).expect("a power of two up to 8 bytes");
-                if matches!(effect.action, Action::Load(_)) {
+                if matches!(effect.action, Action::Inst(Kind::Load(_))) {
                     let whole = get(body, out, variable);
                     pieces.push(body.extract(whole, within, width));
                 } else {

@@ -3,8 +3,7 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::ir::{Access, Dimension, ImageAction, Kind, Promises, Space, Value, Width};
-use crate::optimiser::analysis::Analyses;
-use crate::optimiser::analysis::location::MemoryLocation;
+use crate::optimiser::analysis::{Analyses, MemoryLocation};
 use crate::optimiser::body::{Action, Body, Effect, Values};
 
 /// How many groups of neighbours may be growing at once, and how many accesses each may have.
@@ -25,7 +24,7 @@ pub fn shape_accesses(body: &mut Body, analyses: &Analyses, merge: bool) -> bool
         let mut placed: Vec<(usize, Effect)> = Vec::with_capacity(effects.len());
         for members in group(body, &effects, merge) {
             match effects[members[0].0].action {
-                Action::Load(_) | Action::Store(_) => emit(body, &effects, &members, &used, &mut placed),
+                Action::Inst(Kind::Load(_) | Kind::Store(_)) => emit(body, &effects, &members, &used, &mut placed),
                 _ => placed.push((members[0].0, drop_unused_channels(effects[members[0].0].clone(), &used))),
             }
         }
@@ -46,7 +45,7 @@ fn drop_unused_channels(mut effect: Effect, used: &SecondaryMap<Value, bool>) ->
             Dimension::Texels => effect.results.truncate(op.channels.count_ones() as usize),
             _ => effect.results.retain(|result| used[*result]),
         }
-        effect.action = Action::Other(Kind::Image(op));
+        effect.action = Action::Inst(Kind::Image(op));
     }
     effect
 }
@@ -195,14 +194,13 @@ fn emit(
             let position =
                 if first.writes() { positions.max() } else { positions.min() }.expect("a piece starts in an element");
             body.line = effects[position].line;
-            let mut effect =
-                Effect::new(Action::Load(access), &first.operands[..=first.pointer_index()], &[], body.line);
+            let mut effect = Effect::new(Kind::Load(access), &first.operands[..=first.pointer_index()], &[], body.line);
             effect.set_pointer(body.offset(first.pointer(), at - origin));
             (effect.objects, effect.scalar) = (objects, piece.scalar);
             effect.least = anchor.and_then(|anchor| (at - anchor).try_into().ok()).unwrap_or(0);
             let starts = (at..at + piece.bytes()).step_by(piece.width.bytes() as usize);
             if first.writes() {
-                effect.action = Action::Store(access);
+                effect.action = Action::Inst(Kind::Store(access));
                 effect.operands.extend(starts.map(|start| assemble(body, &old, start, piece.width)));
             } else {
                 effect.results = (0..piece.count).map(|_| body.pin(piece.width)).collect();
