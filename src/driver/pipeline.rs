@@ -149,7 +149,7 @@ impl<'p> Pipeline<'p> {
         manager.dump("allocated", || allocated.text(target));
 
         let code = timed(&mut seconds.finish, || finish::finish(allocated, target, manager))?;
-        manager.dump("finished", || finish::text(&code.blocks, target));
+        manager.dump("finished", || code.text(target));
         self.validate(|| code.validate(target))?;
 
         let name = signature.name.clone();

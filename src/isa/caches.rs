@@ -16,8 +16,8 @@ impl Policy {
     pub const PLAIN: Self = Self { glc: false, slc: false, dlc: false, scope: 0, temporal: 0 };
 
     pub fn apply(self, modifiers: &mut Modifiers) {
-        (modifiers.glc, modifiers.slc, modifiers.dlc) = (self.glc, self.slc, self.dlc);
-        (modifiers.scope, modifiers.temporal) = (self.scope, self.temporal);
+        let Self { glc, slc, dlc, scope, temporal } = self;
+        *modifiers = Modifiers { glc, slc, dlc, scope, temporal, ..*modifiers };
     }
 }
 

@@ -99,17 +99,12 @@ fn operands(inst: &Inst, target: &Target) -> Verdict {
         }
         operand(source, kind, target)?;
     }
-    let start = |operand: Operand| match operand {
-        Operand::Vgpr { first, .. } => Operand::Vgpr { first, count: 1 },
-        Operand::Agpr { first, .. } => Operand::Agpr { first, count: 1 },
-        _ => operand,
-    };
     if let (Some(tied), Some(result)) = (info.tied, inst.result()) {
-        require(start(result) == start(inst.sources[tied]), "must have its result in a source's register")?;
+        let is_tied = result.with_count(1) == inst.sources[tied].with_count(1);
+        require(is_tied, "must have its result in a source's register")?;
     }
-    if let (Data::Tuple, Unit::Valu, Some(&addend)) =
-        (info.sources.last().map_or(Data::I32, |it| it.data), info.unit, inst.sources.last())
-    {
+    if info.unit == Unit::Valu && info.sources.last().is_some_and(|kind| kind.data == Data::Tuple) {
+        let addend = inst.sources[inst.sources.len() - 1];
         require(
             addend == inst.results[0] || !addend.overlaps(inst.results[0]),
             "has a result over part of its addend",
@@ -126,10 +121,8 @@ fn apart(inst: &Inst, target: &Target) -> Verdict {
     let overlaps = |(index, &source): (usize, &Operand)| {
         source.overlaps(inst.results[0]) && !(accumulates(index) && source == inst.results[0])
     };
-    require(
-        !target.keeps_apart(inst.opcode) || !inst.sources.iter().enumerate().any(overlaps),
-        "has a result that overlaps a source",
-    )
+    let is_apart = !target.keeps_apart(inst.opcode) || !inst.sources.iter().enumerate().any(overlaps);
+    require(is_apart, "has a result that overlaps a source")
 }
 
 fn operand(operand: Operand, kind: Kind, target: &Target) -> Verdict {
@@ -161,10 +154,8 @@ fn operand(operand: Operand, kind: Kind, target: &Target) -> Verdict {
             require(target.generation.layouts().special(special).is_some(), "names a register that does not exist")?;
             require(kind.files.contains(Files::SGPR) && dwords <= most, "has a special register where none fits")
         }
-        Operand::Constant(bits) => require(
-            kind.files.contains(Files::LITERAL) || is_inline_constant(bits, kind),
-            "has a constant where none fits",
-        ),
+        Operand::Constant(_) if kind.files.contains(Files::LITERAL) => Ok(()),
+        Operand::Constant(bits) => require(is_inline_constant(bits, kind), "has a constant where none fits"),
         Operand::Null => {
             let allowed = kind.files.contains(Files::ABSENT)
                 || kind.files.contains(Files::SGPR) && dwords <= 2 && target.features.contains(Features::NULL_REGISTER);
@@ -244,10 +235,10 @@ fn cache_policy(inst: &Inst, target: &Target) -> Verdict {
     require(hinted && held, "cannot take that cache policy")
 }
 
-/// The distinct scalar values that an instruction or a pair reads.
+/// The distinct scalar values that an instruction or a VOPD reads.
 #[derive(Default)]
 struct Scalars {
-    /// Each with its width, and whether it is a mask that the text leaves out: LLVM gives that a turn of its own.
+    /// Each with its width, and whether it is a mask that no field names: LLVM gives that a turn of its own.
     registers: SmallVec<[(Operand, u8, bool); 6]>,
     literals: SmallVec<[u32; 4]>,
 }
@@ -257,7 +248,8 @@ impl Scalars {
         let mut scalars = Scalars::default();
         for inst in insts {
             for (index, (&source, kind)) in inst.sources.iter().zip(&inst.opcode.info().sources).enumerate() {
-                let register = (source, kind.dwords_on(target), kind.data == Data::Mask && (kind.implicit || N > 1));
+                let is_implicit = kind.implicit || N > 1 || inst.modifiers.sdwa.is_some();
+                let register = (source, kind.dwords_on(target), kind.data == Data::Mask && is_implicit);
                 match source {
                     // M0 chooses the lane by a path of its own.
                     Operand::Special(Special::M0) if (inst.opcode, index) == (Opcode::V_WRITELANE_B32, 1) => {}
@@ -279,26 +271,23 @@ impl Scalars {
     }
 }
 
-/// Whether an instruction can be the first or second half of a pair, whatever the other half is.
-pub fn can_be_half(inst: &Inst, second: bool, target: &Target) -> bool {
-    let layouts = target.generation.layouts();
-    let run = layouts.dual[usize::from(second)].run(Field::Number).expect("a half has a number");
-    target.features.contains(Features::DUAL_ISSUE)
-        && layouts.dual_number(inst.opcode).is_some_and(|number| number >> run.width() == 0)
+/// Whether an instruction can be the first or second component of a VOPD, whatever the other one is.
+pub fn fits_vopd(inst: &Inst, second: bool, target: &Target) -> bool {
+    target.leads_vopd(inst.opcode).is_some_and(|leads| leads || second)
         && inst.modifiers == Modifiers::default()
         && inst.is_short(target)
 }
 
 /// Whether two legal instructions can issue as one, as they stand and in this order.
-pub fn can_pair(first: &Inst, second: &Inst, target: &Target) -> bool {
-    judge_pair(first, second, target.banks(), target).is_ok()
+pub fn can_dual_issue(first: &Inst, second: &Inst, target: &Target) -> bool {
+    judge_vopd(first, second, target.banks(), target).is_ok()
 }
 
 /// The banks of each port by the manuals. [`Target::banks`] also knows the errata.
 pub(super) const BANKS: [u16; 3] = [4, 4, 2];
 
-pub(super) fn judge_pair(first: &Inst, second: &Inst, banks: [u16; 3], target: &Target) -> Verdict {
-    require(can_be_half(first, false, target) && can_be_half(second, true, target), "cannot issue together")?;
+pub(super) fn judge_vopd(first: &Inst, second: &Inst, banks: [u16; 3], target: &Target) -> Verdict {
+    require(fits_vopd(first, false, target) && fits_vopd(second, true, target), "cannot issue together")?;
     let apart = |a: &Operand, b: &Operand, banks: u16| match (a, b) {
         (Operand::Vgpr { first: a, .. }, Operand::Vgpr { first: b, .. }) => a % banks != b % banks,
         _ => true,

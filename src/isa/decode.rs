@@ -51,7 +51,7 @@ impl Reader<'_> {
             if let Some(tied) = second.opcode.info().tied {
                 second.sources[tied] = second.results[0];
             }
-            check::judge_pair(&first, &second, check::BANKS, self.target)?;
+            check::judge_vopd(&first, &second, check::BANKS, self.target)?;
             (Issue { inst: first, partner: Some(Box::new(second)) }, &layouts.dual[0])
         } else {
             let mut matching = layouts.all().filter(|layout| layout.matches(self.bits));
@@ -81,8 +81,7 @@ impl Reader<'_> {
     fn inst(&mut self, opcode: Opcode, layout: &Layout) -> Outcome<Inst> {
         let info = opcode.info();
         let [result_slots, source_slots] = slots(opcode, layout, self.target);
-        let (results, sources) =
-            (result_slots.iter().map(|_| Operand::Null), source_slots.iter().map(|_| Operand::Null));
+        let [results, sources] = [&result_slots, &source_slots].map(|slots| slots.iter().map(|_| Operand::Null));
         let mut inst = Inst { modifiers: self.modifiers(opcode, layout), ..Inst::new(opcode, results, sources) };
         for (index, &slot) in result_slots.iter().enumerate() {
             inst.results[index] = self.operand(layout, slot, inst.result_kind(index), 3, &mut inst.modifiers)?;
@@ -137,8 +136,10 @@ impl Reader<'_> {
         let mut sdwa = Sdwa { sources: [part(first)?, part(second)?], signed: both(3), ..Sdwa::default() };
         (inst.modifiers.neg, inst.modifiers.abs) = (both(4), both(5));
         if !inst.is_comparison() {
-            (sdwa.result, sdwa.rest) = (part(result)?, Rest::from_repr(result >> 3 & 3).ok_or(UNKNOWN)?);
-            (inst.modifiers.clamp, inst.modifiers.omod) = (result >> 5 & 1 == 1, result >> 6);
+            sdwa.result = part(result)?;
+            sdwa.rest = Rest::from_repr(result >> 3 & 3).ok_or(UNKNOWN)?;
+            inst.modifiers.clamp = result >> 5 & 1 == 1;
+            inst.modifiers.omod = result >> 6;
         } else if result >> 7 == 1 && !inst.results.is_empty() {
             inst.results[0] = self.scalar(layout, u32::from(result & 0x7f), inst.result_kind(0))?;
         }
@@ -171,7 +172,8 @@ impl Reader<'_> {
         };
         // A second result takes the place of these.
         if info.results.len() < 2 {
-            (it.abs, it.op_sel) = (get(Field::Abs), get(Field::OpSel));
+            it.abs = get(Field::Abs);
+            it.op_sel = get(Field::OpSel);
         }
         if info.packed {
             it.op_sel_hi = (get(Field::OpSelHi) | get(Field::OpSelHi2) << 2) & info.op_sel;
@@ -240,7 +242,7 @@ impl Reader<'_> {
     fn scalar(&mut self, layout: &Layout, code: u32, kind: Kind) -> Outcome<Operand> {
         let layouts = self.target.generation.layouts();
         let count = kind.dwords_on(self.target);
-        Ok(match layouts.specials.iter().find(|row| row.1 == code) {
+        Ok(match layouts.specials().find(|row| row.1 == code) {
             Some(row) => Operand::Special(row.0),
             None if code < self.target.sgprs => Operand::Sgpr { first: code as u16, count },
             None if Some(code) == layouts.null => Operand::Null,

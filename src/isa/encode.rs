@@ -16,12 +16,12 @@ pub fn encode(issue: &Issue, target: &Target, words: &mut Vec<u32>) -> Result<()
             layout.dwords + usize::from(issue.inst.is_scattered() && !target.scatters_addresses())
         }
         Some(partner) => {
-            check::judge_pair(&issue.inst, partner, target.banks(), target).map_err(|complaint| {
+            check::judge_vopd(&issue.inst, partner, target.banks(), target).map_err(|complaint| {
                 Error::internal(format!("{} and {} {complaint}", issue.inst.text(target), partner.text(target)))
             })?;
             let layouts = target.generation.layouts();
             for (inst, layout) in issue.insts().zip(&layouts.dual) {
-                writer.inst(inst, layout, layouts.dual_number(inst.opcode).expect("the pair was checked"));
+                writer.inst(inst, layout, layouts.dual_number(inst.opcode).expect("the VOPD was checked"));
             }
             layouts.dual[0].dwords
         }

@@ -3,11 +3,11 @@
 //! Nothing here is emitted. The decoder takes it all, since other compilers' code has some. `docs/errata.md` has the sources.
 
 use super::check::{Verdict, require};
-use super::{Data, Features, Inst, Opcode, Operand, Special, Target, Unit, is_inline_constant};
+use super::{Data, Features, Inst, Opcode, Operand, Special, Target, Traits, Unit, is_inline_constant};
 
 impl Opcode {
     pub fn is_dot(self) -> bool {
-        self.name().starts_with("v_dot")
+        self.info().traits.contains(Traits::DOT)
     }
 
     pub fn is_float_dot(self) -> bool {
@@ -18,11 +18,6 @@ impl Opcode {
     pub fn misreads_constant(self, index: usize, bits: u64) -> bool {
         let kind = self.info().sources[index];
         kind.data.is_packed() && bits != 0 && self.is_dot() && is_inline_constant(bits, kind)
-    }
-
-    /// Whether DPP may act on its second source in place of its first, as the hardware swaps them beforehand.
-    fn is_reversed(self) -> bool {
-        self.name().contains("rev_") && self != Opcode::V_BFREV_B32
     }
 }
 
@@ -38,7 +33,7 @@ impl Target {
         if opcode.info().packed && opcode.is_dot() { 0 } else { self.op_sel(opcode) }
     }
 
-    /// How many banks each of the three ports of a dual-issue pair tells apart. Its halves must read different ones.
+    /// How many banks each of the three ports of a VOPD tells apart. Its components must read different ones.
     pub fn banks(&self) -> [u16; 3] {
         if self.features.contains(Features::PAIR_PARITY_HAZARD) { [2; 3] } else { super::check::BANKS }
     }

@@ -5,30 +5,23 @@
 
 use std::borrow::Cow;
 
+use super::check::{Verdict, require};
 use super::*;
 
 pub const ADDRESS_OPERANDS: usize = 5;
 
 /// In the order of their codes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::FromRepr, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::FromRepr)]
 #[repr(u8)]
 pub enum Dimension {
     #[default]
-    #[strum(serialize = "1D")]
     Line,
-    #[strum(serialize = "2D")]
     Plane,
-    #[strum(serialize = "3D")]
     Volume,
-    #[strum(serialize = "CUBE")]
     Cube,
-    #[strum(serialize = "1D_ARRAY")]
     Lines,
-    #[strum(serialize = "2D_ARRAY")]
     Planes,
-    #[strum(serialize = "2D_MSAA")]
     Multisampled,
-    #[strum(serialize = "2D_MSAA_ARRAY")]
     MultisampledPlanes,
 }
 
@@ -62,30 +55,27 @@ impl Target {
 }
 
 impl Inst {
-    fn named(&self, word: &str) -> bool {
-        self.opcode.name().split('_').any(|it| it == word)
-    }
-
     /// The index of an image instruction's first address operand. Only data can come before it.
     pub fn first_address(&self) -> usize {
         usize::from(self.opcode.info().access.is_some_and(|access| access.direction != Direction::Load))
     }
 
     pub fn takes_sampler(&self) -> bool {
-        self.opcode.info().unit == Unit::Image && self.sources.len() > self.first_address() + ADDRESS_OPERANDS + 1
+        self.unit() == Unit::Image && self.sources.len() > self.first_address() + ADDRESS_OPERANDS + 1
     }
 
     /// Whether an image instruction's address lies in several operands.
     pub(super) fn is_scattered(&self) -> bool {
-        self.opcode.info().unit == Unit::Image && self.sources[self.first_address() + 1] != Operand::Null
+        self.unit() == Unit::Image && self.sources[self.first_address() + 1] != Operand::Null
     }
 
     /// The same with a word of its address in each operand, where the encoding has no other way.
     pub(super) fn spread(&self, target: &Target) -> Cow<'_, Inst> {
-        if self.opcode.info().unit != Unit::Image || !target.scatters_addresses() || self.is_scattered() {
+        if self.unit() != Unit::Image || !target.scatters_addresses() || self.is_scattered() {
             return Cow::Borrowed(self);
         }
-        let (mut inst, start) = (self.clone(), self.first_address());
+        let mut inst = self.clone();
+        let start = self.first_address();
         if let Operand::Vgpr { first, count } = self.sources[start] {
             for position in 0..count.min(ADDRESS_OPERANDS as u8) {
                 let count = if position < 4 { 1 } else { count - position };
@@ -108,14 +98,15 @@ impl Inst {
 
     pub fn address_dwords(&self) -> u8 {
         let dimension = self.modifiers.image.dimension;
-        let named = |word| u8::from(self.named(word));
-        let extras: u8 = ["o", "c", "l", "mip"].map(named).iter().sum();
-        if self.named("resinfo") { 1 } else { extras + named("d") * dimension.gradients() + dimension.coordinates() }
+        let opcode = self.opcode;
+        let extras = u8::from(opcode.takes_offsets()) + u8::from(opcode.takes_depth()) + u8::from(opcode.takes_level());
+        let gradients = if opcode.takes_gradients() { dimension.gradients() } else { 0 };
+        if opcode == Opcode::IMAGE_GET_RESINFO { 1 } else { extras + gradients + dimension.coordinates() }
     }
 
     pub(super) fn texel_dwords(&self) -> u8 {
         let image = self.modifiers.image;
-        let channels = if self.named("gather4") { 4 } else { image.channels.count_ones() as u8 };
+        let channels = if self.opcode.is_gather() { 4 } else { image.channels.count_ones() as u8 };
         channels.div_ceil(1 + u8::from(image.halves))
     }
 
@@ -131,25 +122,26 @@ impl Inst {
         }
     }
 
-    pub(super) fn judge_image(&self, target: &Target) -> check::Verdict {
+    pub(super) fn judge_image(&self, target: &Target) -> Verdict {
         let image = self.modifiers.image;
         let channels = match () {
-            _ if self.named("gather4") => image.channels.is_power_of_two(),
-            _ if self.named("cmpswap") => matches!(image.channels, 0b11 | 0b1111),
+            _ if self.opcode.is_gather() => image.channels.is_power_of_two(),
+            _ if self.opcode == Opcode::IMAGE_ATOMIC_CMPSWAP => matches!(image.channels, 0b11 | 0b1111),
             _ if self.is_atomic() => matches!(image.channels, 0b1 | 0b11),
             _ => image.channels != 0,
         };
-        check::require(channels && image.channels < 16, "cannot take those channels")?;
-        check::require(!image.halves || !self.is_atomic() && !self.named("resinfo"), "cannot take 16-bit channels")?;
+        require(channels && image.channels < 16, "cannot take those channels")?;
+        let is_query = self.opcode == Opcode::IMAGE_GET_RESINFO;
+        require(!image.halves || !self.is_atomic() && !is_query, "cannot take 16-bit channels")?;
         let multisampled = matches!(image.dimension, Dimension::Multisampled | Dimension::MultisampledPlanes);
-        check::require(!multisampled || !self.takes_sampler() && !self.named("mip"), "cannot take several samples")?;
+        require(!multisampled || !self.takes_sampler() && !self.opcode.takes_level(), "cannot take several samples")?;
         let tail = self.is_scattered() && self.address_dwords() > ADDRESS_OPERANDS as u8;
-        check::require(!tail || target.generation >= Generation::Gfx11, "has a scattered address that is too long")?;
+        require(!tail || target.generation >= Generation::Gfx11, "has a scattered address that is too long")?;
         let said = self.takes_sampler() || !target.scatters_addresses();
-        check::require(image.unnormalized || said, "counts texels, having no sampler")?;
+        require(image.unnormalized || said, "counts texels, having no sampler")?;
         let placed = (1..ADDRESS_OPERANDS).map(|position| self.first_address() + position).all(|index| {
             (self.sources[index] != Operand::Null) == (self.is_scattered() && self.image_source_dwords(index) > 0)
         });
-        check::require(placed, "has an address that is neither in one operand nor a word in each")
+        require(placed, "has an address that is neither in one operand nor a word in each")
     }
 }

@@ -4,7 +4,7 @@ use bitflags::bitflags;
 use smallvec::SmallVec;
 
 use super::table::Group;
-use super::{Data, Files, Format, Kind, Opcode, Role, Special};
+use super::{Access, Data, Direction, Files, Format, Kind, Opcode, Role, Special};
 
 /// The part of the processor that runs an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -112,34 +112,9 @@ bitflags! {
         /// Its operands are matrices that the lanes hold between them. It runs in all lanes, whatever exec holds. Where
         /// its result must lie apart, it may still take the very registers of the sum.
         const MATRIX = 1 << 25;
+        /// It is a dot product.
+        const DOT = 1 << 26;
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Direction {
-    Load,
-    Store,
-    Atomic,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Half {
-    Low,
-    High,
-}
-
-/// What a memory instruction does at each lane's address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Access {
-    pub direction: Direction,
-    /// The bytes at one address, or 0 where a descriptor's format decides.
-    pub bytes: u32,
-    /// Whether the name's type is a signed integer, which a load sign-extends.
-    pub signed: bool,
-    /// The half of the register that a `d16` instruction loads or stores.
-    pub half: Option<Half>,
-    /// The bytes that each of the two offsets counts in, for an LDS instruction with two addresses.
-    pub pair_stride: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -162,8 +137,6 @@ pub struct Info {
     pub swapped: Option<Opcode>,
     /// The source that must start at the first result's register, where there is a result.
     pub tied: Option<usize>,
-    /// Whether the first result must not overlap a source, on some target.
-    pub early_clobber: bool,
     pub writes_exec: bool,
     pub access: Option<Access>,
 }
@@ -172,7 +145,7 @@ impl Info {
     pub(super) fn of_group(group: &'static Group) -> impl Iterator<Item = Info> {
         let shared = Info::of_shape(group.format, group.shape);
         group.rows.iter().map(move |row| {
-            let access = shared.unit.is_memory().then(|| access(row.opcode.name(), shared.unit)).flatten();
+            let access = shared.unit.is_memory().then(|| Access::of_row(row.opcode.name(), shared.unit)).flatten();
             let atomic = access.is_some_and(|access| access.direction == Direction::Atomic);
             // Buffers and images have one field for an atomic's data and its result.
             let in_place = atomic && matches!(shared.unit, Unit::Buffer | Unit::Image);
@@ -180,7 +153,7 @@ impl Info {
             let info = Info {
                 access,
                 tied: if in_place { Some(0) } else { shared.tied },
-                swapped: if commutes { Some(row.opcode) } else { mirror(row.opcode) },
+                swapped: if commutes { Some(row.opcode) } else { row.opcode.swapped() },
                 ..shared.clone()
             };
             if info.is_matrix() { info.on_matrices(row.opcode) } else { info }
@@ -259,7 +232,6 @@ impl Info {
             dpp: unit.is_valu() && rate == Rate::Full && !has(Traits::NODPP),
             swapped: None,
             tied: sources.iter().position(|kind| kind.implicit && kind.fixed.is_none()),
-            early_clobber: has(Traits::APART) || has(Traits::FRAGILE),
             writes_exec: has(Traits::EXEC),
             access: None,
             results,
@@ -328,44 +300,4 @@ fn kind(word: &str, usual: Files) -> Kind {
         }
     };
     Kind { files: files | absent, fixed, implicit: implicit || fixed.is_some(), ..kind }
-}
-
-/// Reads a memory instruction's access from its name. Cache control, clocks and lane permutes have none.
-fn access(name: &str, unit: Unit) -> Option<Access> {
-    let words: SmallVec<[&str; 8]> = name.split('_').collect();
-    let has = |wanted: &str| words.contains(&wanted);
-    let direction = match () {
-        _ if has("swizzle") || has("permute") || has("bpermute") => return None,
-        _ if has("atomic") => Direction::Atomic,
-        _ if has("load") => Direction::Load,
-        _ if has("store") => Direction::Store,
-        _ if unit == Unit::Lds => Direction::Atomic,
-        _ if unit == Unit::Image => Direction::Load,
-        _ => return None,
-    };
-    let typed = words.iter().find_map(|&word| Some((word, word.strip_prefix(['b', 'u', 'i', 'f'])?.parse().ok()?)));
-    let (word, bits): (&str, u32) = typed.unwrap_or(("", 0));
-    let bytes = bits / 8;
-    Some(Access {
-        direction,
-        bytes,
-        signed: word.starts_with('i'),
-        half: has("d16").then(|| if has("hi") { Half::High } else { Half::Low }),
-        pair_stride: has("2addr").then(|| if has("stride64") { 64 * bytes } else { bytes }),
-    })
-}
-
-/// The reversed form of a subtraction or a comparison.
-fn mirror(opcode: Opcode) -> Option<Opcode> {
-    const OPPOSITES: [(&str, &str); 3] = [("lt", "gt"), ("le", "ge"), ("_sub_", "_subrev_")];
-    let name = opcode.name();
-    let compares = ["v_cmp_", "v_cmpx_", "s_cmp_"].iter().any(|prefix| name.starts_with(prefix));
-    if !compares && !name.starts_with("v_sub") || name.contains("class") {
-        return None;
-    }
-    let mut pairs = OPPOSITES.iter().flat_map(|&(a, b)| [(a, b), (b, a)]);
-    match pairs.find(|(from, _)| name.contains(from)) {
-        Some((from, to)) => Opcode::by_name(&name.replacen(from, to, 1)),
-        None => Some(opcode),
-    }
 }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Direction, Features, ImageModifiers, Opcode, Sdwa, Target, Traits};
+use super::{Direction, Features, ImageModifiers, Opcode, Sdwa, Target, Traits, Unit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operand {
@@ -29,7 +29,8 @@ pub enum Operand {
 
 /// A register outside the two files, or a value that the hardware supplies. The operand's width says how much of VCC,
 /// exec or an aperture is meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[strum(serialize_all = "snake_case")]
 pub enum Special {
     Vcc,
     VccHi,
@@ -113,8 +114,8 @@ impl Inst {
         results: impl IntoIterator<Item = Operand>,
         sources: impl IntoIterator<Item = Operand>,
     ) -> Self {
-        let (results, sources) = (results.into_iter().collect(), sources.into_iter().collect());
-        Self { opcode, results, sources, modifiers: Modifiers::plain(opcode) }
+        let results = results.into_iter().collect();
+        Self { opcode, results, sources: sources.into_iter().collect(), modifiers: Modifiers::plain(opcode) }
     }
 
     /// An instruction with an immediate and no operands.
@@ -133,6 +134,10 @@ impl Inst {
         self.results.first().copied().filter(|&result| result != Operand::Null)
     }
 
+    pub fn unit(&self) -> Unit {
+        self.opcode.info().unit
+    }
+
     pub fn is_atomic(&self) -> bool {
         self.opcode.info().access.is_some_and(|access| access.direction == Direction::Atomic)
     }
@@ -145,7 +150,8 @@ impl Inst {
         };
         let high = Operand::Vgpr { first: first + 1, count: 1 };
         let others = [x, y, Operand::Vgpr { first, count: 1 }];
-        self.opcode.info().early_clobber && result.overlaps(high) && !others.iter().any(|other| other.overlaps(result))
+        let is_apart = self.opcode.info().traits.intersects(Traits::APART | Traits::FRAGILE);
+        is_apart && result.overlaps(high) && !others.iter().any(|other| other.overlaps(result))
     }
 
     /// The bit of `op_sel` that a tied source must have, as its result is a high half.
@@ -174,16 +180,27 @@ impl From<Inst> for Issue {
 }
 
 impl Operand {
+    /// The numbers of its registers, if it lies in a register file.
+    pub fn registers(self) -> std::ops::Range<u16> {
+        let (Self::Sgpr { first, count } | Self::Vgpr { first, count } | Self::Agpr { first, count }) = self else {
+            return 0..0;
+        };
+        first..first + u16::from(count)
+    }
+
+    /// So many registers from its first on.
+    #[must_use]
+    pub fn with_count(mut self, dwords: u8) -> Self {
+        if let Self::Sgpr { count, .. } | Self::Vgpr { count, .. } | Self::Agpr { count, .. } = &mut self {
+            *count = dwords;
+        }
+        self
+    }
+
     /// Whether both are in one register file, and have a register in common.
     pub fn overlaps(self, other: Operand) -> bool {
-        match (self, other) {
-            (Operand::Sgpr { first: a, count: m }, Operand::Sgpr { first: b, count: n })
-            | (Operand::Agpr { first: a, count: m }, Operand::Agpr { first: b, count: n })
-            | (Operand::Vgpr { first: a, count: m }, Operand::Vgpr { first: b, count: n }) => {
-                a < b + u16::from(n) && b < a + u16::from(m)
-            }
-            _ => false,
-        }
+        let [a, b] = [self, other].map(Self::registers);
+        std::mem::discriminant(&self) == std::mem::discriminant(&other) && a.start < b.end && b.start < a.end
     }
 }
 

@@ -76,17 +76,7 @@ pub struct Kind {
 const INLINE_F16: [u64; 9] = [0x3800, 0xb800, 0x3c00, 0xbc00, 0x4000, 0xc000, 0x4400, 0xc400, 0x3118];
 const INLINE_F32: [u64; 9] =
     [0x3f000000, 0xbf000000, 0x3f800000, 0xbf800000, 0x40000000, 0xc0000000, 0x40800000, 0xc0800000, 0x3e22f983];
-const INLINE_F64: [u64; 9] = [
-    0x3fe0 << 48,
-    0xbfe0 << 48,
-    0x3ff0 << 48,
-    0xbff0 << 48,
-    0x4000 << 48,
-    0xc000 << 48,
-    0x4010 << 48,
-    0xc010 << 48,
-    0x3fc45f306dc9c882,
-];
+const INLINE_F64: [f64; 9] = [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, f64::from_bits(0x3fc4_5f30_6dc9_c882)];
 
 const ZERO_CODE: u32 = 128;
 const BEFORE_NEGATIVE_CODES: u32 = 192;
@@ -122,11 +112,11 @@ impl Kind {
         bits & (u64::MAX >> 64u32.saturating_sub(self.bits()))
     }
 
-    fn inline_floats(self) -> &'static [u64; 9] {
+    fn inline_floats(self) -> [u64; 9] {
         match self.data {
-            Data::F16 | Data::PackedF16 => &INLINE_F16,
-            _ if self.dwords == 2 && !self.data.is_packed() => &INLINE_F64,
-            _ => &INLINE_F32,
+            Data::F16 | Data::PackedF16 => INLINE_F16,
+            _ if self.dwords == 2 && !self.data.is_packed() => INLINE_F64.map(f64::to_bits),
+            _ => INLINE_F32,
         }
     }
 

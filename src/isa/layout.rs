@@ -138,9 +138,9 @@ pub(super) struct Layouts {
     pub cache_bits: [&'static str; 3],
     /// What VOP3 adds to the numbers of the short formats, in descending order.
     pub long_numbers: [(Format, u16); 3],
-    /// The two halves of a dual-issue pair.
+    /// The two components of a VOPD.
     pub dual: [Layout; 2],
-    /// The numbers of the instructions that can pair. One that does not fit the first half's field goes second.
+    /// The numbers of the instructions that VOPD has. One that does not fit the first component's field goes second.
     pub dual_numbers: &'static [(Opcode, u32)],
     pub specials: &'static [(Special, u32)],
     pub null: Option<u32>,
@@ -151,8 +151,18 @@ impl Layouts {
         self.single.iter().copied().flatten()
     }
 
+    /// Each special register with its code: the generation's own, and those that all have.
+    pub fn specials(&self) -> impl Iterator<Item = (Special, u32)> {
+        use Special::*;
+        let masks = [(Vcc, 106), (VccHi, 107), (Exec, 126), (ExecHi, 127)];
+        masks
+            .into_iter()
+            .chain([(Scc, 253), (SharedBase, 235), (PrivateBase, 237)])
+            .chain(self.specials.iter().copied())
+    }
+
     pub fn special(&self, special: Special) -> Option<u32> {
-        self.specials.iter().find(|row| row.0 == special).map(|row| row.1)
+        self.specials().find(|row| row.0 == special).map(|row| row.1)
     }
 
     pub fn dual_number(&self, opcode: Opcode) -> Option<u32> {

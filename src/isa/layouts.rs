@@ -30,12 +30,8 @@ const fn but_first(runs: &'static [Run]) -> &'static [Run] {
 
 #[rustfmt::skip]
 const COMMON: &[Layout] = &[
-    layout(Format::Vop1, 1, 0xfe00_0000, 0x7e00_0000, &[
-        at(Source0, 8, 0), at(Number, 16, 9), at(Result, 24, 17),
-    ]),
-    layout(Format::Vopc, 1, 0xfe00_0000, 0x7c00_0000, &[
-        at(Source0, 8, 0), at(Source1, 16, 9), at(Number, 24, 17),
-    ]),
+    layout(Format::Vop1, 1, 0xfe00_0000, 0x7e00_0000, &[at(Source0, 8, 0), at(Number, 16, 9), at(Result, 24, 17)]),
+    layout(Format::Vopc, 1, 0xfe00_0000, 0x7c00_0000, &[at(Source0, 8, 0), at(Source1, 16, 9), at(Number, 24, 17)]),
     layout(Format::Vop2, 1, 0x8000_0000, 0, &[
         at(Source0, 8, 0), at(Source1, 16, 9), at(Result, 24, 17), at(Number, 30, 25),
     ]),
@@ -125,11 +121,7 @@ const GFX9: Layouts = {
             ]),
         ]],
         long_numbers: [(Format::Vop1, 320), (Format::Vop2, 256), (Format::Vopc, 0)],
-        specials: &[
-            (Special::FlatScratch, 102), (Special::FlatScratchHi, 103), (Special::Vcc, 106), (Special::VccHi, 107),
-            (Special::M0, 124), (Special::Exec, 126), (Special::ExecHi, 127), (Special::SharedBase, 235),
-            (Special::PrivateBase, 237), (Special::Scc, 253),
-        ],
+        specials: &[(Special::M0, 124), (Special::FlatScratch, 102), (Special::FlatScratchHi, 103)],
         null: None,
         ..GFX10
     }
@@ -208,10 +200,7 @@ const GFX10: Layouts = {
         high_halves: false,
         compares_first: true,
         dual_numbers: &[],
-        specials: &[
-            (Special::Vcc, 106), (Special::VccHi, 107), (Special::M0, 124), (Special::Exec, 126),
-            (Special::ExecHi, 127), (Special::SharedBase, 235), (Special::PrivateBase, 237), (Special::Scc, 253),
-        ],
+        specials: &[(Special::M0, 124)],
         null: Some(125),
         ..GFX11
     }
@@ -270,11 +259,7 @@ const GFX11: Layouts = {
             (Opcode::V_DOT2ACC_F32_F16, 12), (Opcode::V_ADD_NC_U32, 16), (Opcode::V_LSHLREV_B32, 17),
             (Opcode::V_AND_B32, 18),
         ],
-        specials: &[
-            (Special::Vcc, 106), (Special::VccHi, 107), (Special::M0, 125), (Special::Exec, 126),
-            (Special::ExecHi, 127), (Special::SharedBase, 235), (Special::PrivateBase, 237), (Special::Scc, 253),
-            (Special::Ttmp7, 115), (Special::Ttmp8, 116), (Special::Ttmp9, 117),
-        ],
+        specials: &[(Special::M0, 125), (Special::Ttmp7, 115), (Special::Ttmp8, 116), (Special::Ttmp9, 117)],
         null: Some(124),
     }
 };

@@ -198,10 +198,8 @@ impl Product {
     /// The hardware does not say in which order it adds floats. Here each product is fused into the sum by rising
     /// depth, with 32 bits at least.
     pub fn multiply(&self, how: Arithmetic, read: impl Fn(Role, usize, usize) -> u32) -> Result<Vec<Vec<u32>>> {
-        let [a, b, sums] = Role::ALL.map(|role| self.gather(role, |dword, lane| read(role, dword, lane)));
-        let a = a?;
-        let b = b?;
-        let sums = sums?;
+        let gather = |role| self.gather(role, |dword, lane| read(role, dword, lane));
+        let [a, b, sums] = [gather(Role::A)?, gather(Role::B)?, gather(Role::Sum)?];
         let fragment = self.fragment(Role::Sum);
         let element = |(column, row): (u32, u32)| {
             let (column, row) = (column as usize, row as usize);
@@ -226,7 +224,7 @@ impl Product {
     }
 
     fn dot(&self, how: Arithmetic, pairs: impl Iterator<Item = (u64, u64)>, sum: u64) -> u64 {
-        let (factor, width) = (self.factor.width, self.sum.width);
+        let [factor, width] = [self.factor, self.sum].map(|element| element.width);
         if !self.sum.float {
             let number = |bits: u64, unsigned| if unsigned { bits as i64 } else { factor.signed(bits) };
             let products = pairs.map(|(a, b)| number(a, how.unsigned[0]) * number(b, how.unsigned[1]));

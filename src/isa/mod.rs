@@ -1,5 +1,6 @@
 //! AMD's instruction sets: one table of instructions, and the encoder, decoder and printer that it drives.
 
+mod access;
 mod caches;
 mod check;
 mod column;
@@ -26,8 +27,9 @@ mod targets;
 #[cfg(test)]
 mod tests;
 
+pub use access::*;
 pub use caches::*;
-pub use check::{can_be_half, can_pair, check, is_legal};
+pub use check::{can_dual_issue, check, fits_vopd, is_legal};
 pub use decode::decode;
 pub use descriptors::*;
 pub use encode::encode;

@@ -5,6 +5,11 @@ use std::fmt::{self, Display, Formatter};
 use super::kind::FIRST_FLOAT_CODE;
 use super::*;
 
+/// The assembler's names for each [`Dimension`], [`Part`] and [`Rest`], by its code.
+const DIMENSIONS: [&str; 8] = ["1D", "2D", "3D", "CUBE", "1D_ARRAY", "2D_ARRAY", "2D_MSAA", "2D_MSAA_ARRAY"];
+const PARTS: [&str; 7] = ["BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"];
+const RESTS: [&str; 3] = ["UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE"];
+
 impl Inst {
     /// Its assembly text. It must have as many operands as the table gives it.
     pub fn text<'a>(&'a self, target: &'a Target) -> impl Display + 'a {
@@ -102,7 +107,7 @@ impl Printer<'_> {
     fn source(&self, f: &mut Formatter<'_>, index: usize) -> fmt::Result {
         let source = self.inst.sources[index];
         let it = &self.inst.modifiers;
-        if self.inst.opcode.info().unit == Unit::Smem && index == 1 && source == Operand::Null {
+        if self.inst.unit() == Unit::Smem && index == 1 && source == Operand::Null {
             return write!(f, "{}", hex(it.offset));
         }
         if source == Operand::Constant(0) && self.inst.has_no_field_for_constants(self.target) {
@@ -148,24 +153,11 @@ impl Printer<'_> {
                 let high = self.inst.modifiers.op_sel >> bit & 1 == 1;
                 if halves { f.write_str(if high { ".h" } else { ".l" }) } else { Ok(()) }
             }
-            Operand::Special(special) => f.write_str(match special {
-                Special::Vcc if wide => "vcc",
-                Special::Vcc => "vcc_lo",
-                Special::VccHi => "vcc_hi",
-                Special::Exec if wide => "exec",
-                Special::Exec => "exec_lo",
-                Special::ExecHi => "exec_hi",
-                Special::M0 => "m0",
-                Special::Scc => "src_scc",
-                Special::SharedBase => "src_shared_base",
-                Special::PrivateBase => "src_private_base",
-                Special::FlatScratch if wide => "flat_scratch",
-                Special::FlatScratch => "flat_scratch_lo",
-                Special::FlatScratchHi => "flat_scratch_hi",
-                Special::Ttmp7 => "ttmp7",
-                Special::Ttmp8 => "ttmp8",
-                Special::Ttmp9 => "ttmp9",
-            }),
+            Operand::Special(it @ (Special::Vcc | Special::Exec | Special::FlatScratch)) if !wide => {
+                write!(f, "{it}_lo")
+            }
+            Operand::Special(it @ (Special::Scc | Special::SharedBase | Special::PrivateBase)) => write!(f, "src_{it}"),
+            Operand::Special(special) => special.fmt(f),
             Operand::Null => f.write_str(if kind.files.contains(Files::ABSENT) { "off" } else { "null" }),
             Operand::Constant(bits) => constant(f, bits, kind),
         }
@@ -201,7 +193,7 @@ impl Printer<'_> {
         let address = inst.sources.iter().zip(&info.sources).find(|(_, kind)| kind.files.contains(Files::ABSENT));
         flag(f, info.traits.contains(Traits::TYPED), format_args!("format:{}", it.format))?;
         if info.unit == Unit::Image {
-            write!(f, " dmask:{:#x} dim:SQ_RSRC_IMG_{}", it.image.channels, <&str>::from(it.image.dimension))?;
+            write!(f, " dmask:{:#x} dim:SQ_RSRC_IMG_{}", it.image.channels, DIMENSIONS[it.image.dimension as usize])?;
             flag(f, it.image.unnormalized && (inst.takes_sampler() || !self.target.scatters_addresses()), "unorm")?;
         }
         if let (Unit::Buffer, Some((&Operand::Vgpr { count, .. }, _))) = (info.unit, address) {
@@ -267,10 +259,11 @@ impl Printer<'_> {
         flag(f, it.clamp, "clamp")?;
         flag(f, it.omod != 0, ["", "mul:2", "mul:4", "div:2"][usize::from(it.omod & 3)])?;
         if let Some(sdwa) = it.sdwa {
-            let (part, rest) = (<&str>::from(sdwa.result), <&str>::from(sdwa.rest));
+            let part = PARTS[sdwa.result as usize];
+            let rest = RESTS[sdwa.rest as usize];
             flag(f, !inst.is_comparison(), format_args!("dst_sel:{part} dst_unused:{rest}"))?;
             for (index, part) in sdwa.sources.into_iter().take(count).enumerate() {
-                write!(f, " src{index}_sel:{}", <&str>::from(part))?;
+                write!(f, " src{index}_sel:{}", PARTS[part as usize])?;
             }
         }
         match it.dpp {

@@ -8,36 +8,17 @@ use super::*;
 
 /// In the order of their codes.
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Hash,
-    strum::FromRepr,
-    strum::IntoStaticStr,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, strum::FromRepr, Serialize, Deserialize,
 )]
 #[repr(u8)]
 pub enum Part {
-    #[strum(serialize = "BYTE_0")]
     Byte0,
-    #[strum(serialize = "BYTE_1")]
     Byte1,
-    #[strum(serialize = "BYTE_2")]
     Byte2,
-    #[strum(serialize = "BYTE_3")]
     Byte3,
-    #[strum(serialize = "WORD_0")]
     Word0,
-    #[strum(serialize = "WORD_1")]
     Word1,
     #[default]
-    #[strum(serialize = "DWORD")]
     Dword,
 }
 
@@ -49,16 +30,13 @@ impl Part {
 }
 
 /// What the rest of the result's register gets, in the order of the codes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::FromRepr, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::FromRepr)]
 #[repr(u8)]
 pub enum Rest {
     #[default]
-    #[strum(serialize = "UNUSED_PAD")]
     Zeros,
     /// Zeros below the part, and its sign above it.
-    #[strum(serialize = "UNUSED_SEXT")]
     Sign,
-    #[strum(serialize = "UNUSED_PRESERVE")]
     Kept,
 }
 

@@ -26,7 +26,9 @@ const DESCRIBED: &[Field] = &[
 
 /// Whether the encoding and the text have the last two sources the other way round.
 pub(super) fn compares_first(opcode: Opcode, target: &Target) -> bool {
-    target.generation.layouts().compares_first && opcode.name().starts_with("ds_cmpstore")
+    let info = opcode.info();
+    let compares = info.unit == Unit::Lds && info.access.is_some_and(|it| it.update == Some(Update::CompareSwap));
+    compares && target.generation.layouts().compares_first
 }
 
 /// The slots of an instruction's results, and of its sources.
@@ -93,7 +95,7 @@ impl Inst {
 
     /// Whether it is a buffer access whose scalar offset can only be a register. The null register then stands for 0.
     pub(super) fn has_no_field_for_constants(&self, target: &Target) -> bool {
-        self.opcode.info().unit == Unit::Buffer && target.features.contains(Features::SCOPES)
+        self.unit() == Unit::Buffer && target.features.contains(Features::SCOPES)
     }
 
     /// Whether a vector instruction fits VOP1, VOP2 or VOPC as it stands.

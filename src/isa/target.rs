@@ -3,7 +3,6 @@
 use std::ops::RangeInclusive;
 
 use bitflags::bitflags;
-
 use serde::{Deserialize, Serialize};
 
 use super::targets::TARGETS;
@@ -85,7 +84,7 @@ bitflags! {
         const BARRIER_DRAINS = 1 << 34;
         /// A wave of 64 runs as two halves, so a mask must not be written over scalar data of the same instruction.
         const HALF_WAVES = 1 << 35;
-        /// Compute units come in pairs, over which a work-group may spread, and a descriptor chooses the wave size.
+        /// Compute units come in twos, over which a work-group may spread, and a descriptor chooses the wave size.
         const GROUP_PROCESSORS = 1 << 36;
         /// A scratch access needs no register for its address.
         const BARE_SCRATCH = 1 << 37;
@@ -105,7 +104,7 @@ bitflags! {
         const SHORT_OFFSETS = 1 << 44;
         /// The second of two moves that issue as one reads through a port of its own.
         const MOVE_PORT = 1 << 45;
-        /// An erratum: a pair may read a stale VGPR where its halves read two of one parity through one port.
+        /// An erratum: a VOPD may read a stale VGPR where its components read two of one parity through one port.
         const PAIR_PARITY_HAZARD = 1 << 46;
         /// An erratum: a 64-bit shift misreads a count in the wave's last VGPR.
         const SHIFT_COUNT_HAZARD = 1 << 47;
@@ -349,8 +348,13 @@ impl Target {
             || traits.contains(Traits::FRAGILE) && self.features.contains(Features::WIDE_MAD_HAZARD)
     }
 
-    /// Whether an instruction that can be half of a dual-issue pair can be the first half. Any can be the second.
-    pub fn leads_pair(&self, opcode: Opcode) -> Option<bool> {
+    /// The instruction that does to the target's lane masks what this one does to those of waves of 32.
+    pub fn on_masks(&self, opcode: Opcode) -> Opcode {
+        opcode.for_wave64().filter(|_| self.wave_size == 64).unwrap_or(opcode)
+    }
+
+    /// Whether an opcode that VOPD has can be its first component, X. Any can be the second, Y.
+    pub fn leads_vopd(&self, opcode: Opcode) -> Option<bool> {
         let layouts = self.generation.layouts();
         let number = layouts.dual_number(opcode).filter(|_| self.features.contains(Features::DUAL_ISSUE))?;
         Some(number >> layouts.dual[0].run(super::layout::Field::Number)?.width() == 0)

@@ -172,7 +172,7 @@ impl Generator {
     fn half(&mut self, opcode: Opcode) -> Inst {
         let target = &self.1.clone();
         let plain = std::iter::repeat_with(|| Inst { modifiers: Modifiers::default(), ..self.inst(opcode) });
-        plain.take(10_000).find(|inst| is_legal(inst, target) && can_be_half(inst, true, target)).unwrap()
+        plain.take(10_000).find(|inst| is_legal(inst, target) && fits_vopd(inst, true, target)).unwrap()
     }
 
     fn legal(&mut self, opcode: Opcode) -> Inst {
@@ -194,10 +194,10 @@ fn samples(target: &Target) -> Vec<Issue> {
     let mut generator = Generator(Random::new(1), target.clone());
     let opcodes = Opcode::all().filter(|&opcode| target.has(opcode));
     let mut issues: Vec<Issue> = opcodes.clone().flat_map(|it| [it; 24]).map(|it| generator.legal(it).into()).collect();
-    let halves: Vec<_> = opcodes.filter_map(|opcode| Some((opcode, target.leads_pair(opcode)?))).collect();
+    let halves: Vec<_> = opcodes.filter_map(|opcode| Some((opcode, target.leads_vopd(opcode)?))).collect();
     for (first, second) in halves.iter().filter(|row| row.1).flat_map(|a| halves.iter().map(move |b| (a.0, b.0))) {
         let candidates = std::iter::repeat_with(|| (generator.half(first), generator.half(second))).take(1000);
-        let pairs = candidates.filter(|(first, second)| can_pair(first, second, target));
+        let pairs = candidates.filter(|(first, second)| can_dual_issue(first, second, target));
         let before = issues.len();
         issues.extend(pairs.take(3).map(|(inst, partner)| Issue { inst, partner: Some(Box::new(partner)) }));
         assert!(issues.len() > before, "{first} and {second} never pair");
@@ -303,15 +303,17 @@ fn illegal_instructions_are_refused_with_the_reason() {
         assert!(error.contains(reason), "{error}");
     }
     let add = |result, a, b| Inst::new(Opcode::V_ADD_F32, [v(result)], [v(a), v(b)]);
-    assert!(can_pair(&add(0, 4, 8), &add(1, 5, 9), TARGET));
+    assert!(can_dual_issue(&add(0, 4, 8), &add(1, 5, 9), TARGET));
     for other in [add(2, 5, 9), add(1, 12, 9), add(1, 5, 12)] {
-        assert!(!can_pair(&add(0, 4, 8), &other, TARGET));
+        assert!(!can_dual_issue(&add(0, 4, 8), &other, TARGET));
     }
     for other in [add(1, 6, 9), add(1, 5, 10)] {
-        assert!(can_pair(&add(0, 4, 8), &other, &Target::GFX1201) && !can_pair(&add(0, 4, 8), &other, TARGET));
+        assert!(
+            can_dual_issue(&add(0, 4, 8), &other, &Target::GFX1201) && !can_dual_issue(&add(0, 4, 8), &other, TARGET)
+        );
     }
     let moves = [0, 1].map(|result| Inst::new(Opcode::V_MOV_B32, [v(result)], [v(4)]));
-    assert!(can_pair(&moves[0], &moves[1], &Target::GFX1201) && !can_pair(&moves[0], &moves[1], TARGET));
+    assert!(can_dual_issue(&moves[0], &moves[1], &Target::GFX1201) && !can_dual_issue(&moves[0], &moves[1], TARGET));
 }
 
 #[test]
@@ -344,4 +346,73 @@ fn forms_with_errata_are_refused() {
         let error = encode(&inst.into(), target, &mut Vec::new()).unwrap_err().to_string();
         assert!(error.contains(reason), "{error}");
     }
+}
+
+/// The mnemonics are the source outside the columns.
+#[test]
+fn the_columns_agree_with_the_mnemonics() {
+    let exchanged = |name: &str, changes: &[(&str, &str)]| {
+        let mut both_ways = changes.iter().flat_map(|&(a, b)| [(a, b), (b, a)]);
+        Opcode::by_name(
+            &both_ways.find(|(old, _)| name.contains(old)).map_or(name.into(), |(old, new)| name.replacen(old, new, 1)),
+        )
+    };
+    for opcode in Opcode::all() {
+        let name = opcode.name();
+        let info = opcode.info();
+        let has = |word| name.split('_').any(|it| it == word);
+        assert_eq!(opcode.is_vector_comparison(), name.starts_with("v_cmp_"), "{name}");
+        if opcode.is_vector_comparison() {
+            assert_eq!(opcode.writing_exec(), Opcode::by_name(&name.replace("cmp", "cmpx")), "{name}");
+            let floats = [
+                ("_eq", "_neq"),
+                ("_lt", "_nlt"),
+                ("_le", "_nle"),
+                ("_gt", "_ngt"),
+                ("_ge", "_nge"),
+                ("_lg", "_nlg"),
+                ("_o_", "_u_"),
+                ("_f_", "_t_"),
+            ];
+            let integers = [("_eq", "_ne"), ("_lt", "_ge"), ("_le", "_gt"), ("_f_", "_t_")];
+            let inverse = exchanged(name, if info.sources[0].data.is_float() { &floats } else { &integers });
+            assert_eq!(opcode.inverse_comparison(), inverse.filter(|_| !has("class")), "{name}");
+        }
+        if (has("cmp") || has("cmpx") || name.starts_with("v_sub")) && !has("class") {
+            assert_eq!(info.swapped, exchanged(name, &[("lt", "gt"), ("le", "ge"), ("_sub_", "_subrev_")]), "{name}");
+        }
+        assert_eq!(opcode.is_dot(), name.starts_with("v_dot"), "{name}");
+        assert_eq!(opcode.is_reversed(), info.dpp && name.contains("rev_") && !has("bfrev"), "{name}");
+        if info.unit == Unit::Image {
+            let columns = [opcode.takes_offsets(), opcode.takes_depth(), opcode.takes_gradients(), opcode.is_gather()];
+            assert_eq!(
+                (columns, opcode.takes_level()),
+                (["o", "c", "d", "gather4"].map(has), has("l") || has("mip")),
+                "{name}"
+            );
+        }
+        let has_floats = info.results.iter().chain(&info.sources).any(|kind| kind.data.is_float());
+        let scalar = name.strip_prefix("s_").or(name.strip_prefix("v_s_")).filter(|_| has_floats && !has("cmp"));
+        assert_eq!(
+            opcode.on_vgprs(),
+            scalar.and_then(|it| Opcode::by_name(&format!("v_{}", it.replace("cvt_hi", "cvt")))),
+            "{name}"
+        );
+        for (form, change) in [(opcode.with_immediate(), ("k_", "_")), (opcode.for_wave64(), ("b64", "b32"))] {
+            let stem = |name: &str| name.rsplit_once('_').map(|it| it.0.to_string());
+            assert!(form.is_none_or(|form| stem(&form.name().replace(change.0, change.1)) == stem(name)), "{name}");
+        }
+    }
+}
+
+#[test]
+fn an_access_finds_its_opcode() {
+    let any = |_: &Info| true;
+    let signed = |access| Access { signed: true, ..access };
+    let minimum = Access { update: Some(Update::Min), ..Access::new(Direction::Atomic, 8) };
+    assert_eq!(signed(Access::new(Direction::Load, 2)).opcode(Unit::Flat, any), Opcode::FLAT_LOAD_I16);
+    assert_eq!(Access::new(Direction::Store, 12).opcode(Unit::Scratch, any), Opcode::SCRATCH_STORE_B96);
+    assert_eq!(minimum.opcode(Unit::Global, any), Opcode::GLOBAL_ATOMIC_MIN_U64);
+    assert_eq!(signed(minimum).opcode(Unit::Lds, |it| it.results.len() == 1), Opcode::DS_MIN_RTN_I64);
+    assert_eq!(signed(Access { bytes: 0, ..minimum }).opcode(Unit::Image, any), Opcode::IMAGE_ATOMIC_SMIN);
 }

@@ -18,14 +18,14 @@ pub use elf::code_object;
 use crate::Result;
 use crate::base::collections::Set;
 use crate::base::error::refuse;
-use crate::codegen::finish::Finished;
+use crate::codegen::machine::Physical;
 use crate::ir::{Global, GlobalData, HIDDEN_BYTES, Signature};
 use crate::isa::{Features, Target};
 
 #[derive(Clone, Debug)]
 pub struct Kernel {
     pub signature: Signature,
-    pub code: Finished,
+    pub code: Physical,
 }
 
 pub type Globals<'a> = PrimaryMap<Global, GlobalData<'a>>;

@@ -8,7 +8,7 @@ use object::{Object, ObjectSection, ObjectSymbol};
 use super::*;
 use crate::codegen::finish::finish;
 use crate::codegen::finish::testing::*;
-use crate::codegen::machine::Emitted;
+use crate::codegen::machine::Statement;
 use crate::ir::{Api, ArgumentKind, Binding, Module, Pointer, Space};
 use crate::isa::{Opcode as O, Operand};
 use crate::testing::tool;
@@ -24,9 +24,8 @@ fn pointer_chase_on(target: &Target, name: &str, scratch_bytes: u32) -> (Kernel,
     let table = module.globals.push(variable(Space::Constant, &[9, 9, 9, 9, 1, 2, 3, 4], vec![]));
     module.globals.push(variable(Space::Local, &[], vec![]));
     let holder = module.globals.push(variable(Space::Global, &[7], vec![Pointer { at: 8, to: table, addend: 4 }]));
-    let items = vec![
-        Emitted::Address { first: 8, global: table },
-        Emitted::Address { first: 2, global: holder },
+    let address = |first, global| Statement::address(pair(first), global, Default::default(), target);
+    let items = [
         at(8, op(O::S_LOAD_B64, &[pair(2)], &[pair(2), Operand::Null])),
         op(O::S_LOAD_B64, &[pair(4)], &[pair(0), Operand::Null]),
         op(O::V_MOV_B32, &[v(0)], &[k(0)]),
@@ -34,6 +33,7 @@ fn pointer_chase_on(target: &Target, name: &str, scratch_bytes: u32) -> (Kernel,
         op(O::GLOBAL_LOAD_B32, &[v(3)], &[v(0), pair(8)]),
         branch(O::S_CBRANCH_EXECZ, 2),
     ];
+    let items = address(8, table).chain(address(2, holder)).chain(items).collect();
     let store = op(O::GLOBAL_STORE_B64, &[], &[v(0), Operand::Vgpr { first: 2, count: 2 }, pair(4)]);
     let mut allocated = allocated(vec![items, vec![store], vec![end()]]);
     allocated.frame.scratch_bytes = scratch_bytes;

@@ -1,26 +1,12 @@
-//! Encodes a kernel, and resolves its branches.
+//! Encodes a kernel, with branch relaxation: a branch that is out of range becomes a jump through `s_setpc_b64`.
 
 use cranelift_entity::PrimaryMap;
 
-use super::{Finished, Link, Reference, Statement, branches, hazards};
+use super::hazards;
 use crate::base::graph::Block;
+use crate::codegen::machine::{Link, Physical, Reference, Statement, relative_address};
 use crate::isa::{self, Inst, Opcode, Operand, Special, Target};
 use crate::{Error, Result};
-
-/// A distance that takes a literal in each half.
-pub const ANY_DISTANCE: i64 = i64::from_le_bytes([0x55; 8]);
-
-/// Puts the address of the second instruction plus `distance` into the SGPR pair from `first` on.
-pub fn relative_address(first: u16, distance: i64) -> [Inst; 3] {
-    let [low, high] = [first, first + 1].map(|first| Operand::Sgpr { first, count: 1 });
-    let [near, far] = [distance, distance >> 32].map(|half| Operand::Constant((half as u32).into()));
-    let scc = Operand::Special(Special::Scc);
-    [
-        Inst::new(Opcode::S_GETPC_B64, [Operand::Sgpr { first, count: 2 }], []),
-        Inst::new(Opcode::S_ADD_U32, [low, scc], [low, near]),
-        Inst::new(Opcode::S_ADDC_U32, [high, scc], [high, far, scc]),
-    ]
-}
 
 /// A branch, and the word that it starts at while every branch is short.
 struct Site {
@@ -30,7 +16,10 @@ struct Site {
     to: Block,
 }
 
-pub fn assemble(code: &mut Finished, target: &Target) -> Result<()> {
+pub fn assemble(code: &mut Physical, target: &Target) -> Result<()> {
+    let is_vcc = |operand: &Operand| matches!(operand, Operand::Special(Special::Vcc | Special::VccHi));
+    let names_vcc = |inst: &Inst| inst.results.iter().chain(&inst.sources).any(is_vcc);
+    code.uses_vcc = code.blocks.values().flatten().any(|statement| statement.issue.insts().any(names_vcc));
     let (starts, sites) = encode(code, target)?;
     // Branches are judged as if all others were long, so one look at each is enough.
     let before = |word: usize| sites.partition_point(|site| site.word < word);
@@ -82,15 +71,15 @@ fn far_jump(distance: i64, spare: u16, target: &Target) -> Vec<Inst> {
 
 /// `distance` counts words from the end of the branch's first one.
 fn long_branch(branch: &Statement, distance: i64, spare: u16, target: &Target) -> Vec<Statement> {
-    let opposite = branches::opposite(branch.opcode());
+    let opposite = branch.opcode().opposite_branch();
     let jump = far_jump(distance - i64::from(opposite.is_some()), spare, target);
     let skip = opposite.map(|opcode| Inst { opcode, ..branch.issue.inst.clone() }.with_offset(jump.len() as i32 + 1));
     skip.into_iter().chain(jump).map(|inst| Statement::new(inst, branch.origins[0])).collect()
 }
 
 /// Fills in the words and the references. Gives the word at which each block starts, and the branches.
-fn encode(code: &mut Finished, target: &Target) -> Result<(PrimaryMap<Block, usize>, Vec<Site>)> {
-    let Finished { blocks, words, references, .. } = code;
+fn encode(code: &mut Physical, target: &Target) -> Result<(PrimaryMap<Block, usize>, Vec<Site>)> {
+    let Physical { blocks, words, references, .. } = code;
     words.clear();
     references.clear();
     let mut starts = PrimaryMap::new();

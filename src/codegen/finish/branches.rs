@@ -1,22 +1,12 @@
-//! Removes the branches that the final order of blocks makes needless.
+//! Branch folding: removes the branches that the final order of blocks makes needless.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use super::{Blocks, Link, Statement};
 use crate::base::graph::{Block, Graph};
-use crate::isa::{Inst, Opcode, Unit};
+use crate::codegen::machine::{Blocks, Link, Physical, Statement};
+use crate::isa::{Inst, Opcode, Target, Unit};
 
-/// The branch that is taken exactly when a conditional one is not.
-pub fn opposite(opcode: Opcode) -> Option<Opcode> {
-    const PAIRS: [[Opcode; 2]; 3] = [
-        [Opcode::S_CBRANCH_SCC0, Opcode::S_CBRANCH_SCC1],
-        [Opcode::S_CBRANCH_VCCZ, Opcode::S_CBRANCH_VCCNZ],
-        [Opcode::S_CBRANCH_EXECZ, Opcode::S_CBRANCH_EXECNZ],
-    ];
-    PAIRS.iter().find_map(|pair| Some(pair[1 - pair.iter().position(|&it| it == opcode)?]))
-}
-
-pub fn tidy(blocks: &mut Blocks) {
+pub fn fold(Physical { blocks, .. }: &mut Physical, _: &Target) {
     thread(blocks);
     empty_unreachable(blocks);
     // The first block with code, at or after each one.
@@ -28,7 +18,7 @@ pub fn tidy(blocks: &mut Blocks) {
         while statements.pop_if(|last| falls_there(last)).is_some() {}
         if let [.., conditional, jump] = &mut statements[..]
             && let (true, Some(to)) = (jump.leaves() && falls_there(conditional), jump.destination())
-            && let Some(opposite) = opposite(conditional.opcode())
+            && let Some(opposite) = conditional.opcode().opposite_branch()
         {
             *conditional = Statement::branch(opposite, to, conditional.origins[0]);
             statements.pop();

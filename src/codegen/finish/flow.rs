@@ -1,12 +1,12 @@
-//! Forward data flow along the paths that a wave follows, for passes that insert instructions.
+//! Forward data-flow analysis along the paths that a wave follows, for passes that insert instructions.
 
 use std::collections::BTreeSet;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
-use super::{Blocks, Statement};
 use crate::base::graph::Block;
+use crate::codegen::machine::{Blocks, Statement};
 use crate::isa::{Inst, Issue, Target};
 
 /// What becomes of one statement.
@@ -26,10 +26,7 @@ pub trait State: Clone + Default {
 }
 
 pub fn rewrite<S: State>(blocks: &mut Blocks, target: &Target) {
-    let found = edits::<S>(blocks, target);
-    for (block, edits) in blocks.values_mut().zip(found) {
-        apply(block, edits);
-    }
+    edits::<S>(blocks, target).into_iter().zip(blocks.values_mut()).for_each(|(edits, block)| apply(block, edits));
 }
 
 /// Finds the state at the start of each block, and gives each block's edits with the indices of their statements.

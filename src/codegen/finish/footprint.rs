@@ -1,7 +1,7 @@
 //! What binds the order of statements: the registers and the kinds of memory that they read and write.
 
-use super::Statement;
 use super::registers::{self, Registers};
+use crate::codegen::machine::Statement;
 use crate::isa::{Direction, Opcode, Target, Traits, Unit};
 
 /// Numbers beyond the registers'. All vector accesses to one kind of memory keep their order, as some may be volatile.

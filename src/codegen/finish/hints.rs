@@ -1,32 +1,35 @@
 //! Instructions that change no result, and help the hardware to overlap waves.
 
 use super::flow::{self, Edit};
-use super::{Blocks, Statement, hazards, registers};
-use crate::codegen::machine::Frame;
+use super::{hazards, registers};
+use crate::codegen::machine::{Physical, Statement};
 use crate::isa::{DEALLOC_VGPRS_MESSAGE, Direction, Features, Inst, Opcode, Target, Unit};
 
 const LONGEST_CLAUSE: usize = 32;
 
-pub fn insert(blocks: &mut Blocks, frame: &Frame, vgprs: u32, target: &Target) {
-    let has = |feature| target.features.contains(feature);
-    // Giving up VGPRs only helps where they are what keeps other waves out. The message gives up scratch too.
-    let release =
-        has(Features::DEALLOC_VGPRS) && target.waves_with(vgprs) < target.most_waves && frame.scratch_bytes == 0;
-    let mut delays = Delays::new();
-    for block in blocks.values_mut() {
-        if has(Features::CLAUSES) {
-            let edits = clauses(block);
-            flow::apply(block, edits);
-        }
-        if has(Features::DELAY_ALU) {
-            let edits = delays.of(block, target);
-            flow::apply(block, edits);
-        }
-        if release && let Some(end) = block.pop_if(|last| last.opcode() == Opcode::S_ENDPGM) {
+/// Giving up VGPRs only helps where they are what keeps other waves out. The message gives up scratch too.
+pub fn release_vgprs(code: &mut Physical, target: &Target) {
+    let helps = target.waves_with(code.vgprs) < target.most_waves && code.frame.scratch_bytes == 0;
+    for block in code.blocks.values_mut().filter(|_| helps && target.features.contains(Features::DEALLOC_VGPRS)) {
+        if let Some(end) = block.pop_if(|last| last.opcode() == Opcode::S_ENDPGM) {
             let insts = [Inst::immediate(Opcode::S_NOP, 0), Inst::immediate(Opcode::S_SENDMSG, DEALLOC_VGPRS_MESSAGE)];
-            block.extend(insts.map(|inst| Statement::new(inst, Default::default())));
-            block.push(end);
+            block.extend(insts.map(|inst| Statement::new(inst, Default::default())).into_iter().chain([end]));
         }
+    }
+}
+
+pub fn insert_clauses(code: &mut Physical, target: &Target) {
+    for block in code.blocks.values_mut().filter(|_| target.features.contains(Features::CLAUSES)) {
+        let edits = clauses(block);
+        flow::apply(block, edits);
+    }
+}
+
+pub fn insert_delays(code: &mut Physical, target: &Target) {
+    let mut delays = Delays { writers: vec![(0, 0); registers::COUNT.into()], issued: [0; 2], finished: [0; 2] };
+    for block in code.blocks.values_mut().filter(|_| target.features.contains(Features::DELAY_ALU)) {
+        let edits = delays.of(block, target);
+        flow::apply(block, edits);
     }
 }
 
@@ -55,17 +58,9 @@ fn clauses(block: &[Statement]) -> Vec<(usize, Edit)> {
     edits
 }
 
-/// A pipeline whose results `s_delay_alu` can wait for.
-#[derive(Clone, Copy)]
-struct Pipeline {
-    unit: Unit,
-    /// How many of its instructions back a result can be named, and the code before that of the last one.
-    depth: u32,
-    code: u32,
-}
-
-const PIPELINES: [Pipeline; 2] =
-    [Pipeline { unit: Unit::Transcendental, depth: 3, code: 4 }, Pipeline { unit: Unit::Valu, depth: 4, code: 0 }];
+/// The pipelines whose results `s_delay_alu` can wait for. Each has how many of its instructions back a result can be
+/// named, and the code before that of the last one.
+const PIPELINES: [(Unit, u32, u32); 2] = [(Unit::Transcendental, 3, 4), (Unit::Valu, 4, 0)];
 
 /// The most instructions by which the second subject of an `s_delay_alu` can follow its first.
 const MOST_SKIPPED: usize = 5;
@@ -80,10 +75,6 @@ struct Delays {
 }
 
 impl Delays {
-    fn new() -> Self {
-        Self { writers: vec![(0, 0); registers::COUNT.into()], issued: [0; 2], finished: [0; 2] }
-    }
-
     fn of(&mut self, block: &[Statement], target: &Target) -> Vec<(usize, Edit)> {
         self.finished = self.issued;
         let mut edits: Vec<(usize, Edit)> = Vec::new();
@@ -93,7 +84,7 @@ impl Delays {
                 self.finished = self.issued;
             }
             let unit = statement.opcode().info().unit;
-            let Some(own) = PIPELINES.iter().position(|pipeline| pipeline.unit == unit) else { continue };
+            let Some(own) = PIPELINES.iter().position(|pipeline| pipeline.0 == unit) else { continue };
             match (self.causes(statement, target), edits.last_mut()) {
                 ([None, None], _) => {}
                 ([Some(first), Some(second)], _) => {
@@ -127,10 +118,11 @@ impl Delays {
             latest[pipeline] = latest[pipeline].max(number);
         }
         std::array::from_fn(|index| {
+            let (_, depth, code) = PIPELINES[index];
             let back = self.issued[index] - latest[index] + 1;
-            let unfinished = latest[index] > self.finished[index] && back <= PIPELINES[index].depth;
+            let unfinished = latest[index] > self.finished[index] && back <= depth;
             self.finished[index] = self.finished[index].max(latest[index]);
-            unfinished.then_some((PIPELINES[index].code + back) as usize)
+            unfinished.then_some((code + back) as usize)
         })
     }
 }

@@ -3,16 +3,16 @@
 //! Only the allocator knows whether a kernel needs any. So it counts on the registers at entry of a kernel without, and
 //! this moves the group ids to where it expects them.
 
-use crate::codegen::machine::Frame;
+use crate::base::graph::Block;
+use crate::codegen::machine::{Physical, Statement};
 use crate::isa::{self, Inst, Opcode, Operand, Special, Target};
 
 /// The immediates of `s_setreg_b32` for all of the two halves of the scratch base.
 const BASE_REGISTERS: [i32; 2] = [31 << 11 | 20, 31 << 11 | 21];
 
-/// The instructions, and how many SGPRs the wave starts with.
-pub fn prologue(frame: &Frame, target: &Target) -> (Vec<Inst>, u32) {
+pub fn insert(Physical { blocks, frame, sgprs, .. }: &mut Physical, target: &Target) {
     if !frame.sets_up_scratch(target) {
-        return (Vec::new(), 0);
+        return;
     }
     let sgpr = |first| Operand::Sgpr { first, count: 1 };
     let scc = Operand::Special(Special::Scc);
@@ -31,5 +31,6 @@ pub fn prologue(frame: &Frame, target: &Target) -> (Vec<Inst>, u32) {
     let set = |(half, register)| Inst::new(Opcode::S_SETREG_B32, [], [half]).with_offset(register);
     insts.extend(base.into_iter().zip(BASE_REGISTERS).filter(|_| !is_named).map(set));
     insts.extend((0..ids).map(|id| Inst::new(Opcode::S_MOV_B32, [sgpr(expected + id)], [sgpr(declared + id)])));
-    (insts, u32::from(wave_offset) + 1)
+    blocks[Block::ENTRY].splice(..0, insts.into_iter().map(|inst| Statement::new(inst, Default::default())));
+    *sgprs = (*sgprs).max(u32::from(wave_offset) + 1);
 }

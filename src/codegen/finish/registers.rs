@@ -100,10 +100,6 @@ impl Registers {
         self.contains(EXEC)
     }
 
-    pub fn is_register(number: u16) -> bool {
-        number < COUNT
-    }
-
     pub fn iter(&self) -> impl Iterator<Item = u16> {
         let mut words = self.0;
         let mut index = 0;
@@ -123,18 +119,22 @@ impl Registers {
         self.0.iter().zip(other.0).fold(0, |common, (a, b)| common | a & b) != 0
     }
 
-    pub fn remove(&mut self, other: &Registers) {
-        self.0.iter_mut().zip(other.0).for_each(|(a, b)| *a &= !b);
+    pub fn without(self, other: Self) -> Self {
+        Self(std::array::from_fn(|index| self.0[index] & !other.0[index]))
     }
 
-    pub fn retain(&mut self, other: &Registers) {
-        self.0.iter_mut().zip(other.0).for_each(|(a, b)| *a &= b);
+    pub fn intersection(self, other: Self) -> Self {
+        Self(std::array::from_fn(|index| self.0[index] & other.0[index]))
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self(std::array::from_fn(|index| self.0[index] | other.0[index]))
     }
 }
 
 impl BitOrAssign for Registers {
     fn bitor_assign(&mut self, other: Registers) {
-        self.0.iter_mut().zip(other.0).for_each(|(a, b)| *a |= b);
+        *self = self.union(other);
     }
 }
 

@@ -1,13 +1,13 @@
-//! Fills the stalls that copies, spills and pairing have left, as far as the allocated registers let instructions move.
+//! Post-RA list scheduling: fills the stalls that copies, spills and VOPD have left, as far as the registers allow.
 //!
-//! It is a list scheduler over a sliding window. Of the statements that can start soonest, it takes the one with the
+//! It works in a sliding window. Of the statements that can start soonest, it takes the one with the
 //! longest chain of latencies after it.
 
 use smallvec::SmallVec;
 
 use super::footprint::{self, Footprint};
-use super::registers::Registers;
-use super::{Blocks, Statement};
+use super::registers::{self, Registers};
+use crate::codegen::machine::{Physical, Statement, permute};
 use crate::isa::{Target, Timing, Unit};
 
 /// How far a statement can move ahead of the oldest one that is left.
@@ -23,9 +23,9 @@ struct ScheduleUnit {
     height: u32,
 }
 
-pub fn schedule(blocks: &mut Blocks, target: &Target) {
+pub fn schedule(code: &mut Physical, target: &Target) {
     let mut accesses = Accesses::default();
-    let regions = blocks.values_mut().flat_map(|block| block.split_mut(footprint::is_fixed));
+    let regions = code.blocks.values_mut().flat_map(|block| block.split_mut(footprint::is_fixed));
     for region in regions.filter(|region| region.len() > 2) {
         let nodes = accesses.nodes(region, target);
         let (order, cycles) = list(&nodes, WINDOW);
@@ -68,12 +68,11 @@ impl Accesses {
             }
             for register in reads.iter() {
                 let (writer, readers) = &mut self.0[usize::from(register)];
-                writer.inspect(|&it| depend(it, Registers::is_register(register)));
+                writer.inspect(|&it| depend(it, register < registers::COUNT));
                 readers.extend((!writes.contains(register)).then_some(index));
             }
             writes.iter().for_each(|register| self.0[usize::from(register)].0 = Some(index));
-            touched |= reads;
-            touched |= writes;
+            touched |= reads.union(writes);
 
             let mut timing = target.timing(statement.opcode());
             if unit.is_memory() && statement.issue.inst.result().is_none() {
@@ -111,7 +110,9 @@ fn list(nodes: &[ScheduleUnit], window: usize) -> (Vec<usize>, u32) {
         let index = ready.swap_remove((0..ready.len()).min_by_key(rank).expect("the oldest node is ready"));
         let node = &nodes[index];
         let start = start(index);
-        (now, free[node.pipeline], awaited[index]) = (start + 1, start + node.timing.issue, DONE);
+        now = start + 1;
+        free[node.pipeline] = start + node.timing.issue;
+        awaited[index] = DONE;
         order.push(index);
         for &(later, cycles) in &node.successors {
             let later = later as usize;
@@ -122,17 +123,4 @@ fn list(nodes: &[ScheduleUnit], window: usize) -> (Vec<usize>, u32) {
         oldest += awaited[oldest..].iter().take_while(|&&count| count == DONE).count();
     }
     (order, now)
-}
-
-/// Puts the statement that was at `order[i]` at `i`.
-fn permute(statements: &mut [Statement], mut order: Vec<usize>) {
-    for start in 0..order.len() {
-        let mut here = start;
-        while order[here] != start {
-            let from = std::mem::replace(&mut order[here], here);
-            statements.swap(here, from);
-            here = from;
-        }
-        order[here] = here;
-    }
 }

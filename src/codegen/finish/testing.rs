@@ -3,9 +3,11 @@
 use cranelift_entity::EntityRef;
 
 use super::*;
+use crate::base::graph::Block;
 use crate::codegen::emit::{self, Kernel};
-use crate::codegen::machine::{Entry, Reg};
+use crate::codegen::machine::{Entry, Frame, Origin, Reg, Statement};
 use crate::ir::{Api, Argument, ArgumentKind, Module, Signature, Space};
+use crate::isa::{Inst, Opcode, Operand, Special};
 use crate::simulation::emulator::{self, CodeObject};
 use crate::simulation::launch::{Outcome, parse_launches};
 
@@ -29,34 +31,33 @@ pub fn k(bits: u32) -> Operand {
     Operand::Constant(bits.into())
 }
 
-pub fn op(opcode: Opcode, results: &[Operand], sources: &[Operand]) -> Emitted {
-    Emitted::Inst(Inst::new(opcode, results.iter().copied(), sources.iter().copied()))
+pub fn op(opcode: Opcode, results: &[Operand], sources: &[Operand]) -> Statement {
+    Statement::new(Inst::new(opcode, results.iter().copied(), sources.iter().copied()), Origin::default())
 }
 
-pub fn at(offset: i32, item: Emitted) -> Emitted {
-    let Emitted::Inst(inst) = item else { unreachable!() };
-    Emitted::Inst(inst.with_offset(offset))
+pub fn at(offset: i32, mut item: Statement) -> Statement {
+    item.issue.inst.modifiers.offset = offset;
+    item
 }
 
-pub fn branch(opcode: Opcode, to: usize) -> Emitted {
-    Emitted::Branch { opcode, to: Block::new(to) }
+pub fn branch(opcode: Opcode, to: usize) -> Statement {
+    Statement::branch(opcode, Block::new(to), Origin::default())
 }
 
-pub fn end() -> Emitted {
+pub fn end() -> Statement {
     op(Opcode::S_ENDPGM, &[], &[])
 }
 
 /// It starts with the address of its arguments in s[0:1], and the lane's number in v0.
-pub fn allocated(blocks: Vec<Vec<Emitted>>) -> Allocated {
+pub fn allocated(blocks: Vec<Vec<Statement>>) -> Physical {
     let entry =
         Entry { arguments: Some([Reg::new(0); 2]), local_ids: [Some(Reg::new(0)), None, None], ..Entry::default() };
-    let block = |items: Vec<Emitted>| items.into_iter().map(|item| (item, Origin::default())).collect();
     let frame = Frame { entry, local_bytes: 1024, ..Frame::default() };
-    Allocated { blocks: blocks.into_iter().map(block).collect(), frame, vgprs: 16, sgprs: 16, agprs: 0 }
+    Physical { blocks: blocks.into_iter().collect(), frame, vgprs: 16, sgprs: 16, ..Physical::default() }
 }
 
 /// With two buffers as its arguments.
-pub fn kernel(name: &str, code: Finished) -> Kernel {
+pub fn kernel(name: &str, code: Physical) -> Kernel {
     let kind = ArgumentKind::Pointer(Space::Global);
     let buffer =
         |offset| Argument { name: name.into(), kind, offset, size: 8, align: 4, restrict: true, read_only: false };
@@ -72,6 +73,6 @@ pub fn run(object: &[u8]) -> Result<Outcome> {
     CodeObject::load(object)?.run(&parse_launches(&launch.to_string())?[0], &emulator::Options::default())
 }
 
-pub fn run_code(code: Finished, target: &Target) -> Result<Outcome> {
+pub fn run_code(code: Physical, target: &Target) -> Result<Outcome> {
     run(&emit::code_object(&[kernel("k", code)], &Module::default(), target)?)
 }

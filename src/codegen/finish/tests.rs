@@ -5,35 +5,35 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::testing::*;
 use super::*;
-use crate::isa::{self, Opcode as O};
+use crate::codegen::machine::Statement;
+use crate::isa::{self, Opcode as O, Operand, Special};
 
 /// The final code, without the hints that no check demands.
-fn text(blocks: Vec<Vec<Emitted>>) -> Vec<String> {
+fn text(blocks: Vec<Vec<Statement>>) -> Vec<String> {
     text_on(TARGET, blocks)
 }
 
-fn text_on(target: &Target, blocks: Vec<Vec<Emitted>>) -> Vec<String> {
+fn text_on(target: &Target, blocks: Vec<Vec<Statement>>) -> Vec<String> {
     let code = finish(allocated(blocks), target, &mut crate::base::passes::PassManager::at_level(2)).unwrap();
     let shown = code.statements().filter(|it| !matches!(it.opcode(), O::S_DELAY_ALU | O::S_CLAUSE | O::S_ENDPGM));
     shown.map(|statement| statement.issue.text(target).to_string()).collect()
 }
 
-fn waits(blocks: Vec<Vec<Emitted>>) -> Vec<String> {
+fn waits(blocks: Vec<Vec<Statement>>) -> Vec<String> {
     text(blocks).into_iter().filter(|line| line.starts_with("s_wait")).collect()
 }
 
-fn load(result: u16) -> Emitted {
+fn load(result: u16) -> Statement {
     op(O::GLOBAL_LOAD_B32, &[v(result)], &[v(0), pair(2)])
 }
 
-fn read(register: u16) -> Emitted {
+fn read(register: u16) -> Statement {
     op(O::V_NOT_B32, &[v(15)], &[v(register)])
 }
 
-fn negated(neg: u8, item: Emitted) -> Emitted {
-    let Emitted::Inst(mut inst) = item else { unreachable!() };
-    inst.modifiers.neg = neg;
-    Emitted::Inst(inst)
+fn negated(neg: u8, mut item: Statement) -> Statement {
+    item.issue.inst.modifiers.neg = neg;
+    item
 }
 
 #[test]
@@ -57,6 +57,16 @@ fn instructions_take_their_shortest_forms() {
     }
     let moves = vec![op(O::S_MOV_B32, &[s(5)], &[s(9)]), op(O::S_MOV_B32, &[s(4)], &[s(8)]), end()];
     assert_eq!(text(vec![moves]), ["s_mov_b64 s[4:5], s[8:9]"]);
+}
+
+#[test]
+fn a_multiply_add_of_doubles_accumulates_only_where_the_target_can() {
+    let wide = |first| Operand::Vgpr { first, count: 2 };
+    let text =
+        |target, sum| text_on(target, vec![vec![op(O::V_FMA_F64, &[wide(0)], &[wide(2), wide(4), wide(sum)]), end()]]);
+    assert_eq!(text(&Target::GFX942, 0), ["v_fmac_f64_e32 v[0:1], v[2:3], v[4:5]"]);
+    assert_eq!(text(&Target::GFX942, 6), ["v_fma_f64 v[0:1], v[2:3], v[4:5], v[6:7]"]);
+    assert_eq!(text(TARGET, 0), ["v_fma_f64 v[0:1], v[2:3], v[4:5], v[0:1]"]);
 }
 
 #[test]
@@ -141,10 +151,9 @@ fn each_target_waits_on_its_own_counters() {
         (Target::GFX1201, &["s_wait_loadcnt_dscnt 0", "s_wait_loadcnt 0", "s_wait_kmcnt 0"]),
     ];
     for (target, expected) in cases {
-        let statements = block.iter().flat_map(|item| statements(vec![(item.clone(), Origin::default())], &target));
-        let mut blocks: Blocks = [statements.collect()].into_iter().collect();
-        waits::insert(&mut blocks, &target);
-        let lines = blocks.values().flatten().map(|statement| statement.issue.text(&target).to_string());
+        let mut code = allocated(vec![block.clone()]);
+        waits::insert(&mut code, &target);
+        let lines = code.statements().map(|statement| statement.issue.text(&target).to_string());
         let found: Vec<String> = lines.filter(|line| line.starts_with("s_wait")).collect();
         assert_eq!(found, expected, "{}", target.name);
     }
@@ -202,7 +211,7 @@ fn needless_branches_go() {
 }
 
 /// Loads the buffers' addresses into s[2:3] and s[4:5], puts the lane's offset in v0, and fills v1 to v12 and s8 to s11.
-fn prologue() -> Vec<Emitted> {
+fn prologue() -> Vec<Statement> {
     let mut items = vec![
         op(O::S_LOAD_B64, &[pair(2)], &[pair(0), Operand::Null]),
         at(8, op(O::S_LOAD_B64, &[pair(4)], &[pair(0), Operand::Null])),
@@ -216,7 +225,7 @@ fn prologue() -> Vec<Emitted> {
     items
 }
 
-fn epilogue() -> Vec<Emitted> {
+fn epilogue() -> Vec<Statement> {
     let store = |index| at(128 * i32::from(index), op(O::GLOBAL_STORE_B32, &[], &[v(0), v(index), pair(4)]));
     let scalar = |index| {
         [
@@ -228,7 +237,7 @@ fn epilogue() -> Vec<Emitted> {
 }
 
 /// Repeats the blocks from `first` on three times.
-fn latch(first: usize) -> Vec<Emitted> {
+fn latch(first: usize) -> Vec<Statement> {
     let count = op(O::S_ADD_I32, &[s(6), SCC], &[s(6), k(1)]);
     vec![count, op(O::S_CMP_LT_U32, &[SCC], &[s(6), k(3)]), branch(O::S_CBRANCH_SCC1, first)]
 }
@@ -252,28 +261,16 @@ fn branches_reach_any_distance() {
 }
 
 /// The program as it stands, with every wait after every instruction.
-fn cautious(allocated: Allocated) -> Finished {
-    let statements = |items: Vec<(Emitted, Origin)>| {
-        let one = |(item, origin)| match item {
-            Emitted::Inst(inst) => {
-                let memory = Inst::immediate(O::S_WAITCNT, TARGET.waitcnt(Some(0), Some(0)));
-                [memory, Inst::immediate(O::S_WAITCNT_DEPCTR, 0), inst]
-                    .map(|inst| Statement::new(inst, origin))
-                    .to_vec()
-            }
-            Emitted::Branch { opcode, to } => vec![Statement::branch(opcode, to, origin)],
-            Emitted::Address { .. } => unreachable!(),
-        };
-        items.into_iter().flat_map(one).collect()
-    };
-    let Allocated { blocks, frame, vgprs, sgprs, agprs } = allocated;
-    let blocks = blocks.into_iter().map(|(_, items)| statements(items)).collect();
-    let mut code = Finished { blocks, words: vec![], references: vec![], frame, vgprs, sgprs, agprs, uses_vcc: true };
+fn cautious(mut code: Physical) -> Physical {
+    let waits = [at(TARGET.waitcnt(Some(0), Some(0)), op(O::S_WAITCNT, &[], &[])), op(O::S_WAITCNT_DEPCTR, &[], &[])];
+    for block in code.blocks.values_mut() {
+        *block = block.drain(..).flat_map(|statement| waits.clone().into_iter().chain([statement])).collect();
+    }
     assemble::assemble(&mut code, TARGET).unwrap();
     code
 }
 
-fn any_item() -> impl Strategy<Value = Emitted> {
+fn any_item() -> impl Strategy<Value = Statement> {
     let source = prop_oneof![8 => (1..13u16).prop_map(v), 1 => (8..12u16).prop_map(s), 1 => prop::sample::select(vec![k(3), k(0x3f00_0000), k(0x3f9e_0419)])];
     let choices = (0..27, 1..13u16, [source.clone(), source.clone(), source], 0..24u8, 8..12u16);
     choices.prop_filter_map("it is illegal", |(choice, result, [a, b, c], neg, scalar)| {
@@ -306,7 +303,7 @@ fn any_item() -> impl Strategy<Value = Emitted> {
             24 => op(O::S_CSELECT_B32, &[s(scalar)], &[s(8 + result % 4), k(0), SCC]),
             _ => op(O::S_MOV_B32, &[s(scalar)], &[if neg < 16 { s(8 + result % 4) } else { a }]),
         };
-        matches!(&item, Emitted::Inst(inst) if isa::is_legal(inst, TARGET)).then_some(item)
+        isa::is_legal(&item.issue.inst, TARGET).then_some(item)
     })
 }
 

@@ -1,6 +1,6 @@
 //! Works around an erratum: `s_trap` does nothing in a wave that runs with privileges, as the driver may have all of them do.
 
-use super::{Blocks, Statement};
+use crate::codegen::machine::{Physical, Statement};
 use crate::isa::{Features, Inst, Opcode, Operand, Special, Target};
 
 const DOORBELL_MESSAGE: i32 = 0x80;
@@ -12,13 +12,13 @@ const WAVE_ABORTED: u64 = 0x400;
 const FATAL_HALT: i32 = 5;
 
 /// After each trap, the wave does what the trap's handler would have done. It never goes on, so any register will do.
-pub fn reinforce(blocks: &mut Blocks, target: &Target) {
+pub fn reinforce(code: &mut Physical, target: &Target) {
     let is_trap = |statement: &Statement| statement.opcode() == Opcode::S_TRAP;
     if !target.features.contains(Features::IGNORED_TRAP_HAZARD) {
         return;
     }
     let [spare, scc, m0] = [Special::Vcc, Special::Scc, Special::M0].map(Operand::Special);
-    for block in blocks.values_mut().filter(|block| block.iter().any(is_trap)) {
+    for block in code.blocks.values_mut().filter(|block| block.iter().any(is_trap)) {
         for statement in std::mem::take(block) {
             let origin = Some(statement.origins[0]).filter(|_| is_trap(&statement));
             block.push(statement);

@@ -1,10 +1,11 @@
 //! Checks final code for the errata that no single instruction shows. The encoder has refused the others.
 
-use super::{Finished, Statement, hazards};
+use super::hazards;
+use crate::codegen::machine::{Physical, Statement};
 use crate::isa::{Direction, Opcode, Target, Unit};
 use crate::{Error, Result};
 
-impl Finished {
+impl Physical {
     pub fn validate(&self, target: &Target) -> Result<()> {
         for (block, statements) in &self.blocks {
             for (index, statement) in statements.iter().enumerate() {

@@ -1,4 +1,4 @@
-//! Dual issue: finds vector instructions that can issue as one, and brings them together.
+//! VOPD formation: finds two vector instructions that can issue as one with the registers that they have.
 //!
 //! Each instruction in turn looks ahead for a partner that does not depend on it. The partner moves up, and takes along
 //! what it needs from between the two.
@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::footprint::{self, Footprint};
 use super::registers::{self, Registers};
-use super::{Statement, shrink};
+use crate::codegen::machine::{Physical, Statement, shrink};
 use crate::isa::{self, Features, Inst, Issue, Opcode, Operand, Target};
 
 /// How many instructions ahead a partner may be.
@@ -18,14 +18,17 @@ const LOADS: u16 = footprint::SPARE;
 
 struct VopdCandidate {
     footprint: Footprint,
-    /// The ways to write it as half of a pair.
+    /// The ways to write it as a component.
     forms: Vec<Inst>,
 }
 
-pub fn pair(block: &mut Vec<Statement>, target: &Target) {
-    if !target.features.contains(Features::DUAL_ISSUE) {
-        return;
+pub fn form(code: &mut Physical, target: &Target) {
+    if target.features.contains(Features::DUAL_ISSUE) {
+        code.blocks.values_mut().for_each(|block| form_in(block, target));
     }
+}
+
+fn form_in(block: &mut Vec<Statement>, target: &Target) {
     let mut nodes = nodes(block, target);
     let mut order: Vec<usize> = (0..block.len()).collect();
     let mut done = Vec::with_capacity(order.len());
@@ -64,7 +67,7 @@ pub fn pair(block: &mut Vec<Statement>, target: &Target) {
     }
 }
 
-/// The nearest partner of the window's first instruction: its distance, the pair, and whether it is the first half.
+/// The nearest partner of the window's first instruction: its distance, the VOPD, and whether it comes first there.
 fn partner(nodes: &[VopdCandidate], window: &[usize], target: &Target) -> Option<(usize, Issue, bool)> {
     let first = &nodes[window[0]];
     if first.forms.is_empty() {
@@ -76,14 +79,14 @@ fn partner(nodes: &[VopdCandidate], window: &[usize], target: &Target) -> Option
         let follows = node.footprint.conflicts(&dependents)
             || first.footprint.writes.meets(reads)
             || first.footprint.writes.meets(writes);
-        // The second half may overwrite a source of the first, but not the other way round.
+        // The second component may overwrite a source of the first, but not the other way round.
         let overwrites = writes.meets(&first.footprint.reads);
         if !follows {
             for (a, b) in first.forms.iter().flat_map(|a| node.forms.iter().map(move |b| (a, b))) {
                 let issue = |a: &Inst, b: &Inst| Issue { inst: a.clone(), partner: Some(Box::new(b.clone())) };
-                if isa::can_pair(a, b, target) {
+                if isa::can_dual_issue(a, b, target) {
                     return Some((distance, issue(a, b), false));
-                } else if !overwrites && isa::can_pair(b, a, target) {
+                } else if !overwrites && isa::can_dual_issue(b, a, target) {
                     return Some((distance, issue(b, a), true));
                 }
             }
@@ -101,12 +104,10 @@ fn nodes(block: &[Statement], target: &Target) -> Vec<VopdCandidate> {
     let mut fresh = Registers::default();
     let node = |statement: &Statement| {
         let inst = &statement.issue.inst;
-        let unit = inst.opcode.info().unit;
+        let unit = inst.unit();
         let Footprint { mut reads, mut writes } = Footprint::of(statement, target);
-        let mut arriving = loading;
-        arriving.retain(&reads);
-        loading.remove(&reads);
-        fresh |= arriving;
+        fresh |= loading.intersection(reads);
+        loading = loading.without(reads);
         if reads.meets(&fresh) {
             reads.extend([LOADS]);
         }
@@ -121,12 +122,12 @@ fn nodes(block: &[Statement], target: &Target) -> Vec<VopdCandidate> {
 }
 
 fn forms(inst: &Inst, target: &Target) -> Vec<Inst> {
-    if !isa::can_be_half(inst, true, target) {
+    if !isa::fits_vopd(inst, true, target) {
         return Vec::new();
     }
     // Adding zero is a move that reads through the other port.
     let copy = (inst.opcode == Opcode::V_MOV_B32)
         .then(|| Inst::new(Opcode::V_ADD_NC_U32, [inst.results[0]], [Operand::Constant(0), inst.sources[0]]));
-    let others = shrink::swapped(inst).or(copy).filter(|other| isa::can_be_half(other, true, target));
+    let others = shrink::swapped(inst).or(copy).filter(|other| isa::fits_vopd(other, true, target));
     std::iter::once(inst.clone()).chain(others).collect()
 }

@@ -1,19 +1,18 @@
-//! Waits for memory, each as late and as weak as it can be.
+//! Waitcnt insertion: waits for memory, each as late and as weak as it can be.
 //!
 //! A counter says how many accesses are pending. Those of one queue end in order, so a result with `n` later accesses in
 //! its queue has arrived once the counter is down to `n`, whatever else shares the counter.
 
 use std::collections::BTreeMap;
 
-use super::Blocks;
 use super::flow::{self, Edit, State};
 use super::registers::{self, Registers};
-use crate::codegen::machine::{COUNTERS, Counter, Limits};
+use crate::codegen::machine::{COUNTERS, Counter, Physical, Waitcnt};
 use crate::isa::{Direction, Features, Inst, Issue, Opcode, Target, Traits, Unit};
 
 /// Adds the waits that registers need. An explicit wait stays only where something may be pending.
-pub fn insert(blocks: &mut Blocks, target: &Target) {
-    flow::rewrite::<Pending>(blocks, target);
+pub fn insert(code: &mut Physical, target: &Target) {
+    flow::rewrite::<Pending>(&mut code.blocks, target);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -94,11 +93,11 @@ impl State for Pending {
 
     fn step(&mut self, issue: &Issue, target: &Target) -> Edit {
         let inst = &issue.inst;
-        let demanded = Limits::of(inst, target);
+        let demanded = Waitcnt::of(inst, target);
         let limits = demanded.unwrap_or_else(|| self.needs(issue, target));
-        let limits = Limits(std::array::from_fn(|index| limits.0[index].filter(|_| self.busy[index])));
+        let limits = Waitcnt(std::array::from_fn(|index| limits.0[index].filter(|_| self.busy[index])));
         let mut edit = Edit { remove: demanded.is_some(), ..Edit::default() };
-        if limits != Limits::default() {
+        if limits != Waitcnt::default() {
             edit.before.extend(limits.instructions(target));
             self.wait(limits, target);
         }
@@ -108,8 +107,8 @@ impl State for Pending {
 }
 
 impl Pending {
-    fn needs(&self, issue: &Issue, target: &Target) -> Limits {
-        let mut limits = Limits::default();
+    fn needs(&self, issue: &Issue, target: &Target) -> Waitcnt {
+        let mut limits = Waitcnt::default();
         if issue.inst.opcode == Opcode::S_BARRIER && target.features.contains(Features::BARRIER_DRAINS) {
             let counters = [Counter::Loads, Counter::Stores, Counter::Local, Counter::Scalar];
             counters.into_iter().for_each(|counter| limits.tighten(counter, 0, target));
@@ -126,7 +125,8 @@ impl Pending {
             limits.tighten(Counter::Scalar, 0, target);
         }
         for inst in issue.insts() {
-            let (reads, writes) = (Registers::read_by(inst, target), Registers::written_by(inst, target));
+            let reads = Registers::read_by(inst, target);
+            let writes = Registers::written_by(inst, target);
             if !reads.meets(&self.awaited) && !writes.meets(&self.awaited) {
                 continue;
             }
@@ -142,7 +142,7 @@ impl Pending {
         limits
     }
 
-    fn wait(&mut self, limits: Limits, target: &Target) {
+    fn wait(&mut self, limits: Waitcnt, target: &Target) {
         self.results
             .retain(|&(_, queue), &mut later| limits.get(queue.counter(target)).is_none_or(|left| later < left));
         self.awaited = self.results.keys().map(|key| key.0).collect();

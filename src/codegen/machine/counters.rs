@@ -17,7 +17,7 @@ pub const COUNTERS: usize = 5;
 
 /// The most accesses that may stay pending on each of a target's own counters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Limits(pub [Option<u8>; COUNTERS]);
+pub struct Waitcnt(pub [Option<u8>; COUNTERS]);
 
 /// A count that waits for nothing.
 const FULL: u8 = 63;
@@ -47,7 +47,7 @@ impl Counter {
     }
 }
 
-impl Limits {
+impl Waitcnt {
     pub fn get(&self, counter: Counter) -> Option<u8> {
         self.0[counter as usize]
     }
@@ -87,7 +87,7 @@ impl Limits {
         let mut insts = SmallVec::new();
         let is_idle = self == Self::default();
         if !target.has(Opcode::S_WAIT_DSCNT) {
-            let (loads, local) = (self.take(Counter::Loads), self.take(Counter::Local));
+            let [loads, local] = [Counter::Loads, Counter::Local].map(|counter| self.take(counter));
             if is_idle || loads.or(local).is_some() {
                 insts.push(Inst::immediate(Opcode::S_WAITCNT, target.waitcnt(loads, local)));
             }
@@ -97,7 +97,8 @@ impl Limits {
         for (counter, opcode) in DOUBLE {
             if let (Some(high), Some(low)) = (self.get(counter), self.get(Counter::Local)) {
                 insts.push(Inst::immediate(opcode, i32::from(high) << 8 | i32::from(low)));
-                _ = (self.take(counter), self.take(Counter::Local));
+                self.take(counter);
+                self.take(Counter::Local);
             }
         }
         for (counter, opcode) in SINGLE.into_iter().filter(|&(_, opcode)| target.has(opcode)) {

@@ -4,7 +4,7 @@ use cranelift_entity::{entity_impl, packed_option::PackedOption};
 use smallvec::SmallVec;
 
 use crate::ir::{Global, Line};
-use crate::isa::{self, Modifiers, Opcode, Special, Unit};
+use crate::isa::{self, Features, Modifiers, Opcode, Special, Target, Unit};
 use crate::rules::RuleId;
 
 /// One dword, or SCC's one bit. It has a single definition.
@@ -19,7 +19,8 @@ pub enum File {
     /// A value for the wave. It is live along the paths that the wave follows.
     Sgpr,
     /// An SGPR or VCC with a bit for each lane. The bits of lanes that were inactive where it was defined are junk.
-    /// In waves of 64 it stands for both dwords until `place` gives it a second register.
+    /// In waves of 64 it stands for both dwords until `widen-masks` gives it a second register, and
+    /// instructions on it have their names for waves of 32.
     Mask,
     /// The scalar condition. Before scheduling any number are live; afterwards, one at a time, within a block.
     Scc,
@@ -33,6 +34,16 @@ impl File {
     /// Whether its values lie in SGPRs.
     pub fn is_scalar(self) -> bool {
         matches!(self, File::Sgpr | File::Mask)
+    }
+
+    /// The register class that it is allocated with. Masks lie among the other scalars.
+    pub fn class(self) -> File {
+        if self == File::Mask { File::Sgpr } else { self }
+    }
+
+    /// What the first register of its widest tuples must be a multiple of.
+    pub fn most_alignment(self, target: &Target) -> u16 {
+        if self.is_scalar() { 4 } else { 1 + u16::from(target.features.contains(Features::ALIGNED_VGPRS)) }
     }
 
     /// Whether its values are live along the paths that a lane follows.
@@ -77,14 +88,6 @@ impl From<Reg> for Operand {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Action {
-    /// Its operands are those that the instruction table lists.
-    Real(Opcode),
-    /// Gives a variable's address in two SGPRs, and clobbers SCC, which is its second result.
-    Address(Global),
-}
-
 /// How an instruction is ordered among the others of its block, beyond what its registers imply.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Order {
@@ -115,7 +118,10 @@ pub struct Origin {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Inst {
-    pub action: Action,
+    /// The operands are those that the instruction table lists.
+    pub opcode: Opcode,
+    /// Makes an `s_getpc_b64` a pseudo-instruction that gives this variable's address, and clobbers SCC.
+    pub variable: Option<Global>,
     pub results: SmallVec<[Operand; 2]>,
     pub sources: SmallVec<[Operand; 3]>,
     /// What the result's register must hold beforehand, for an instruction that leaves some lanes as they were.
@@ -132,7 +138,8 @@ impl Inst {
         sources: impl IntoIterator<Item = Operand>,
     ) -> Self {
         Self {
-            action: Action::Real(opcode),
+            opcode,
+            variable: None,
             results: results.into_iter().collect(),
             sources: sources.into_iter().collect(),
             merges_into: None,
@@ -142,24 +149,27 @@ impl Inst {
         }
     }
 
-    pub fn opcode(&self) -> Option<Opcode> {
-        match self.action {
-            Action::Real(opcode) => Some(opcode),
-            Action::Address(_) => None,
-        }
+    #[must_use]
+    pub fn with_offset(mut self, offset: i32) -> Self {
+        self.modifiers.offset = offset;
+        self
+    }
+
+    pub fn info(&self) -> &'static isa::Info {
+        self.opcode.info()
     }
 
     pub fn unit(&self) -> Unit {
-        self.opcode().map_or(Unit::Salu, |opcode| opcode.info().unit)
+        self.info().unit
     }
 
     pub fn writes_exec(&self) -> bool {
-        self.results.contains(&Operand::EXEC) || self.opcode().is_some_and(|opcode| opcode.info().writes_exec)
+        self.results.contains(&Operand::EXEC) || self.info().writes_exec
     }
 
     /// Whether it sets SCC, be that result a register or null.
     pub fn writes_scc(&self) -> bool {
-        self.opcode().is_none_or(|opcode| opcode.info().results.last().is_some_and(|kind| kind.data == isa::Data::Scc))
+        self.variable.is_some() || self.info().results.last().is_some_and(|kind| kind.data == isa::Data::Scc)
     }
 
     /// Replaces each register that it reads.

@@ -39,12 +39,22 @@ impl LinearBlock {
     pub fn insts(&self) -> impl DoubleEndedIterator<Item = &Inst> {
         self.head.iter().chain(&self.body).chain(&self.tail)
     }
+
+    pub fn insts_mut(&mut self) -> impl Iterator<Item = &mut Inst> {
+        self.head.iter_mut().chain(&mut self.body).chain(&mut self.tail)
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Phi {
     pub result: Reg,
     pub incoming: Vec<(Block, Incoming)>,
+}
+
+impl Phi {
+    pub fn uses(&self) -> impl Iterator<Item = Reg> {
+        self.incoming.iter().filter_map(|(_, value)| value.reg())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -79,6 +89,10 @@ impl LinearExit {
 }
 
 impl Linear {
+    pub fn phis(&self) -> impl Iterator<Item = &Phi> {
+        self.blocks.values().flat_map(|block| &block.phis)
+    }
+
     pub fn logical_graph(&self) -> Graph {
         Graph::new(|block| self.blocks[block].logical_successors.iter().copied())
     }

@@ -7,61 +7,16 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use super::*;
 use crate::isa::{self, Modifiers, Target};
 
-/// Something that names virtual registers, with the table that gives their files.
-pub struct Shown<'a, T>(pub &'a T, pub &'a PrimaryMap<Reg, File>);
+/// Writes what names virtual registers, by the table of their files.
+#[derive(Clone, Copy)]
+pub struct Printer<'a>(pub &'a PrimaryMap<Reg, File>);
 
-impl<'a, T> Shown<'a, T> {
-    fn part<U>(&self, part: &'a U) -> Shown<'a, U> {
-        Shown(part, self.1)
-    }
-
-    fn list<U: 'a>(&self, parts: impl IntoIterator<Item = &'a U>) -> String
-    where
-        Shown<'a, U>: Display,
-    {
-        parts.into_iter().map(|part| self.part(part).to_string()).collect::<Vec<_>>().join(", ")
-    }
+fn list(parts: impl IntoIterator<Item = String>) -> String {
+    Vec::from_iter(parts).join(", ")
 }
 
-impl Display for Shown<'_, Reg> {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let letter = match self.1.get(*self.0) {
-            Some(File::Vgpr) => 'v',
-            Some(File::Sgpr) => 's',
-            Some(File::Mask) => 'm',
-            Some(File::Scc) => 'c',
-            Some(File::WholeWave) => 'w',
-            Some(File::Agpr) => 'a',
-            None => '?',
-        };
-        write!(f, "%{letter}{}", self.0.index())
-    }
-}
-
-fn constant(f: &mut Formatter, bits: u64) -> fmt::Result {
-    if bits <= 64 { write!(f, "{bits}") } else { write!(f, "{bits:#x}") }
-}
-
-impl Display for Shown<'_, Operand> {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        match self.0 {
-            Operand::Regs(regs) if regs.len() == 1 => self.part(&regs[0]).fmt(f),
-            Operand::Regs(regs) => write!(f, "[{}]", self.list(regs)),
-            Operand::Fixed(isa::Operand::Constant(bits)) => constant(f, *bits),
-            Operand::Fixed(isa::Operand::Special(special)) => f.write_str(&format!("{special:?}").to_lowercase()),
-            Operand::Fixed(other) => f.write_str(&format!("{other:?}").to_lowercase()),
-        }
-    }
-}
-
-impl Display for Shown<'_, Incoming> {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        match self.0 {
-            Incoming::Reg(reg) => self.part(reg).fmt(f),
-            Incoming::Constant(bits) => constant(f, (*bits).into()),
-            Incoming::Undefined => f.write_str("undefined"),
-        }
-    }
+fn constant(bits: u64) -> String {
+    if bits <= 64 { bits.to_string() } else { format!("{bits:#x}") }
 }
 
 fn modifiers(f: &mut Formatter, it: &Modifiers) -> fmt::Result {
@@ -84,80 +39,80 @@ fn modifiers(f: &mut Formatter, it: &Modifiers) -> fmt::Result {
     it.dpp.map_or(Ok(()), |dpp| write!(f, " dpp:{dpp:x?}"))
 }
 
-impl Display for Shown<'_, Inst> {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let inst = self.0;
-        if !inst.results.is_empty() {
-            write!(f, "{} = ", self.list(&inst.results))?;
-        }
-        match inst.action {
-            Action::Real(opcode) => write!(f, "{opcode}")?,
-            Action::Address(global) => write!(f, "address {global}")?,
-        }
-        if !inst.sources.is_empty() {
-            write!(f, " {}", self.list(&inst.sources))?;
-        }
-        modifiers(f, &inst.modifiers)?;
-        if let Some(old) = &inst.merges_into {
-            write!(f, " into:{}", self.part(old))?;
-        }
-        match inst.order {
-            Order::Free => Ok(()),
-            Order::Reads(objects) => write!(f, " reads:{objects:#x}"),
-            Order::Writes(objects) => write!(f, " writes:{objects:#x}"),
-            Order::Pinned => f.write_str(" pinned"),
+impl Printer<'_> {
+    pub fn reg(self, reg: Reg) -> String {
+        let letter = self.0.get(reg).map_or('?', |&file| ['v', 's', 'm', 'c', 'w', 'a'][file as usize]);
+        format!("%{letter}{}", reg.index())
+    }
+
+    fn regs(self, regs: &[Reg]) -> String {
+        list(regs.iter().map(|&reg| self.reg(reg)))
+    }
+
+    fn operands(self, operands: &[Operand]) -> String {
+        list(operands.iter().map(|operand| match operand {
+            Operand::Regs(regs) if regs.len() == 1 => self.reg(regs[0]),
+            Operand::Regs(regs) => format!("[{}]", self.regs(regs)),
+            Operand::Fixed(isa::Operand::Constant(bits)) => constant(*bits),
+            Operand::Fixed(isa::Operand::Special(special)) => special.to_string(),
+            Operand::Fixed(other) => format!("{other:?}").to_lowercase(),
+        }))
+    }
+
+    pub fn incoming(self, value: Incoming) -> String {
+        match value {
+            Incoming::Reg(reg) => self.reg(reg),
+            Incoming::Constant(bits) => constant(bits.into()),
+            Incoming::Undefined => "undefined".into(),
         }
     }
-}
 
-impl Display for Shown<'_, Edge> {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        match self.0.arguments.as_slice() {
-            [] => write!(f, "{}", self.0.to),
-            arguments => write!(f, "{}({})", self.0.to, self.list(arguments)),
-        }
-    }
-}
-
-impl Display for Shown<'_, Frame> {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let Frame { entry, local_bytes, scratch_bytes, .. } = self.0;
-        write!(f, "frame local:{local_bytes} scratch:{scratch_bytes}")?;
-        let pairs = [
-            ("packet", entry.packet),
-            ("queue", entry.queue),
-            ("arguments", entry.arguments),
-            ("dispatch_id", entry.dispatch_id),
-        ];
-        for (name, pair) in pairs.into_iter().filter_map(|(name, pair)| Some((name, pair?))) {
-            write!(f, " {name}:[{}]", self.list(&pair))?;
-        }
-        for (id, axis) in entry.group_ids.iter().zip(['x', 'y', 'z']) {
-            if let Some(id) = id {
-                write!(f, " group_id.{axis}:{}", self.part(id))?;
+    pub fn inst(self, inst: &Inst) -> impl Display {
+        let results = self.operands(&inst.results) + if inst.results.is_empty() { "" } else { " = " };
+        let name = inst.variable.map_or(inst.opcode.to_string(), |global| format!("address {global}"));
+        let head = format!("{results}{name} {}", self.operands(&inst.sources));
+        fmt::from_fn(move |f| {
+            f.write_str(head.trim_end())?;
+            modifiers(f, &inst.modifiers)?;
+            inst.merges_into.map_or(Ok(()), |old| write!(f, " into:{}", self.reg(old)))?;
+            match inst.order {
+                Order::Free => Ok(()),
+                Order::Reads(objects) => write!(f, " reads:{objects:#x}"),
+                Order::Writes(objects) => write!(f, " writes:{objects:#x}"),
+                Order::Pinned => f.write_str(" pinned"),
             }
+        })
+    }
+
+    fn frame(self, f: &mut Formatter, Frame { entry, local_bytes, scratch_bytes, .. }: &Frame) -> fmt::Result {
+        write!(f, "frame local:{local_bytes} scratch:{scratch_bytes}")?;
+        let pointers = [entry.packet, entry.queue, entry.arguments, entry.dispatch_id];
+        for (regs, name) in pointers.into_iter().zip(["packet", "queue", "arguments", "dispatch_id"]) {
+            regs.map_or(Ok(()), |regs| write!(f, " {name}:[{}]", self.regs(&regs)))?;
         }
-        entry.local_ids.iter().flatten().try_for_each(|ids| write!(f, " local_ids:{}", self.part(ids)))
+        for (id, axis) in entry.group_ids.into_iter().zip(['x', 'y', 'z']) {
+            id.map_or(Ok(()), |id| write!(f, " group_id.{axis}:{}", self.reg(id)))?;
+        }
+        entry.local_ids.into_iter().flatten().try_for_each(|ids| write!(f, " local_ids:{}", self.reg(ids)))?;
+        writeln!(f)
     }
 }
 
 impl Display for Selected {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let frame = Shown(&self.frame, &self.files);
-        writeln!(f, "{frame}")?;
+        let printer = Printer(&self.files);
+        printer.frame(f, &self.frame)?;
+        let label =
+            |block, values: String| if values.is_empty() { format!("{block}") } else { format!("{block}({values})") };
+        let edge = |Edge { to, arguments }: &Edge| label(*to, list(arguments.iter().map(|&it| printer.incoming(it))));
         for (block, data) in &self.blocks {
-            match data.parameters.as_slice() {
-                [] => writeln!(f, "{block}:")?,
-                parameters => writeln!(f, "{block}({}):", frame.list(parameters))?,
-            }
-            for inst in &data.insts {
-                writeln!(f, "  {}", frame.part(inst))?;
-            }
-            let edges = frame.list(data.exit.edges());
-            match &data.exit {
+            writeln!(f, "{}:", label(block, printer.regs(&data.parameters)))?;
+            data.insts.iter().try_for_each(|inst| writeln!(f, "  {}", printer.inst(inst)))?;
+            let edges = list(data.exit.edges().iter().map(edge));
+            match data.exit {
                 SelectedExit::Jump(_) => writeln!(f, "  jump {edges}")?,
-                SelectedExit::Branch(on, _) => writeln!(f, "  branch {}, {edges}", frame.part(on))?,
-                SelectedExit::UniformBranch(on, _) => writeln!(f, "  uniform_branch {}, {edges}", frame.part(on))?,
+                SelectedExit::Branch(on, _) => writeln!(f, "  branch {}, {edges}", printer.reg(on))?,
+                SelectedExit::UniformBranch(on, _) => writeln!(f, "  uniform_branch {}, {edges}", printer.reg(on))?,
                 SelectedExit::Return => writeln!(f, "  return")?,
             }
         }
@@ -167,27 +122,23 @@ impl Display for Selected {
 
 impl Display for Linear {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let frame = Shown(&self.frame, &self.files);
-        writeln!(f, "{frame}")?;
+        let printer = Printer(&self.files);
+        printer.frame(f, &self.frame)?;
         for (block, data) in &self.blocks {
-            write!(f, "{block}: ; loop depth {}", data.loop_depth)?;
-            for (index, successor) in data.logical_successors.iter().enumerate() {
-                write!(f, ",{} {successor}", if index == 0 { " lanes go to" } else { "" })?;
-            }
-            writeln!(f)?;
+            let successors = list(data.logical_successors.iter().map(ToString::to_string));
+            let lead = if successors.is_empty() { "" } else { ", lanes go to " };
+            writeln!(f, "{block}: ; loop depth {}{lead}{successors}", data.loop_depth)?;
             for phi in &data.phis {
-                let each = phi.incoming.iter().map(|(from, value)| format!("{from}: {}", frame.part(value)));
-                writeln!(f, "       {} = phi {}", frame.part(&phi.result), each.collect::<Vec<_>>().join(", "))?;
+                let inputs = phi.incoming.iter().map(|&(from, value)| format!("{from}: {}", printer.incoming(value)));
+                writeln!(f, "       {} = phi {}", printer.reg(phi.result), list(inputs))?;
             }
             for (part, insts) in [("head", &data.head), ("", &data.body), ("tail", &data.tail)] {
-                for inst in insts {
-                    writeln!(f, "  {part:4} {}", frame.part(inst))?;
-                }
+                insts.iter().try_for_each(|inst| writeln!(f, "  {part:4} {}", printer.inst(inst)))?;
             }
-            match &data.exit {
+            match data.exit {
                 LinearExit::Jump(to) => writeln!(f, "       jump {to}")?,
                 LinearExit::Branch { opcode, condition, taken, otherwise } => {
-                    let on = condition.as_ref().map(|on| format!(" {},", frame.part(on))).unwrap_or_default();
+                    let on = condition.map(|on| format!(" {},", printer.reg(on))).unwrap_or_default();
                     writeln!(f, "       {opcode}{on} {taken} else {otherwise}")?;
                 }
                 LinearExit::End => writeln!(f, "       end")?,
@@ -197,24 +148,18 @@ impl Display for Linear {
     }
 }
 
-impl Allocated {
-    pub fn text(&self, target: &Target) -> impl Display {
-        fmt::from_fn(move |f| self.write(f, target))
-    }
-
-    fn write(&self, f: &mut Formatter, target: &Target) -> fmt::Result {
-        let Frame { local_bytes, scratch_bytes, .. } = self.frame;
-        writeln!(f, "frame local:{local_bytes} scratch:{scratch_bytes} vgprs:{} sgprs:{}", self.vgprs, self.sgprs)?;
-        for (block, items) in &self.blocks {
-            writeln!(f, "{block}:")?;
-            for (item, _) in items {
-                match item {
-                    Emitted::Inst(inst) => writeln!(f, "  {}", inst.text(target))?,
-                    Emitted::Branch { opcode, to } => writeln!(f, "  {opcode} {to}")?,
-                    Emitted::Address { first, global } => writeln!(f, "  address s[{first}:{}], {global}", first + 1)?,
-                }
-            }
-        }
-        Ok(())
+impl Physical {
+    pub fn text(&self, target: &Target) -> String {
+        let line = |statement: &Statement| match statement.link {
+            Some(Link::Branch(to)) => format!("  {} {to}\n", statement.opcode()),
+            Some(Link::Address { global, .. }) => format!("  {} ; {global}\n", statement.issue.text(target)),
+            None => format!("  {}\n", statement.issue.text(target)),
+        };
+        let Physical { frame: Frame { local_bytes, scratch_bytes, .. }, vgprs, sgprs, .. } = self;
+        let mut text = format!("frame local:{local_bytes} scratch:{scratch_bytes} vgprs:{vgprs} sgprs:{sgprs}\n");
+        self.blocks
+            .iter()
+            .for_each(|(block, all)| text.extend([format!("{block}:\n")].into_iter().chain(all.iter().map(line))));
+        text
     }
 }

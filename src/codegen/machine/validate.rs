@@ -33,20 +33,19 @@ impl<'a> Definitions<'a> {
 
     fn add(&mut self, reg: Reg, point: Point) -> Verdict {
         require!(self.files.is_valid(reg), "{reg} has no file");
-        require!(self.points[reg].replace(point).is_none(), "{} is defined twice", Shown(&reg, self.files));
+        require!(self.points[reg].replace(point).is_none(), "{} is defined twice", Printer(self.files).reg(reg));
         Ok(())
     }
 
     fn add_insts<'b>(&mut self, block: Block, insts: impl Iterator<Item = &'b Inst>, target: &Target) -> Verdict {
         insts.zip(1..).try_for_each(|(inst, step)| {
-            let checked = operands::check(inst, self.files, target);
-            checked.map_err(|why| format!("`{}`: {why}", Shown(inst, self.files)))?;
+            inst.check(self.files, target).map_err(|why| format!("`{}`: {why}", Printer(self.files).inst(inst)))?;
             inst.defs().try_for_each(|reg| self.add(reg, (block, step)))
         })
     }
 
     fn reach(&self, reg: Reg, (block, step): Point, graph: &Graph, dominators: &Dominators) -> Verdict {
-        let name = Shown(&reg, self.files);
+        let name = Printer(self.files).reg(reg);
         let Some((home, defined)) = self.points[reg] else { return Err(format!("{name} is never defined")) };
         let dominates = if home == block { defined < step } else { dominators.dominates(home, block) };
         require!(graph.reaches(home) && dominates, "the definition of {name} in {home} does not dominate its use");
@@ -63,11 +62,11 @@ impl<'a> Definitions<'a> {
 
     fn passes(&self, value: Incoming, parameter: Reg) -> Verdict {
         let to = self.files[parameter];
-        let name = Shown(&parameter, self.files);
+        let name = Printer(self.files).reg(parameter);
         require!(to.follows_lanes() || to.is_scalar(), "{name} cannot be a parameter");
         let from = value.reg().map_or(Some(to), |reg| self.files.get(reg).copied());
         let agrees = from.is_some_and(|from| from == to || from.is_scalar() && to.is_scalar());
-        require!(agrees, "{} is not in the file of {name}", Shown(&value, self.files));
+        require!(agrees, "{} is not in the file of {name}", Printer(self.files).incoming(value));
         Ok(())
     }
 }
@@ -147,7 +146,7 @@ impl Linear {
         let graph_of = |reg: Reg| if self.files[reg].follows_lanes() { &logical } else { &linear };
         let reach = |reg: Reg, point: Point| {
             let (dominators, graph) = graph_of(reg);
-            require!(graph.reaches(point.0), "it uses {} outside the logical graph", Shown(&reg, &self.files));
+            require!(graph.reaches(point.0), "it uses {} outside the logical graph", Printer(&self.files).reg(reg));
             definitions.reach(reg, point, graph, dominators)
         };
         each_block("linear", &self.blocks, |block, data| {
@@ -163,7 +162,7 @@ impl Linear {
                 let mut wanted = graph_of(phi.result).1.predecessors[block].to_vec();
                 given.sort_unstable();
                 wanted.sort_unstable();
-                require!(given == wanted, "the phi of {} needs {wanted:?}", Shown(&phi.result, &self.files));
+                require!(given == wanted, "the phi of {} needs {wanted:?}", Printer(&self.files).reg(phi.result));
                 for &(from, value) in &phi.incoming {
                     definitions.passes(value, phi.result)?;
                     value.reg().map_or(Ok(()), |reg| reach(reg, (from, AT_EXIT)))?;
@@ -191,7 +190,7 @@ impl Linear {
         let is_scc = |reg: &Reg| self.files.get(*reg) == Some(&File::Scc);
         let mut held = None;
         let holds = |held, reg: Reg| {
-            require!(held == Some(reg), "SCC no longer holds {} at its use", Shown(&reg, &self.files));
+            require!(held == Some(reg), "SCC no longer holds {} at its use", Printer(&self.files).reg(reg));
             Ok(())
         };
         for inst in data.insts() {

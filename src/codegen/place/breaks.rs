@@ -18,6 +18,8 @@ struct Region {
 }
 
 /// The loop that takes in each block, if one does.
+pub(super) type Hosts = SecondaryMap<Block, Option<Loop>>;
+
 pub(super) fn hosts(
     selected: &Selected,
     graph: &Graph,
@@ -25,7 +27,7 @@ pub(super) fn hosts(
     loops: &Loops,
     end: Block,
     most_exits: usize,
-) -> SecondaryMap<Block, Option<Loop>> {
+) -> Hosts {
     let is_latch = |block: Block| graph.successors[block].iter().any(|&to| dominators.dominates(to, block));
     let mut regions: SecondaryMap<Block, Region> = SecondaryMap::new();
     let mut exits: SecondaryMap<Loop, Vec<Block>> = SecondaryMap::new();

@@ -1,9 +1,11 @@
-//! Puts the blocks in the order of the final code.
+//! Block placement: puts the blocks in the order of the final code, which partial linearisation needs to be compact in
+//! dominance and in loops.
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
-use super::{breaks, shortcut};
+use super::{BREAKS, breaks};
 use crate::base::graph::{Block, Dominators, Loops};
+use crate::base::passes::PassManager;
 use crate::codegen::machine::{File, Frame, Reg, Selected, SelectedBlock};
 
 /// The blocks in preorder of the dominator tree, except that what follows a loop hangs from its preheader. So every
@@ -11,7 +13,7 @@ use crate::codegen::machine::{File, Frame, Reg, Selected, SelectedBlock};
 /// takes in the blocks that [`breaks`] gives it.
 pub(super) struct Layout {
     pub blocks: PrimaryMap<Block, SelectedBlock>,
-    pub places: PrimaryMap<Block, BlockPosition>,
+    pub positions: PrimaryMap<Block, BlockPosition>,
     /// The last block, which is empty. Lanes that are done jump to it.
     pub end: Block,
     pub files: PrimaryMap<Reg, File>,
@@ -30,14 +32,20 @@ pub(super) struct BlockPosition {
 }
 
 impl Layout {
-    pub fn new(mut selected: Selected, most_exits: usize) -> Self {
-        let end = shortcut::join_returns(&mut selected);
-        shortcut::bypass_empty_blocks(&mut selected, end);
+    pub fn new(mut selected: Selected, most_exits: usize, manager: &mut PassManager) -> Self {
+        let end = Block::new(selected.blocks.len() - 1);
         let graph = selected.graph();
         let dominators = Dominators::new(&graph);
         let loops = Loops::new(&graph, &dominators);
 
-        let hosts = breaks::hosts(&selected, &graph, &dominators, &loops, end, most_exits);
+        let mut hosts = breaks::Hosts::new();
+        let line = |(block, host): (Block, &Option<_>)| {
+            Some(format!("{block} joins the loop of {}\n", loops.header((*host)?)))
+        };
+        let show = |hosts: &breaks::Hosts| hosts.iter().filter_map(line).collect();
+        manager.run(&BREAKS, &mut hosts, show, |(), it| {
+            *it = breaks::hosts(&selected, &graph, &dominators, &loops, end, most_exits)
+        });
 
         let mut parents = SecondaryMap::with_default(Block::ENTRY);
         let mut children: SecondaryMap<Block, Vec<Block>> = SecondaryMap::new();
@@ -58,13 +66,14 @@ impl Layout {
 
         let mut renamed = SecondaryMap::with_default(Block::ENTRY);
         order.iter().enumerate().for_each(|(index, &block)| renamed[block] = Block::new(index));
-        let (mut blocks, mut places) = (PrimaryMap::new(), PrimaryMap::<Block, BlockPosition>::new());
+        let mut blocks = PrimaryMap::new();
+        let mut positions = PrimaryMap::<Block, BlockPosition>::new();
         for &block in &order {
             let mut data = std::mem::take(&mut selected.blocks[block]);
             data.exit.edges_mut().iter_mut().for_each(|edge| edge.to = renamed[edge.to]);
             blocks.push(data);
             let header = hosts[block].or(loops.innermost(block)).map(|this| loops.header(this));
-            places.push(BlockPosition {
+            positions.push(BlockPosition {
                 parent: renamed[parents[block]],
                 last: renamed[block],
                 predecessors: graph.predecessors[block].iter().map(|&from| renamed[from]).collect(),
@@ -72,19 +81,19 @@ impl Layout {
                 loop_depth: header.map_or(0, |header| loops.depth(header)),
             });
         }
-        for block in places.keys().rev() {
-            let BlockPosition { parent, last, .. } = places[block];
-            places[parent].last = places[parent].last.max(last);
+        for block in positions.keys().rev() {
+            let BlockPosition { parent, last, .. } = positions[block];
+            positions[parent].last = positions[parent].last.max(last);
         }
-        Self { blocks, places, end: renamed[end], files: selected.files, frame: selected.frame }
+        Self { blocks, positions, end: renamed[end], files: selected.files, frame: selected.frame }
     }
 
     pub fn is_header(&self, block: Block) -> bool {
-        self.places[block].header == Some(block)
+        self.positions[block].header == Some(block)
     }
 
     pub fn subtree_holds(&self, root: Block, block: Block) -> bool {
-        (root..=self.places[root].last).contains(&block)
+        (root..=self.positions[root].last).contains(&block)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Plans the path of the wave, by Moll and Hack's partial linearisation.
+//! Plans the path of the wave, by Moll and Hack's partial control-flow linearisation (PLDI 2018).
 //!
 //! The wave visits blocks in their order. At each point some later blocks have lanes waiting, and the wave may not jump
 //! past the first of those. So a uniform branch stays a branch unless both its targets lie beyond that block.
@@ -63,7 +63,7 @@ pub(super) struct Route {
 
 /// A forward edge of the wave.
 #[derive(Clone, Copy)]
-struct Link {
+struct WaveEdge {
     from: Block,
     /// The block whose lanes exec holds, if there is one.
     exec: Option<Block>,
@@ -84,8 +84,9 @@ pub(super) fn plan(layout: &Layout) -> PrimaryMap<Block, Route> {
     layout.blocks.keys().for_each(|block| work.push(work[block.index()] + work_of(layout, block)));
     let mut carried = SecondaryMap::new();
     loop {
-        let (links, waiting, routes) = Default::default();
-        let mut planner = Planner { layout, work: &work, carried: &mut carried, settled: true, links, waiting, routes };
+        let edges = SecondaryMap::new();
+        let routes = PrimaryMap::new();
+        let mut planner = Planner { layout, work: &work, carried: &mut carried, settled: true, edges, routes };
         layout.blocks.keys().for_each(|block| planner.visit(block));
         if planner.settled {
             return planner.routes;
@@ -99,7 +100,7 @@ fn work_of(layout: &Layout, block: Block) -> u64 {
     let of_inst = |inst: &Inst| match inst.unit() {
         _ if inst.order == Order::Pinned => UNSAFE,
         // A matrix instruction writes every lane, whatever exec holds.
-        _ if inst.opcode().is_some_and(|opcode| opcode.info().is_matrix()) => UNSAFE,
+        _ if inst.info().is_matrix() => UNSAFE,
         Unit::Smem if arguments.is_some_and(|base| inst.uses().eq(base)) => WORK_OF_AN_ACCESS,
         Unit::Smem | Unit::Barrier => UNSAFE,
         Unit::Salu if inst.results.is_empty() => UNSAFE,
@@ -108,7 +109,7 @@ fn work_of(layout: &Layout, block: Block) -> u64 {
     };
     // A scalar parameter takes its value from the last predecessor that ran.
     let sets_scalars = |edge: &Edge| {
-        let is_join = edge.to > block && layout.places[edge.to].predecessors.len() > 1;
+        let is_join = edge.to > block && layout.positions[edge.to].predecessors.len() > 1;
         is_join && layout.blocks[edge.to].parameters.iter().any(|&parameter| layout.files[parameter] == File::Sgpr)
     };
     let enters_loop = |edge: &Edge| edge.to > block && layout.is_header(edge.to);
@@ -144,20 +145,19 @@ struct Planner<'a> {
     carried: &'a mut SecondaryMap<Block, Carried>,
     /// Whether no back edge has brought anything new.
     settled: bool,
-    links: SecondaryMap<Block, SmallVec<[Link; 2]>>,
-    waiting: SecondaryMap<Block, Waiting>,
+    /// The edges into each block so far, and the blocks at which lanes wait along them.
+    edges: SecondaryMap<Block, (SmallVec<[WaveEdge; 2]>, Waiting)>,
     routes: PrimaryMap<Block, Route>,
 }
 
 impl Planner<'_> {
     fn visit(&mut self, block: Block) {
-        let mut waiting = std::mem::take(&mut self.waiting[block]);
+        let (links, mut waiting) = std::mem::take(&mut self.edges[block]);
         merge(&mut waiting, &self.carried[block].waiting);
         let is_awaited = waiting.first() == Some(&block);
         waiting.retain(|other| *other != block);
 
-        let links = std::mem::take(&mut self.links[block]);
-        let parent = self.layout.places[block].parent;
+        let parent = self.layout.positions[block].parent;
         let arrival = if is_awaited { self.arrival(block, &links) } else { Arrival::Direct };
         let (lanes, has_lanes) = match arrival {
             Arrival::Direct => {
@@ -171,15 +171,15 @@ impl Planner<'_> {
         if matches!(arrival, Arrival::Rejoin | Arrival::Otherwise) {
             self.routes[parent].is_remembered = true;
         }
-        let follows = matches!(links[..], [Link { from, .. }] if from.index() + 1 == block.index()
+        let follows = matches!(links[..], [WaveEdge { from, .. }] if from.index() + 1 == block.index()
             && matches!(self.routes[from].departure, Departure::Onward(to) if to == block));
 
         let skip = Some(self.first(&waiting)).filter(|&to| !has_lanes && self.is_worth_skipping(block, to));
         if skip.is_some() {
-            self.link(Link { from: block, exec: Some(lanes), delivers: true, has_lanes: false }, &waiting, None);
+            self.link(WaveEdge { from: block, exec: Some(lanes), delivers: true, has_lanes: false }, &waiting, None);
         }
         let has_lanes = has_lanes || skip.is_some();
-        let departure = self.depart(Link { from: block, exec: Some(lanes), delivers: true, has_lanes }, &waiting);
+        let departure = self.depart(WaveEdge { from: block, exec: Some(lanes), delivers: true, has_lanes }, &waiting);
         self.routes.push(Route { arrival, skip, departure, waiting, lanes, is_remembered: false, follows, has_lanes });
     }
 
@@ -187,16 +187,16 @@ impl Planner<'_> {
         waiting.first().copied().unwrap_or(self.layout.end)
     }
 
-    fn arrival(&self, block: Block, links: &[Link]) -> Arrival {
-        let place = &self.layout.places[block];
+    fn arrival(&self, block: Block, links: &[WaveEdge]) -> Arrival {
+        let position = &self.layout.positions[block];
         let targets = |index| self.layout.blocks[Block::new(index)].exit.edges().iter().map(|edge| edge.to);
-        if (place.parent.index()..block.index()).rev().flat_map(targets).all(|to| to <= block) {
+        if (position.parent.index()..block.index()).rev().flat_map(targets).all(|to| to <= block) {
             return Arrival::Rejoin;
         }
-        if let Departure::Onward(other) = self.routes[place.parent].departure
-            && place.predecessors == [place.parent]
+        if let Departure::Onward(other) = self.routes[position.parent].departure
+            && position.predecessors == [position.parent]
             && other != block
-            && self.layout.places[other].predecessors == [place.parent]
+            && self.layout.positions[other].predecessors == [position.parent]
             && links.iter().all(|link| link.exec == Some(other))
         {
             return Arrival::Otherwise;
@@ -206,11 +206,11 @@ impl Planner<'_> {
 
     fn is_worth_skipping(&self, block: Block, to: Block) -> bool {
         let work_until = |end: usize| self.work[end] - self.work[block.index()];
-        let place = &self.layout.places[block];
-        let leaves_loop = place.header.is_some_and(|header| !self.layout.subtree_holds(header, to));
-        let (work, worth) = match place.header {
+        let position = &self.layout.positions[block];
+        let leaves_loop = position.header.is_some_and(|header| !self.layout.subtree_holds(header, to));
+        let (work, worth) = match position.header {
             Some(header) if leaves_loop => {
-                (work_until(self.layout.places[header].last.index() + 1), WORK_WORTH_A_SKIP_IN_LOOP)
+                (work_until(self.layout.positions[header].last.index() + 1), WORK_WORTH_A_SKIP_IN_LOOP)
             }
             _ => (work_until(to.index()), WORK_WORTH_A_SKIP),
         };
@@ -221,18 +221,18 @@ impl Planner<'_> {
     }
 
     /// Sends the wave on, with the lanes of exec bound for `goal`, and gives the block that it comes to.
-    fn link(&mut self, mut link: Link, waiting: &Waiting, goal: Option<Block>) -> Block {
+    fn link(&mut self, mut link: WaveEdge, waiting: &Waiting, goal: Option<Block>) -> Block {
         let to = self.first(waiting).min(goal.unwrap_or(self.layout.end));
         link.delivers &= goal.is_none_or(|goal| goal == to);
-        self.links[to].push(link);
+        self.edges[to].0.push(link);
         let deferred = goal.filter(|&goal| goal != to && goal != self.layout.end);
-        merge(&mut self.waiting[to], waiting);
-        deferred.into_iter().for_each(|block| insert(&mut self.waiting[to], block));
+        merge(&mut self.edges[to].1, waiting);
+        deferred.into_iter().for_each(|block| insert(&mut self.edges[to].1, block));
         to
     }
 
     /// Sends the wave along an edge that all of its lanes take.
-    fn follow(&mut self, link: Link, waiting: &Waiting, to: Block) -> Block {
+    fn follow(&mut self, link: WaveEdge, waiting: &Waiting, to: Block) -> Block {
         if to > link.from {
             return self.link(link, waiting, Some(to));
         }
@@ -244,9 +244,9 @@ impl Planner<'_> {
         to
     }
 
-    fn depart(&mut self, link: Link, waiting: &Waiting) -> Departure {
+    fn depart(&mut self, link: WaveEdge, waiting: &Waiting) -> Departure {
         let block = link.from;
-        let narrowed = Link { exec: None, has_lanes: false, ..link };
+        let narrowed = WaveEdge { exec: None, has_lanes: false, ..link };
         match *self.layout.blocks[block].exit.edges() {
             [] => Departure::Onward(block),
             [Edge { to, .. }] if to > block || link.has_lanes => Departure::Onward(self.follow(link, waiting, to)),

@@ -1,4 +1,4 @@
-//! Which registers are live at the end of each block's body.
+//! Liveness analysis for the scheduler: which registers are live at the end of each block's body.
 
 use std::ops::Range;
 

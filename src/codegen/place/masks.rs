@@ -3,13 +3,13 @@
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use crate::base::graph::Block;
-use crate::codegen::machine::{Action, File, Incoming, Inst, Operand, Reg};
-use crate::isa::{self, Opcode, Unit};
+use crate::codegen::machine::{File, Incoming, Inst, Operand, Reg};
+use crate::isa::{self, Opcode};
 
 const ALL_LANES: u32 = u32::MAX;
 
 /// What is known of the registers, in the blocks that have been lowered.
-pub(super) struct Facts {
+pub(super) struct MaskInfo {
     /// Whether the target has comparisons that write exec alone.
     pub compares_into_exec: bool,
     pub files: PrimaryMap<Reg, File>,
@@ -25,17 +25,9 @@ pub(super) struct Condition {
     pub holds: bool,
 }
 
-impl std::ops::Not for Condition {
-    type Output = Self;
-
-    fn not(self) -> Self {
-        Self { holds: !self.holds, ..self }
-    }
-}
-
 /// Writes the end of one block. Instructions that it makes needless stay, as dead code.
-pub(super) struct Ending<'a> {
-    pub facts: &'a mut Facts,
+pub(super) struct BlockEnd<'a> {
+    pub info: &'a mut MaskInfo,
     /// The block that names the lanes of exec.
     lanes: Block,
     pub body: Vec<Inst>,
@@ -47,37 +39,22 @@ fn is_all_lanes(operand: &Operand) -> bool {
         || *operand == Operand::EXEC
 }
 
-fn is_comparison(inst: &Inst) -> bool {
-    inst.unit() == Unit::Valu && inst.opcode().is_some_and(|opcode| opcode.name().starts_with("v_cmp_"))
-}
-
-/// The comparison that is true where this one is false.
-fn inverse(opcode: Opcode) -> Option<Opcode> {
-    const INTEGER: [(&str, &str); 3] = [("eq", "ne"), ("lt", "ge"), ("le", "gt")];
-    const FLOAT: [(&str, &str); 7] =
-        [("eq", "neq"), ("lt", "nlt"), ("le", "nle"), ("gt", "ngt"), ("ge", "nge"), ("lg", "nlg"), ("o", "u")];
-    let (test, kind) = opcode.name().strip_prefix("v_cmp_")?.split_once('_')?;
-    let pairs = if kind.starts_with('f') { &FLOAT[..] } else { &INTEGER[..] };
-    let (_, other) = pairs.iter().flat_map(|&(a, b)| [(a, b), (b, a)]).find(|&(this, _)| this == test)?;
-    Opcode::by_name(&format!("v_cmp_{other}_{kind}"))
-}
-
-impl<'a> Ending<'a> {
-    pub fn new(facts: &'a mut Facts, lanes: Block, body: Vec<Inst>) -> Self {
-        let this = Self { facts, lanes, body: Vec::new(), tail: Vec::new() };
+impl<'a> BlockEnd<'a> {
+    pub fn new(info: &'a mut MaskInfo, lanes: Block, body: Vec<Inst>) -> Self {
+        let this = Self { info, lanes, body: Vec::new(), tail: Vec::new() };
         for inst in &body {
             let bounded = |index: usize| this.is_bounded(&inst.sources[index]);
-            let is_bounded = match inst.opcode() {
-                Some(Opcode::S_AND_B32) => bounded(0) || bounded(1),
-                Some(Opcode::S_OR_B32 | Opcode::S_XOR_B32 | Opcode::S_CSELECT_B32) => bounded(0) && bounded(1),
-                Some(Opcode::S_AND_NOT1_B32 | Opcode::S_MOV_B32) => bounded(0),
+            let is_bounded = match inst.opcode {
+                Opcode::S_AND_B32 => bounded(0) || bounded(1),
+                Opcode::S_OR_B32 | Opcode::S_XOR_B32 | Opcode::S_CSELECT_B32 => bounded(0) && bounded(1),
+                Opcode::S_AND_NOT1_B32 | Opcode::S_MOV_B32 => bounded(0),
                 _ => {
-                    inst.defs().next().is_some_and(|result| this.facts.files[result] == File::Mask)
-                        && is_comparison(inst)
+                    inst.opcode.is_vector_comparison()
+                        && inst.defs().any(|result| this.info.files[result] == File::Mask)
                 }
             };
             if let Some(result) = inst.defs().next().filter(|_| is_bounded) {
-                this.facts.bounds[result] = Some(lanes);
+                this.info.bounds[result] = Some(lanes);
             }
         }
         Self { body, ..this }
@@ -86,7 +63,7 @@ impl<'a> Ending<'a> {
     /// Whether a mask has no bit set outside exec.
     fn is_bounded(&self, mask: &Operand) -> bool {
         match mask.regs() {
-            [reg] => self.facts.bounds[*reg] == Some(self.lanes),
+            [reg] => self.info.bounds[*reg] == Some(self.lanes),
             _ => *mask == Operand::EXEC || *mask == Operand::constant(0),
         }
     }
@@ -94,36 +71,36 @@ impl<'a> Ending<'a> {
     /// The instruction of this block that computes a mask for one user alone.
     fn private_definition(&self, mask: Reg) -> Option<&Inst> {
         let defines = |inst: &&Inst| inst.defs().next() == Some(mask);
-        (self.facts.uses[mask] == 1).then(|| self.body.iter().rfind(defines)).flatten()
+        (self.info.uses[mask] == 1).then(|| self.body.iter().rfind(defines)).flatten()
     }
 
     /// The comparison that gives a condition's lanes, if it can move to the end of the block and take the place of the
     /// mask's own.
-    fn comparison(&self, condition: Condition) -> Option<(Opcode, Inst)> {
-        let inst = self.private_definition(condition.mask).filter(|inst| is_comparison(inst))?;
+    fn comparison(&self, condition: Condition) -> Option<Inst> {
+        let inst = self.private_definition(condition.mask).filter(|inst| inst.opcode.is_vector_comparison())?;
         let reads_exec = inst.modifiers.dpp.is_some() || inst.sources.contains(&Operand::EXEC);
-        let opcode = if condition.holds { inst.opcode() } else { inverse(inst.opcode()?) };
-        Some((opcode.filter(|_| !reads_exec)?, inst.clone()))
+        let opcode = if condition.holds { Some(inst.opcode) } else { inst.opcode.inverse_comparison() };
+        Some(Inst { opcode: opcode.filter(|_| !reads_exec)?, ..inst.clone() })
     }
 
     fn compute(&mut self, opcode: Opcode, a: impl Into<Operand>, b: impl Into<Operand>) -> Reg {
-        let result = self.facts.files.push(File::Mask);
+        let result = self.info.files.push(File::Mask);
         self.tail.push(Inst::new(opcode, [result.into(), Operand::NULL], [a.into(), b.into()]));
         result
     }
 
     /// The lanes of exec if a scalar condition holds, and otherwise none.
     pub fn spread(&mut self, condition: Reg) -> Reg {
-        let mask = self.facts.files.push(File::Mask);
+        let mask = self.info.files.push(File::Mask);
         let sources = [Operand::EXEC, Operand::constant(0), condition.into()];
         self.body.push(Inst::new(Opcode::S_CSELECT_B32, [mask.into()], sources));
-        self.facts.bounds[mask] = Some(self.lanes);
+        self.info.bounds[mask] = Some(self.lanes);
         mask
     }
 
     /// Whether a mask is true in any active lane, in SCC.
     pub fn any(&mut self, mask: Reg) -> Reg {
-        let result = self.facts.files.push(File::Scc);
+        let result = self.info.files.push(File::Scc);
         self.tail.push(Inst::new(Opcode::S_AND_B32, [Operand::NULL, result.into()], [mask.into(), Operand::EXEC]));
         result
     }
@@ -133,15 +110,15 @@ impl<'a> Ending<'a> {
         if condition.holds && self.is_bounded(&condition.mask.into()) {
             return condition.mask;
         }
-        let mask = if let Some((opcode, inst)) = self.comparison(condition) {
-            let mask = self.facts.files.push(File::Mask);
-            self.body.push(Inst { action: Action::Real(opcode), results: smallvec::smallvec![mask.into()], ..inst });
+        let mask = if let Some(inst) = self.comparison(condition) {
+            let mask = self.info.files.push(File::Mask);
+            self.body.push(Inst { results: smallvec::smallvec![mask.into()], ..inst });
             mask
         } else {
             let opcode = if condition.holds { Opcode::S_AND_B32 } else { Opcode::S_AND_NOT1_B32 };
             self.compute(opcode, Operand::EXEC, condition.mask)
         };
-        self.facts.bounds[mask] = Some(self.lanes);
+        self.info.bounds[mask] = Some(self.lanes);
         mask
     }
 
@@ -180,7 +157,7 @@ impl<'a> Ending<'a> {
     /// The conditions that hold together just where this one does, if its mask is computed from them for no other use.
     fn conjuncts(&self, condition: Condition) -> Option<Vec<Condition>> {
         let inst = self.private_definition(condition.mask)?;
-        let signs: &[bool] = match (inst.opcode()?, condition.holds) {
+        let signs: &[bool] = match (inst.opcode, condition.holds) {
             (Opcode::S_NOT_B32, holds) => &[!holds],
             (Opcode::S_XOR_B32, holds) if inst.sources.iter().any(is_all_lanes) => &[!holds, !holds],
             (Opcode::S_AND_NOT1_B32, false) if is_all_lanes(&inst.sources[0]) => &[true, true],
@@ -194,7 +171,7 @@ impl<'a> Ending<'a> {
         for (source, &holds) in inst.sources.iter().zip(signs) {
             match source.regs() {
                 &[mask] => parts.push(Condition { mask, holds }),
-                _ if is_all_lanes(source) && (holds || inst.opcode() == Some(Opcode::S_XOR_B32)) => {}
+                _ if is_all_lanes(source) && (holds || inst.opcode == Opcode::S_XOR_B32) => {}
                 _ => return None,
             }
         }
@@ -212,7 +189,7 @@ impl<'a> Ending<'a> {
             steps += 1;
             if let Some(parts) = self.conjuncts(part).filter(|_| steps < MOST_PARTS) {
                 open.extend(parts.into_iter().rev());
-            } else if let Some(comparison) = self.comparison(part).filter(|_| self.facts.compares_into_exec) {
+            } else if let Some(comparison) = self.comparison(part).filter(|_| self.info.compares_into_exec) {
                 comparisons.push(comparison);
             } else if let Some(save) = save.take() {
                 let opcode = if part.holds { Opcode::S_AND_SAVEEXEC_B32 } else { Opcode::S_AND_NOT0_SAVEEXEC_B32 };
@@ -223,10 +200,9 @@ impl<'a> Ending<'a> {
             }
         }
         self.tail.extend(save.map(copy_of_exec));
-        for (opcode, inst) in comparisons {
-            let name = opcode.name().replacen("v_cmp_", "v_cmpx_", 1);
-            let opcode = Opcode::by_name(&name).expect("each comparison has a form that writes exec");
-            self.tail.push(Inst { action: Action::Real(opcode), results: smallvec::smallvec![], ..inst });
+        for inst in comparisons {
+            let opcode = inst.opcode.writing_exec().expect("each comparison has a form that writes exec");
+            self.tail.push(Inst { opcode, results: smallvec::smallvec![], ..inst });
         }
     }
 }

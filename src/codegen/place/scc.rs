@@ -1,12 +1,13 @@
-//! Fits every scalar condition into the one SCC: a condition that is no longer there at a use is computed again.
+//! Fits every scalar condition into the one SCC: a condition that is no longer there at a use is rematerialised.
 
 use cranelift_entity::PrimaryMap;
 
+use super::Job;
 use crate::base::collections::Map;
 use crate::codegen::machine::{File, Inst, Linear, LinearExit, Operand, Reg};
 use crate::isa::Opcode;
 
-pub(super) fn legalise(linear: &mut Linear) {
+pub(super) fn legalise(Job { linear, .. }: &mut Job) {
     let mut recipes = find_lost(linear);
     if recipes.is_empty() {
         return;

@@ -6,10 +6,11 @@
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 
-use crate::codegen::machine::{Action, File, Incoming, Inst, Linear, Operand, Phi, Reg, on_masks};
+use super::Job;
+use crate::codegen::machine::{File, Incoming, Inst, Linear, Operand, Phi, Reg};
 use crate::isa::{self, Data, Kind, Target};
 
-pub(super) fn widen(linear: &mut Linear, target: &Target) {
+pub(super) fn widen(&mut Job { ref mut linear, target, .. }: &mut Job) {
     if target.wave_size == 32 {
         return;
     }
@@ -24,15 +25,13 @@ pub(super) fn widen(linear: &mut Linear, target: &Target) {
             Some(Phi { result, incoming: phi.incoming.iter().map(|&(from, value)| (from, high(value))).collect() })
         };
         data.phis.extend(data.phis.iter().filter_map(high_phi).collect::<Vec<_>>());
-        for inst in data.head.iter_mut().chain(&mut data.body).chain(&mut data.tail) {
-            let Some(mut opcode) = inst.opcode() else { continue };
+        for inst in data.insts_mut() {
             let is_logic = is_logic(inst, target)
                 && (handles_lanes(inst, files) || inst.defs().next().is_some_and(|reg| masks.contains(reg)));
             if is_logic {
-                opcode = on_masks(opcode, target);
-                inst.action = Action::Real(opcode);
+                inst.opcode = target.on_masks(inst.opcode);
             }
-            let info = opcode.info();
+            let info = inst.info();
             let operands = inst.results.iter_mut().zip(&info.results).chain(inst.sources.iter_mut().zip(&info.sources));
             for (operand, _) in operands.filter(|(_, kind)| kind.dwords_on(target) == 2) {
                 match operand {
@@ -47,7 +46,7 @@ pub(super) fn widen(linear: &mut Linear, target: &Target) {
 
 /// Whether it has a wider form, in case its operands are masks.
 fn is_logic(inst: &Inst, target: &Target) -> bool {
-    inst.opcode().is_some_and(|opcode| on_masks(opcode, target) != opcode)
+    target.on_masks(inst.opcode) != inst.opcode
 }
 
 fn handles_lanes(inst: &Inst, files: &PrimaryMap<Reg, File>) -> bool {
@@ -62,10 +61,10 @@ fn find_masks(linear: &Linear, target: &Target) -> EntitySet<Reg> {
     let mut inputs: SecondaryMap<Reg, SmallVec<[Reg; 2]>> = SecondaryMap::new();
     for data in linear.blocks.values() {
         for phi in data.phis.iter().filter(|phi| files[phi.result].is_scalar()) {
-            inputs[phi.result].extend(phi.incoming.iter().filter_map(|(_, value)| value.reg()));
+            inputs[phi.result].extend(phi.uses());
         }
-        for (inst, opcode) in data.insts().filter_map(|inst| Some((inst, inst.opcode()?))) {
-            let info = on_masks(opcode, target).info();
+        for inst in data.insts() {
+            let info = target.on_masks(inst.opcode).info();
             let is_pair = |kind: &Kind| kind.data == Data::Mask || kind.dwords == 2;
             let alone = |(operand, kind): (&Operand, &Kind)| match *operand.regs() {
                 [reg] if is_pair(kind) && files[reg].is_scalar() => Some(reg),

@@ -7,25 +7,44 @@ use std::cmp::Reverse;
 
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 
+use super::{Job, Liveness};
 use crate::base::collections::Map;
 use crate::base::graph::Block;
 use crate::codegen::machine::{File, Incoming, Inst, Linear, Operand, Order, Origin, Reg};
 use crate::isa::{Direction, Opcode, Role, Unit};
 
-fn is_matrix(inst: &Inst) -> bool {
-    inst.opcode().is_some_and(|opcode| opcode.info().is_matrix())
+/// Moves as many webs as leave the VGPRs their room, and assigns their registers. They are never spilled.
+pub(super) fn promote(job: &mut Job) {
+    /// The VGPRs that are left for the gaps between tuples, and for the other classes.
+    const MARGIN: u32 = 8;
+    let target = job.context.target;
+    let mut webs = if target.agprs > 0 { webs(job.linear) } else { Vec::new() };
+    while !webs.is_empty() {
+        let before = job.linear.clone();
+        move_webs(job.linear, &webs);
+        let vector = job.code(File::Vgpr);
+        let pressure = Liveness::new(&vector).pressure(&vector).into_iter().max().unwrap_or(0);
+        let room = job.file_cap.saturating_sub((pressure + MARGIN).min(target.vgprs)).min(target.agprs);
+        let assignment = job.assign(File::Agpr, u32::MAX, pressure).expect("it has no cap");
+        if assignment.registers() <= room {
+            job.accumulators = Some(assignment);
+            break;
+        }
+        *job.linear = before;
+        webs.truncate(webs.len() * room as usize / assignment.registers() as usize);
+    }
 }
 
 /// The direction of an access that could have its data in either file.
 fn plain_access(inst: &Inst) -> Option<Direction> {
-    let access = inst.opcode()?.info().access.filter(|access| access.half.is_none() && access.bytes > 0)?;
+    let access = inst.info().access.filter(|access| access.half.is_none() && access.bytes > 0)?;
     (inst.unit() != Unit::Smem && inst.order != Order::Pinned).then_some(access.direction)
 }
 
 /// Whether a source is to be in AGPRs, if the values that `moves` are.
 fn stays(inst: &Inst, index: usize, moves: &impl Fn(Reg) -> bool) -> bool {
     let all = |sources: &[Operand]| sources.iter().flat_map(Operand::regs).all(|&reg| moves(reg));
-    if is_matrix(inst) {
+    if inst.info().is_matrix() {
         return all(if index == Role::Sum as usize { &inst.results } else { &inst.sources[index..=index] });
     }
     let data = match inst.unit() {
@@ -36,7 +55,7 @@ fn stays(inst: &Inst, index: usize, moves: &impl Fn(Reg) -> bool) -> bool {
     plain_access(inst) == Some(Direction::Store) && data.contains(&index) && all(&inst.sources[data])
 }
 
-/// A forest of disjoint sets, which has only the values that can lie in either file.
+/// A union-find forest, which has only the values that can lie in either file.
 #[derive(Default)]
 struct Webs(SecondaryMap<Reg, Option<Reg>>);
 
@@ -57,18 +76,17 @@ impl Webs {
 
     fn new(linear: &Linear) -> Self {
         let mut webs = Self::default();
-        let phis = || linear.blocks.values().flat_map(|block| &block.phis);
         let insts = || linear.blocks.values().flat_map(|block| &block.body);
-        for phi in phis().filter(|phi| linear.files[phi.result] == File::Vgpr) {
+        for phi in linear.phis().filter(|phi| linear.files[phi.result] == File::Vgpr) {
             webs.0[phi.result] = Some(phi.result);
         }
-        for inst in insts().filter(|inst| is_matrix(inst) || plain_access(inst) == Some(Direction::Load)) {
+        for inst in insts().filter(|inst| inst.info().is_matrix() || plain_access(inst) == Some(Direction::Load)) {
             inst.defs().for_each(|reg| webs.0[reg] = inst.defs().next());
         }
-        for phi in phis() {
-            phi.incoming.iter().filter_map(|(_, input)| input.reg()).for_each(|input| webs.join(phi.result, input));
+        for phi in linear.phis() {
+            phi.uses().for_each(|input| webs.join(phi.result, input));
         }
-        for inst in insts().filter(|inst| is_matrix(inst)) {
+        for inst in insts().filter(|inst| inst.info().is_matrix()) {
             inst.sources[Role::Sum as usize].regs().iter().for_each(|&sum| webs.join(inst.results[0].regs()[0], sum));
         }
         webs
@@ -77,18 +95,18 @@ impl Webs {
 
 /// The webs that are worth moving, from the most deeply nested on. One is not if it would need a copy in as many loops
 /// as its innermost matrix instruction lies in.
-pub fn webs(linear: &Linear) -> Vec<Vec<Reg>> {
+fn webs(linear: &Linear) -> Vec<Vec<Reg>> {
     let insts = || linear.blocks.values().flat_map(|block| block.insts().map(|inst| (inst, block.loop_depth)));
-    if !insts().any(|(inst, _)| is_matrix(inst)) {
+    if !insts().any(|(inst, _)| inst.info().is_matrix()) {
         return Vec::new();
     }
     let webs = Webs::new(linear);
-    let (mut multiplied, mut copied): (SecondaryMap<Reg, Option<u32>>, SecondaryMap<Reg, Option<u32>>) =
-        Default::default();
+    let mut multiplied = SecondaryMap::new();
+    let mut copied = SecondaryMap::new();
     let note = |depths: &mut SecondaryMap<Reg, Option<u32>>, reg: Reg, depth: u32| {
         webs.root(reg).into_iter().for_each(|root| depths[root] = depths[root].max(Some(depth)));
     };
-    for (inst, depth) in insts().filter(|(inst, _)| is_matrix(inst)) {
+    for (inst, depth) in insts().filter(|(inst, _)| inst.info().is_matrix()) {
         note(&mut multiplied, inst.results[0].regs()[0], depth);
     }
     let moves = |reg: Reg| webs.root(reg).is_some_and(|root| multiplied[root].is_some());
@@ -101,7 +119,7 @@ pub fn webs(linear: &Linear) -> Vec<Vec<Reg>> {
         }
         inst.merges_into.into_iter().for_each(|reg| note(&mut copied, reg, depth));
     }
-    for phi in linear.blocks.values().flat_map(|block| &block.phis) {
+    for phi in linear.phis() {
         for &(from, _) in phi.incoming.iter().filter(|(_, input)| input.reg().is_some_and(|reg| !moves(reg))) {
             note(&mut copied, phi.result, linear.blocks[from].loop_depth);
         }
@@ -113,7 +131,7 @@ pub fn webs(linear: &Linear) -> Vec<Vec<Reg>> {
 }
 
 /// Puts the values of these webs in AGPRs.
-pub fn accumulate(linear: &mut Linear, webs: &[Vec<Reg>]) {
+fn move_webs(linear: &mut Linear, webs: &[Vec<Reg>]) {
     let Linear { blocks, files, .. } = linear;
     let mut moved = EntitySet::new();
     moved.extend(webs.iter().flatten().copied());

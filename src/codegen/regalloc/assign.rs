@@ -1,206 +1,168 @@
-//! Allocates one class of registers: tries ever more careful plans, and spills, until the result fits.
+//! Assigns one class of registers. It runs the passes with ever more careful plans, and spills, until the result fits.
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 
-use super::banks::separate_banks;
-use super::coalesce::{GroupId, Groups, Zeal, coalesce};
-use super::code::{Class, Code, Home, Purpose, Value, operands};
-use super::colour::{Colouring, Location, colour};
-use super::isolate::isolate;
-use super::liveness::Liveness;
-use super::redundant::drop_redundant;
-use super::spill::spill;
-use super::vopd::VopdPair;
+use super::{
+    Bundle, BundleId, Coalescing, Code, File, Home, Job, Liveness, Location, Purpose, RegisterMatrix, Step, Value,
+    Vopd, banks, coalesce, colour, isolate, redundant, spill,
+};
 use crate::Result;
 use crate::base::error::refuse;
-use crate::base::graph;
-use crate::codegen::machine::Linear;
+use crate::base::passes::Pass;
 use crate::isa::{Data, Kind, Target, is_inline_constant};
 
-/// A class's code with all its copies, and the location of each value.
+/// One class's code, with its copies, its bundles and their registers as far as the passes have come.
 pub struct Assignment<'a> {
     pub code: Code<'a>,
-    pub locations: SecondaryMap<Value, Location>,
-    /// How many registers and slots it takes. Where a vector copy goes from a slot or a constant to a slot, the last
-    /// register is kept for it to pass through.
-    pub registers: u32,
+    pub plan: Plan,
+    pub bundles: PrimaryMap<BundleId, Bundle>,
+    /// The bundle and column of each value that takes room.
+    pub members: SecondaryMap<Value, Option<(BundleId, u16)>>,
+    pub matrix: RegisterMatrix,
     pub slots: u32,
-    /// How many values the program itself defines, and how many of them lie where regalloc2 put them.
-    pub own_values: u32,
-    pub by_regalloc2: u32,
+    /// How many values the program itself has. Those of copies follow them.
+    own_values: usize,
 }
 
-/// Whether tuples are shared, and which copies are removed.
-type Plan = (bool, Zeal);
-const PLANS: [Plan; 3] = [(true, Zeal::Accumulators), (false, Zeal::Copies), (false, Zeal::Narrow)];
-
-pub struct Assigner<'a> {
-    pub linear: &'a Linear,
-    pub pairs: &'a [VopdPair],
-    pub target: &'a Target,
-    pub context: regalloc2::Ctx,
-}
-
-/// What one class may take.
+/// What the passes go by in one attempt.
 #[derive(Clone, Copy)]
-struct Budget {
-    class: Class,
+pub struct Plan {
+    /// The most registers that the class may take, and how many of the same file other classes take.
     cap: u32,
-    /// The registers of the same file that other classes take.
     reserved: u32,
+    /// The count of live values that the spiller keeps to, if it runs.
+    pub limit: Option<u32>,
+    /// Whether equal tuples are gathered once, and outside the loops that they do not change in. That saves copies and
+    /// may cost registers.
+    pub shares_tuples: bool,
+    pub coalescing: Coalescing,
+    /// First fit alone packs a little more tightly.
+    pub uses_regalloc2: bool,
 }
 
-impl Budget {
-    /// The most registers that let as many waves run as these do. Fewer are worth no copy and no pair.
-    fn step(self, registers: u32, target: &Target) -> u32 {
-        let most = match self.class {
-            Class::Vector | Class::Accumulator => {
-                target.vector_registers_for(target.waves_with(registers + self.reserved)).saturating_sub(self.reserved)
-            }
-            Class::Scalar | Class::WholeWave => self.cap,
-        };
-        most.min(self.cap).max(registers)
-    }
+/// What all attempts share.
+pub struct Context<'a> {
+    pub target: &'a Target,
+    pub validate: bool,
+    pub vopds: Vec<Vopd>,
+    pub regalloc2: regalloc2::Ctx,
 }
 
-impl Assigner<'_> {
+pub const PASSES: [Pass<fn(&mut Assignment, &mut Context)>; 6] = [
+    Pass::required("spill", "Brings register pressure under the limit", spill::spill),
+    Pass::required("isolate", "Puts copies around each tuple, tied operand and phi", isolate::isolate),
+    Pass::from_level(0, "coalesce", "Lets both sides of a copy share a register", |it, _| {
+        coalesce(it, it.plan.coalescing)
+    }),
+    Pass::required("colour", "Gives each bundle its registers", colour::colour),
+    Pass::from_level(0, "vopd-banks", "Moves bundles to the banks that VOPD needs", banks::separate),
+    Pass::from_level(0, "redundant-copies", "Drops copies of what a register already holds", redundant::eliminate),
+];
+
+impl<'a> Job<'a> {
     /// Uses at most `cap` registers, beside `reserved` others of the same file.
-    pub fn assign<'a>(&mut self, code: Code<'a>, cap: u32, reserved: u32) -> Result<Assignment<'a>> {
-        let liveness = Liveness::new(&code);
-        let pressure = liveness.pressure(&code).into_iter().max().unwrap_or(0);
-        let budget = Budget { class: code.class, cap, reserved };
-        let target = self.target;
-        let own_values = code.values.len();
+    pub fn assign(&mut self, class: File, cap: u32, reserved: u32) -> Result<Assignment<'a>> {
+        let target = self.context.target;
+        let code = self.code(class);
+        let pressure = Liveness::new(&code).pressure(&code).into_iter().max().unwrap_or(0);
+        let coalescing = Coalescing::Accumulators;
+        let tight = Plan { cap, reserved, limit: None, shares_tuples: false, coalescing, uses_regalloc2: false };
         let mut limit = cap.saturating_sub(2);
         if pressure <= cap {
-            let mut best = self.attempt(code.clone(), PLANS[0], budget, own_values)?;
-            for plan in &PLANS[1..] {
-                if best.registers > budget.step(pressure, target) {
-                    let other = self.attempt(code.clone(), *plan, budget, own_values)?;
-                    if budget.step(other.registers, target) < budget.step(best.registers, target) {
-                        best = other;
-                    }
+            let mut best = self.attempt(&code, Plan { shares_tuples: true, uses_regalloc2: true, ..tight });
+            for (shares_tuples, coalescing) in
+                [(true, coalescing), (false, Coalescing::Copies), (false, Coalescing::Narrow)]
+            {
+                if best.registers() > best.round_up(pressure, target) {
+                    let other = self.attempt(&code, Plan { shares_tuples, coalescing, ..tight });
+                    best = std::cmp::min_by_key(best, other, |it| it.round_up(it.registers(), target));
                 }
             }
-            if best.registers <= cap {
+            if best.registers() <= cap {
                 return Ok(best);
             }
             limit = limit.min(pressure.saturating_sub(2));
         }
         // Tuples leave gaps that the count of live values does not show.
         for round in 0.. {
-            let zeal = match round {
-                _ if limit == 0 => Zeal::Ties,
-                0..3 => Zeal::Accumulators,
-                _ => Zeal::Narrow,
+            let coalescing = match round {
+                _ if limit == 0 => Coalescing::Ties,
+                0..3 => Coalescing::Accumulators,
+                _ => Coalescing::Narrow,
             };
-            let result = self.attempt(spill(&code, &liveness, limit), (false, zeal), budget, own_values)?;
-            if result.registers <= cap {
+            let result = self.attempt(&code, Plan { limit: Some(limit), coalescing, ..tight });
+            if result.registers() <= cap {
                 return Ok(result);
             } else if limit == 0 {
                 break;
             }
-            limit = limit.saturating_sub((result.registers - cap).clamp(1 << round, 8 << round));
+            limit = limit.saturating_sub((result.registers() - cap).clamp(1 << round, 8 << round));
         }
-        let file = if code.class == Class::Scalar { "SGPRs" } else { "VGPRs" };
+        let file = if class == File::Sgpr { "SGPRs" } else { "VGPRs" };
         refuse!("the kernel does not fit in {} {file}, even with every value spilled", cap + reserved)
     }
 
-    fn attempt<'a>(
-        &mut self,
-        mut code: Code<'a>,
-        plan: Plan,
-        budget: Budget,
-        own_values: usize,
-    ) -> Result<Assignment<'a>> {
-        let (share, zeal) = plan;
-        isolate(&mut code, share);
-        let liveness = Liveness::new(&code);
-        let groups = coalesce(&code, &liveness, zeal);
-        let mut colouring = colour(&groups, liveness.points(), &self.vcc_gains(&code, &groups), &mut self.context)?;
-        if code.class == Class::Vector {
-            let spare = u32::from(colouring.slots > 0);
-            let most = budget.step(u32::from(colouring.registers) + spare, self.target) - spare;
-            separate_banks(self.pairs, &code, &groups, &mut colouring, most as u16, self.target);
+    fn attempt(&mut self, code: &Code<'a>, plan: Plan) -> Assignment<'a> {
+        let mut it = Assignment {
+            code: code.clone(),
+            plan,
+            bundles: PrimaryMap::new(),
+            members: SecondaryMap::new(),
+            matrix: RegisterMatrix::default(),
+            slots: 0,
+            own_values: code.values.len(),
+        };
+        for pass in &PASSES {
+            self.manager.run(pass, &mut it, |it| it.text(self.linear), |run, it| run(it, &mut self.context));
         }
-        Ok(Assignment::new(code, &groups, &colouring, own_values))
-    }
-
-    /// A mask in VCC allows the short forms of the instructions that write and read it.
-    fn vcc_gains(&self, code: &Code, groups: &Groups) -> SecondaryMap<GroupId, u32> {
-        let mut gains: SecondaryMap<GroupId, u32> = SecondaryMap::new();
-        for (block, data) in code.blocks.iter().filter(|_| code.class == Class::Scalar) {
-            for step in data.steps.iter().filter(|step| step.purpose == Purpose::Instruction) {
-                let inst = instruction(self.linear, block, step.at);
-                let Some(opcode) = inst.opcode().filter(|&opcode| self.target.has_short_form(opcode)) else { continue };
-                let results =
-                    operands(&step.defs).map(|it| (it, opcode.info().results.get(usize::from(it[0].operand))));
-                let sources =
-                    operands(&step.uses).map(|it| (it, opcode.info().sources.get(usize::from(it[0].operand))));
-                for (mask, _) in results.chain(sources).filter(|(_, kind)| kind.is_some_and(|it| it.data == Data::Mask))
-                {
-                    let Some((group, _)) = groups.members[mask[0].value] else { continue };
-                    if usize::from(groups.groups[group].width) == mask.len() {
-                        gains[group] = gains[group].saturating_add(data.weight());
-                    }
-                }
-            }
+        // A vector copy from a slot or a constant to a slot passes through a last register, and a cycle through a last slot.
+        let fills_slot = |step: &Step| it.moves(step).any(|(to, _)| matches!(to, Location::Slot(_)));
+        let is_indirect = |step: &Step| step.purpose != Purpose::Store && fills_slot(step);
+        if code.class == File::Vgpr && it.slots > 0 && it.code.steps().any(is_indirect) {
+            it.matrix.registers += 1;
+            it.slots += 1;
         }
-        gains
+        it
     }
 }
 
-fn instruction(linear: &Linear, block: graph::Block, at: u32) -> &crate::codegen::machine::Inst {
-    linear.blocks[block].insts().nth(at as usize).expect("a step names an instruction of its block")
-}
+impl Assignment<'_> {
+    pub fn registers(&self) -> u32 {
+        self.matrix.registers.into()
+    }
 
-impl<'a> Assignment<'a> {
-    fn new(mut code: Code<'a>, groups: &Groups, colouring: &Colouring, own_values: usize) -> Self {
-        let mut locations = SecondaryMap::with_default(Location::Constant(0));
-        for (value, facts) in &code.values {
-            let placed =
-                groups.members[value].and_then(|(group, column)| Some(colouring.locations[group]?.plus(column)));
-            locations[value] = placed.unwrap_or(Location::Constant(facts.constant.unwrap_or(0)));
-        }
-        let own = (0..own_values).filter_map(|index| groups.members[Value::new(index)]);
-        let own_values = own.clone().count() as u32;
-        let by_regalloc2 = own.filter(|&(group, _)| colouring.by_regalloc2[group]).count() as u32;
+    /// The most registers that let as many waves run as these do. Fewer are worth no copy and no VOPD.
+    pub fn round_up(&self, registers: u32, target: &Target) -> u32 {
+        let Plan { cap, reserved, .. } = self.plan;
+        let share = target.vector_registers_for(target.waves_with(registers + reserved)).saturating_sub(reserved);
+        if self.code.class.follows_lanes() { share.min(cap) } else { cap }.max(registers)
+    }
 
-        // A copy of a constant reads no register, unless it is already in place.
-        let mut read = SecondaryMap::with_capacity(code.values.len());
-        let mut passes_through = false;
-        for step in code.steps() {
-            if step.purpose == Purpose::Instruction {
-                step.uses.iter().for_each(|mention| read[mention.value] = true);
-            }
-            for (to, from) in step.copies() {
-                let moves = locations[to] != locations[from];
-                let is_stored = code.values[to].home == Home::Slot;
-                read[from] |= !moves || is_stored;
-                passes_through |= moves && is_stored && (step.purpose != Purpose::Store);
-            }
-        }
-        code.drop_unread_constants(&read);
-        drop_redundant(&mut code, &locations, colouring.registers);
-        let extra = u32::from(passes_through && code.class == Class::Vector);
-        let registers = u32::from(colouring.registers) + extra;
-        let slots = colouring.slots + extra;
-        Self { code, locations, registers, slots, own_values, by_regalloc2 }
+    /// The bundle of each value of the program that takes room.
+    pub fn own_bundles(&self) -> impl Iterator<Item = &Bundle> {
+        self.members.values().take(self.own_values).flatten().map(|&(id, _)| &self.bundles[id])
+    }
+
+    pub fn location(&self, value: Value) -> Location {
+        let placed = self.members[value].and_then(|(id, column)| Some(self.bundles[id].location?.plus(column)));
+        placed.unwrap_or_else(|| Location::Constant(self.code.values[value].constant.unwrap_or(0)))
+    }
+
+    /// The destinations and sources of the copies that are not in place. A constant is rematerialised into a register.
+    pub fn moves(&self, step: &Step) -> impl Iterator<Item = (Location, Location)> {
+        step.copies().filter(|&(to, from)| self.location(to) != self.location(from)).map(|(to, from)| {
+            let constant = self.code.values[from].constant.filter(|_| self.code.values[to].home == Home::Register);
+            (self.location(to), constant.map_or(self.location(from), Location::Constant))
+        })
     }
 
     /// Whether a copy may be part of a cycle, or write a constant that is not inline. AGPRs can do neither by themselves.
     pub fn needs_go_between(&self) -> bool {
         self.code.steps().any(|step| {
-            step.copies().any(|(to, from)| match self.source(to, from) {
+            self.moves(step).any(|(_, from)| match from {
                 Location::Constant(bits) => !is_inline_constant(bits.into(), Kind::of(Data::I32)),
-                source => step.defs.iter().any(|def| self.locations[def.value] == source),
+                _ => self.moves(step).any(|(to, _)| to == from),
             })
         })
-    }
-
-    /// Where a copy takes its source from.
-    pub fn source(&self, to: Value, from: Value) -> Location {
-        let is_remade = self.locations[to] != self.locations[from] && self.code.values[to].home == Home::Register;
-        self.code.values[from].constant.filter(|_| is_remade).map_or(self.locations[from], Location::Constant)
     }
 }

@@ -1,5 +1,5 @@
-//! A symbolic checker: follows which values each register, lane and slot holds through the final instructions, and
-//! requires each operand to hold the value that the program names. It knows nothing of how the registers were chosen.
+//! A symbolic checker like regalloc2's: follows which values each register, lane and slot holds through the final
+//! instructions, and requires each operand to hold the value that the program names. It knows nothing of the allocator.
 //!
 //! It runs twice: for what a lane owns along the logical graph, and for what the wave owns along the linear one.
 
@@ -8,14 +8,12 @@ use std::collections::BTreeSet;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::{SmallVec, smallvec};
 
-use super::Layout;
-use super::moves::{LOADS, STORES};
-use super::propagate::constant_of;
-use super::rewrite::Provenance;
+use super::legalise::widen_splats;
+use super::{Allocation, constant_of};
 use crate::base::collections::Map;
 use crate::base::graph::Block;
-use crate::codegen::machine::{Allocated, Emitted, File, Incoming, Inst, Linear, Operand, Reg, Shown};
-use crate::isa::{self, Opcode, Special, Target};
+use crate::codegen::machine::{File, Incoming, Inst, Linear, Operand, Printer, Reg};
+use crate::isa::{self, Opcode, Special, Target, Unit};
 use crate::{Error, Result};
 
 type Verdict<T = ()> = std::result::Result<T, String>;
@@ -83,22 +81,19 @@ impl State {
     }
 }
 
-pub struct Checker<'a> {
+pub(super) struct Checker<'a> {
     pub linear: &'a Linear,
-    pub allocated: &'a Allocated,
-    pub provenance: &'a Provenance,
-    pub layout: &'a Layout,
+    pub allocation: &'a Allocation,
     pub target: &'a Target,
 }
 
 impl Checker<'_> {
     pub fn check(&self) -> Result<()> {
         let mut symbols: SecondaryMap<Reg, Option<Symbol>> = SecondaryMap::new();
-        let blocks = self.linear.blocks.values();
-        let phis = blocks.clone().flat_map(|block| &block.phis).map(|phi| phi.result);
+        let phis = self.linear.phis().map(|phi| phi.result);
         let arrivals = self.linear.frame.entry.registers(self.target).map(|(reg, _)| reg);
         phis.chain(arrivals).for_each(|reg| symbols[reg] = Some(Symbol::Value(reg)));
-        for inst in blocks.flat_map(|block| block.insts()) {
+        for inst in self.linear.blocks.values().flat_map(|block| block.insts()) {
             let constant = constant_of(inst, &self.linear.files);
             for (reg, dword) in inst.defs().zip(0..) {
                 let known = constant.map(|bits| Symbol::Constant((bits >> (32 * dword)) as u32));
@@ -152,7 +147,7 @@ impl Run<'_> {
     }
 
     fn owns(&self, place: Storage) -> bool {
-        let of_lane = matches!(place, Storage::Vgpr(n) if n < self.checker.layout.whole_wave);
+        let of_lane = matches!(place, Storage::Vgpr(n) if n < self.checker.allocation.layout.whole_wave);
         (of_lane || matches!(place, Storage::Agpr(_) | Storage::Scratch(_))) == self.of_lane
     }
 
@@ -187,52 +182,44 @@ impl Run<'_> {
     }
 
     fn block(&self, block: Block, state: &mut State) -> Verdict {
-        let Checker { linear, allocated, provenance, target, .. } = self.checker;
+        let Checker { linear, allocation, target } = self.checker;
         let data = &linear.blocks[block];
         let insts: Vec<&Inst> = data.insts().collect();
         let body = data.head.len()..=data.head.len() + data.body.len();
         let mut next = 0;
         let mut base = None;
         let is_droppable = |inst: &&Inst| constant_of(inst, &linear.files).is_some();
-        for ((item, _), index) in allocated.blocks[block].iter().zip(&provenance[block]) {
-            if let Emitted::Inst(inst) = item {
-                let inst = &mut inst.clone();
-                super::splats::widen(inst);
-                isa::check(inst, target).map_err(|why| format!("`{}`: {why}", inst.text(target)))?;
-            }
-            match (item, index.map(|index| index as usize)) {
-                (_, Some(index)) => {
-                    if index < next || !insts[next..index].iter().all(is_droppable) {
-                        return Err(format!("instructions are missing or out of order before number {index}"));
-                    }
+        for (statement, index) in allocation.code.blocks[block].iter().zip(&allocation.provenance[block]) {
+            let actual = &statement.issue.inst;
+            let within = |why| format!("`{}`: {why}", actual.text(target));
+            let mut widened = actual.clone();
+            widen_splats(&mut widened);
+            isa::check(&widened, target).map_err(|why| within(why.to_string()))?;
+            match index.map(|index| index as usize) {
+                // An address takes several statements, of which the first defines it.
+                Some(index) if index + 1 == next && insts[index].variable.is_some() => {}
+                Some(index) if index < next || !insts[next..index].iter().all(is_droppable) => {
+                    return Err(format!("instructions are missing or out of order before number {index}"));
+                }
+                Some(index) => {
                     next = index + 1;
-                    let within = |why| format!("`{}`: {why}", Shown(insts[index], &linear.files));
-                    self.original(insts[index], item, state).map_err(within)?;
+                    self.original(insts[index], actual, state).map_err(within)?;
                 }
-                (Emitted::Inst(inst), None) => {
-                    let may_write_lanes = body.contains(&next);
-                    let within = |why| format!("`{}`: {why}", inst.text(target));
-                    self.added(inst, may_write_lanes, &mut base, state).map_err(within)?;
-                }
-                (_, None) => {}
+                None if actual.opcode.info().unit == Unit::Branch => {}
+                None => self.added(actual, body.contains(&next), &mut base, state).map_err(within)?,
             }
         }
         if !insts[next..].iter().all(is_droppable) {
             return Err("its last instructions are missing".into());
         }
         // A long branch may overwrite the temporaries.
-        state.holds.retain(|place, _| !matches!(place, Storage::Sgpr(n) if *n >= self.checker.layout.temporaries));
+        state
+            .holds
+            .retain(|place, _| !matches!(place, Storage::Sgpr(n) if *n >= self.checker.allocation.layout.temporaries));
         Ok(())
     }
 
-    fn original(&self, inst: &Inst, item: &Emitted, state: &mut State) -> Verdict {
-        let actual = match item {
-            Emitted::Inst(actual) => actual,
-            &Emitted::Address { first, .. } => {
-                return self.define(state, &inst.results[0], isa::Operand::Sgpr { first, count: 2 });
-            }
-            Emitted::Branch { .. } => return Err("it became a branch".into()),
-        };
+    fn original(&self, inst: &Inst, actual: &isa::Inst, state: &mut State) -> Verdict {
         if !self.of_lane && !state.at(Storage::Exec).contains(&Symbol::Lanes) {
             return Err("exec was not restored".into());
         }
@@ -242,20 +229,18 @@ impl Run<'_> {
             for (&reg, dword) in source.regs().iter().zip(0..).filter(|&(&reg, _)| self.follows(reg)) {
                 let place = self.place(register, dword)?;
                 if self.symbols[reg].is_some_and(|it| !state.at(place).contains(&it) && !state.is_undefined(it)) {
-                    return Err(format!("{place:?} does not hold {}", Shown(&reg, &self.checker.linear.files)));
+                    return Err(format!("{place:?} does not hold {}", Printer(&self.checker.linear.files).reg(reg)));
                 }
             }
         }
-        inst.results
-            .iter()
-            .zip(&actual.results)
-            .try_for_each(|(result, &register)| self.define(state, result, register))
+        let mut results = inst.results.iter().zip(&actual.results);
+        results.try_for_each(|(result, &register)| self.define(state, result, register))
     }
 
     fn define(&self, state: &mut State, result: &Operand, register: isa::Operand) -> Verdict {
         for (&reg, dword) in result.regs().iter().zip(0..).filter(|&(&reg, _)| self.follows(reg)) {
             let place = self.place(register, dword)?;
-            if !self.owns(place) || matches!(place, Storage::Vgpr(n) if n >= self.checker.layout.lanes) {
+            if !self.owns(place) || matches!(place, Storage::Vgpr(n) if n >= self.checker.allocation.layout.lanes) {
                 return Err(format!("{place:?} belongs to another file"));
             }
             state.holds.insert(place, self.symbols[reg].into_iter().collect());
@@ -264,17 +249,12 @@ impl Run<'_> {
     }
 
     fn place(&self, operand: isa::Operand, dword: u16) -> Verdict<Storage> {
-        let allocated = self.checker.allocated;
+        let code = &self.checker.allocation.code;
+        let number = operand.registers().start + dword;
         Ok(match operand {
-            isa::Operand::Sgpr { first, .. } if u32::from(first + dword) < allocated.sgprs => {
-                Storage::Sgpr(first + dword)
-            }
-            isa::Operand::Vgpr { first, .. } if u32::from(first + dword) < allocated.vgprs => {
-                Storage::Vgpr(first + dword)
-            }
-            isa::Operand::Agpr { first, .. } if u32::from(first + dword) < allocated.agprs => {
-                Storage::Agpr(first + dword)
-            }
+            isa::Operand::Sgpr { .. } if u32::from(number) < code.sgprs => Storage::Sgpr(number),
+            isa::Operand::Vgpr { .. } if u32::from(number) < code.vgprs => Storage::Vgpr(number),
+            isa::Operand::Agpr { .. } if u32::from(number) < code.agprs => Storage::Agpr(number),
             isa::Operand::Special(Special::Vcc) => Storage::Vcc(dword),
             isa::Operand::Special(Special::VccHi) => Storage::Vcc(1),
             isa::Operand::Special(Special::Exec) => Storage::Exec,
@@ -285,8 +265,9 @@ impl Run<'_> {
 
     /// `base` is the constant that the instruction before moved, which a scratch access may add to its offset.
     fn added(&self, inst: &isa::Inst, may_write_lanes: bool, base: &mut Option<u32>, state: &mut State) -> Verdict {
-        let Checker { allocated, layout, .. } = self.checker;
-        let (to, from) = (|dword| self.place(inst.results[0], dword), |dword| self.place(inst.sources[0], dword));
+        let Allocation { code, layout, .. } = self.checker.allocation;
+        let to = |dword| self.place(inst.results[0], dword);
+        let from = |dword| self.place(inst.sources[0], dword);
         let lane = |register: Storage| match (register, inst.sources[1]) {
             (Storage::Vgpr(n), isa::Operand::Constant(lane)) if n >= layout.lanes => Ok(Storage::Lane(n, lane)),
             _ => Err(String::from("it names no lane that is kept for scalars")),
@@ -294,30 +275,24 @@ impl Run<'_> {
         let scratch = |dword: u16| {
             let base = if inst.sources.last() == Some(&isa::Operand::Null) { Some(0) } else { *base };
             let address = base.map(|base| base + inst.modifiers.offset as u32 + 4 * u32::from(dword));
-            let slots = self.checker.linear.frame.scratch_bytes..allocated.frame.scratch_bytes;
+            let slots = self.checker.linear.frame.scratch_bytes..code.frame.scratch_bytes;
             address.filter(|it| slots.contains(it) && it % 4 == 0).map(Storage::Scratch).ok_or("it names no slot")
         };
         let mut moves: SmallVec<[(Storage, Storage); 4]> = SmallVec::new();
         match inst.opcode {
-            Opcode::S_ENDPGM => {}
-            Opcode::S_MOV_B32 | Opcode::V_MOV_B32 => moves.push((to(0)?, from(0)?)),
-            Opcode::V_ACCVGPR_MOV_B32 | Opcode::V_ACCVGPR_READ_B32 | Opcode::V_ACCVGPR_WRITE_B32 => {
-                moves.push((to(0)?, from(0)?))
-            }
+            Opcode::S_MOV_B32 | Opcode::V_MOV_B32 | Opcode::V_ACCVGPR_MOV_B32 => moves.push((to(0)?, from(0)?)),
+            Opcode::V_ACCVGPR_READ_B32 | Opcode::V_ACCVGPR_WRITE_B32 => moves.push((to(0)?, from(0)?)),
             Opcode::S_MOV_B64 | Opcode::V_MOV_B64 => moves.extend([(to(0)?, from(0)?), (to(1)?, from(1)?)]),
             Opcode::V_SWAP_B32 => moves.extend([(to(0)?, from(0)?), (from(0)?, to(0)?)]),
             Opcode::V_WRITELANE_B32 => moves.push((lane(to(0)?)?, from(0)?)),
             Opcode::V_READLANE_B32 => moves.push((to(0)?, lane(from(0)?)?)),
             opcode => {
-                let dwords = |opcodes: [Opcode; 4]| opcodes.iter().position(|&it| it == opcode).map_or(0, |it| it + 1);
-                for dword in 0..dwords(LOADS) as u16 {
-                    moves.push((to(dword)?, scratch(dword)?));
-                }
-                for dword in 0..dwords(STORES) as u16 {
-                    moves.push((scratch(dword)?, self.place(inst.sources[1], dword)?));
-                }
-                if moves.is_empty() {
-                    return Err("it is no copy".into());
+                let access = opcode.info().access.filter(|it| opcode.info().unit == Unit::Scratch && it.bytes >= 4);
+                for dword in 0..access.ok_or("it is no copy")?.bytes as u16 / 4 {
+                    moves.push(match inst.result() {
+                        Some(_) => (to(dword)?, scratch(dword)?),
+                        None => (scratch(dword)?, self.place(inst.sources[1], dword)?),
+                    });
                 }
             }
         }

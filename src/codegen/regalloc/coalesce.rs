@@ -1,23 +1,23 @@
-//! Joins values into groups that get their registers together: first as the constraints demand, then to remove copies.
+//! Aggressive coalescing, with the value-based interference of Boissinot et al. (*Revisiting Out-of-SSA Translation*).
 //!
-//! A group is a row of columns, one for each of its neighbouring registers. Two values can share a column if they are
-//! never live together, or are copies of the same value.
+//! It joins values into bundles that get their registers together: first as the constraints demand, then to remove
+//! copies. A bundle is a row of columns, one for each of its neighbouring registers. Two values can share a column if
+//! they are never live together, or are copies of the same value.
 
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{EntityRef, entity_impl};
 use smallvec::{SmallVec, smallvec};
 
-use super::code::{Code, Home, Purpose, Value, operands};
-use super::liveness::{Liveness, Span};
+use super::{Assignment, Home, LiveRange, Liveness, Location, Purpose, RegisterMatrix, Value, ValueInfo, operands};
 
-/// Removing copies makes no group wider than this, as a wide one is hard to place.
+/// Removing copies makes no bundle wider than this, as a wide one is hard to place.
 const WIDEST: i32 = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct GroupId(u32);
-entity_impl!(GroupId, "group");
+pub struct BundleId(u32);
+entity_impl!(BundleId, "b");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pin {
@@ -26,72 +26,61 @@ pub enum Pin {
     Vcc,
 }
 
-pub struct Group {
+/// Values that get their registers together.
+pub struct Bundle {
     pub home: Home,
     pub width: u16,
     /// Its first register must leave the remainder `phase` on division by `alignment`.
     pub alignment: u16,
     pub phase: u16,
     pub pin: Option<Pin>,
-    pieces: Range<u32>,
+    /// Each column's number with a range in which it is busy, in order.
+    pub segments: SmallVec<[(u16, LiveRange); 2]>,
+    /// That of its first column once it is coloured, and whether regalloc2 chose that.
+    pub location: Option<Location>,
+    pub is_by_regalloc2: bool,
 }
 
-/// Where one of a group's columns is busy.
-#[derive(Clone, Copy, Debug)]
-pub struct Piece {
-    pub column: u16,
-    pub span: Span,
-}
-
-pub struct Groups {
-    pub groups: PrimaryMap<GroupId, Group>,
-    /// The group and column of each value that takes room.
-    pub members: SecondaryMap<Value, Option<(GroupId, u16)>>,
-    pieces: Vec<Piece>,
-}
-
-impl Groups {
-    /// By column, and in order within a column.
-    pub fn pieces(&self, group: GroupId) -> &[Piece] {
-        let range = &self.groups[group].pieces;
-        &self.pieces[range.start as usize..range.end as usize]
+impl Bundle {
+    pub fn ranges(&self) -> impl Iterator<Item = LiveRange> {
+        self.segments.iter().map(|&(_, range)| range)
     }
 
-    fn add(&mut self, mut group: Group, pieces: impl Iterator<Item = Piece>) -> GroupId {
-        let start = self.pieces.len();
-        for piece in pieces {
-            match self.pieces[start..].last_mut() {
-                Some(last) if last.column == piece.column && last.span.to == piece.span.from => {
-                    last.span.to = piece.span.to;
-                }
-                _ => self.pieces.push(piece),
-            }
-        }
-        group.pieces = start as u32..self.pieces.len() as u32;
-        self.groups.push(group)
+    /// From its first point to its last.
+    pub fn hull(&self) -> LiveRange {
+        self.ranges().reduce(LiveRange::cover).expect("a bundle takes room")
+    }
+
+    pub fn area(&self) -> u64 {
+        self.ranges().map(|range| u64::from(range.to - range.from)).sum()
     }
 }
 
-/// Which copies to remove, from the fewest to the most. Each removal lengthens a group.
+/// Which copies to remove, from the fewest to the most. Each removal lengthens a bundle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Zeal {
+pub enum Coalescing {
     /// Those of tied operands and of spill slots.
     Ties,
-    /// Those too that widen no group.
+    /// Those too that widen no bundle.
     Narrow,
     Copies,
     /// Also puts results in their accumulators' registers, which allows short forms.
     Accumulators,
 }
 
-struct Wish {
+/// Two values that would do better in one register.
+struct Affinity {
     values: (Value, Value),
-    zeal: Zeal,
+    level: Coalescing,
     weight: u32,
     width: u8,
 }
 
-pub fn coalesce(code: &Code, liveness: &Liveness, zeal: Zeal) -> Groups {
+pub fn coalesce(assignment: &mut Assignment, level: Coalescing) {
+    let code = &assignment.code;
+    let liveness = &Liveness::new(code);
+    assignment.matrix = RegisterMatrix::new(liveness.points());
+    assignment.members.resize(code.values.len());
     let mut originals: Vec<Option<Value>> = vec![None; code.values.len()];
     for block in code.blocks.values() {
         block.phis.iter().for_each(|phi| originals[phi.result.index()] = Some(phi.result));
@@ -100,14 +89,14 @@ pub fn coalesce(code: &Code, liveness: &Liveness, zeal: Zeal) -> Groups {
             step.copies().for_each(|(to, from)| originals[to.index()] = originals[from.index()].or(Some(to)));
         }
     }
-    let mut webs = Webs { liveness, originals, members: vec![None; code.values.len()], webs: Vec::new() };
-    let mut wishes = Vec::new();
+    let mut webs = Coalescer { liveness, originals, members: vec![None; code.values.len()], webs: Vec::new() };
+    let mut affinities = Vec::new();
     let mut in_vcc = None;
     for block in code.blocks.values() {
         for phi in &block.phis {
             phi.incoming.iter().for_each(|&(_, input)| webs.demand(phi.result, input, 0));
         }
-        let wish = |values, zeal, width| Wish { values, zeal, weight: block.weight(), width };
+        let affinity = |values, level, width| Affinity { values, level, weight: block.weight(), width };
         for step in &block.steps {
             match step.purpose {
                 Purpose::Arrive => webs.pin_entry(step.defs.iter().map(|def| (def.value, def.operand.into()))),
@@ -120,7 +109,9 @@ pub fn coalesce(code: &Code, liveness: &Liveness, zeal: Zeal) -> Groups {
                     if let Some((source, result)) = with_result(step.tied) {
                         webs.demand(source, result, 0);
                     }
-                    wishes.extend(with_result(step.accumulator).map(|values| wish(values, Zeal::Accumulators, 1)));
+                    affinities.extend(
+                        with_result(step.accumulator).map(|values| affinity(values, Coalescing::Accumulators, 1)),
+                    );
                     if let Some(mask) = step.vcc.and_then(|operand| step.source(operand)) {
                         webs.demand(*in_vcc.get_or_insert(mask), mask, 0);
                         let (web, _) = webs.of(mask);
@@ -131,30 +122,35 @@ pub fn coalesce(code: &Code, liveness: &Liveness, zeal: Zeal) -> Groups {
                     let width = if purpose == Purpose::Gather { step.defs.len() as u8 } else { u8::MAX };
                     for (to, from) in step.copies().filter(|&(a, b)| code.values[a].home == code.values[b].home) {
                         let is_free = width == 1 || code.values[to].home == Home::Slot;
-                        wishes.push(wish((from, to), if is_free { Zeal::Ties } else { Zeal::Copies }, width));
+                        affinities.push(affinity(
+                            (from, to),
+                            if is_free { Coalescing::Ties } else { Coalescing::Copies },
+                            width,
+                        ));
                     }
                 }
             }
         }
     }
-    wishes.sort_by_key(|it| (it.zeal == Zeal::Accumulators, Reverse(it.weight), it.zeal, Reverse(it.width)));
-    for wish in wishes {
-        match wish.zeal {
-            Zeal::Accumulators if wish.zeal <= zeal => webs.join(wish.values, 0, Some(0)),
-            _ if wish.zeal <= zeal => webs.join(wish.values, 0, Some(WIDEST)),
-            Zeal::Copies if zeal == Zeal::Narrow => webs.join(wish.values, 0, Some(0)),
+    affinities
+        .sort_by_key(|it| (it.level == Coalescing::Accumulators, Reverse(it.weight), it.level, Reverse(it.width)));
+    for affinity in affinities {
+        match affinity.level {
+            Coalescing::Accumulators if affinity.level <= level => webs.join(affinity.values, 0, Some(0)),
+            _ if affinity.level <= level => webs.join(affinity.values, 0, Some(WIDEST)),
+            Coalescing::Copies if level == Coalescing::Narrow => webs.join(affinity.values, 0, Some(0)),
             _ => false,
         };
     }
-    webs.into_groups(code)
+    webs.finish(assignment);
 }
 
 /// Spans in order, each with the value that its contents are a copy of, unless they are undefined.
-type Column = SmallVec<[(Span, Option<Value>); 2]>;
+type Column = SmallVec<[(LiveRange, Option<Value>); 2]>;
 
-/// A group while it grows.
+/// A bundle while it grows.
 #[derive(Default)]
-struct Web {
+struct Growing {
     members: SmallVec<[Value; 4]>,
     /// The offset of the first column. Offsets stay as they are when columns are added in front.
     low: i32,
@@ -166,7 +162,7 @@ struct Web {
     pin: Option<Pin>,
 }
 
-impl Web {
+impl Growing {
     fn offsets(&self) -> Range<i32> {
         self.low..self.low + self.columns.len() as i32
     }
@@ -179,34 +175,35 @@ impl Web {
     }
 }
 
-fn overlapping(column: &Column, span: Span) -> Range<usize> {
-    let start = column.partition_point(|(other, _)| other.to <= span.from);
-    start..start + column[start..].iter().take_while(|(other, _)| other.from < span.to).count()
+fn overlapping(column: &Column, range: LiveRange) -> Range<usize> {
+    let start = column.partition_point(|(other, _)| other.to <= range.from);
+    start..start + column[start..].iter().take_while(|(other, _)| other.from < range.to).count()
 }
 
-/// Whether spans that overlap can share a register. An undefined source can lie on anything but its own instruction's
+/// Whether ranges that overlap can share a register. An undefined source can lie on anything but its own instruction's
 /// early result.
-fn agree(a: (Span, Option<Value>), b: (Span, Option<Value>)) -> bool {
+fn agree(a: (LiveRange, Option<Value>), b: (LiveRange, Option<Value>)) -> bool {
     a.1 == b.1 || a.1.is_none() && b.0.from < a.0.from || b.1.is_none() && a.0.from < b.0.from
 }
 
-struct Webs<'a> {
+struct Coalescer<'a> {
     liveness: &'a Liveness,
     originals: Vec<Option<Value>>,
     /// Each value's web and offset. A value that nothing tried to join has none.
     members: Vec<Option<(u32, i32)>>,
-    webs: Vec<Web>,
+    webs: Vec<Growing>,
 }
 
-impl Webs<'_> {
+impl Coalescer<'_> {
     fn of(&mut self, value: Value) -> (usize, i32) {
         let (web, offset) = *self.members[value.index()].get_or_insert_with(|| {
-            let column = self.liveness.spans(value).iter().map(|&span| (span, self.originals[value.index()])).collect();
-            self.webs.push(Web {
+            let column =
+                self.liveness.ranges(value).iter().map(|&range| (range, self.originals[value.index()])).collect();
+            self.webs.push(Growing {
                 members: smallvec![value],
                 columns: smallvec![column],
                 alignment: 1,
-                ..Web::default()
+                ..Growing::default()
             });
             (self.webs.len() as u32 - 1, 0)
         });
@@ -228,7 +225,7 @@ impl Webs<'_> {
 
     fn pin_entry(&mut self, arrivals: impl Iterator<Item = (Value, i32)>) {
         let entry = self.webs.len();
-        self.webs.push(Web { alignment: 4, pin: Some(Pin::Entry), ..Web::default() });
+        self.webs.push(Growing { alignment: 4, pin: Some(Pin::Entry), ..Growing::default() });
         for (value, register) in arrivals {
             let (web, _) = self.of(value);
             self.absorb(entry, web, register);
@@ -238,7 +235,8 @@ impl Webs<'_> {
     /// Tries to put the second value `distance` registers after the first. The result may be as wide as `widest`, or as
     /// the wider of the two.
     fn join(&mut self, (first, second): (Value, Value), distance: i32, widest: Option<i32>) -> bool {
-        let ((a, in_a), (b, in_b)) = (self.of(first), self.of(second));
+        let (a, in_a) = self.of(first);
+        let (b, in_b) = self.of(second);
         let shift = in_a + distance - in_b;
         if a == b {
             return shift == 0;
@@ -266,63 +264,65 @@ impl Webs<'_> {
         }
         let columns = web.columns[(gone.low + shift - web.low) as usize..].iter_mut();
         for (column, added) in columns.zip(gone.columns) {
-            for (span, value) in added {
-                let same = overlapping(column, span);
-                let cover = |a: Span, (b, _): &(Span, _)| Span { from: a.from.min(b.from), to: a.to.max(b.to) };
-                let span = column[same.clone()].iter().fold(span, cover);
+            for (range, value) in added {
+                let same = overlapping(column, range);
                 if same.is_empty() {
-                    column.insert(same.start, (span, value));
+                    column.insert(same.start, (range, value));
                 } else {
-                    let value = column[same.clone()].iter().fold(value, |value, &(_, held)| value.or(held));
-                    column[same.start] = (span, value);
+                    column[same.start] =
+                        column[same.clone()].iter().fold((range, value), |a, b| (a.0.cover(b.0), a.1.or(b.1)));
                     column.drain(same.start + 1..same.end);
                 }
             }
         }
     }
 
-    fn into_groups(self, code: &Code) -> Groups {
-        let members = SecondaryMap::with_capacity(code.values.len());
-        let mut groups = Groups { groups: PrimaryMap::new(), members, pieces: Vec::new() };
-        let single = |home| Group { home, width: 1, alignment: 1, phase: 0, pin: None, pieces: 0..0 };
-        for (value, facts) in &code.values {
-            let spans = self.liveness.spans(value);
+    fn finish(self, Assignment { code, bundles, members, .. }: &mut Assignment) {
+        for (value, &ValueInfo { home, .. }) in &code.values {
+            let segments = SmallVec::new();
+            let mut bundle = Bundle {
+                home,
+                width: 1,
+                alignment: 1,
+                phase: 0,
+                pin: None,
+                segments,
+                location: None,
+                is_by_regalloc2: false,
+            };
             match self.members[value.index()].map(|(web, _)| &self.webs[web as usize]) {
-                None if spans.is_empty() => {}
+                _ if members[value].is_some() => continue,
+                None if self.liveness.ranges(value).is_empty() => continue,
                 None => {
-                    let group = groups.add(single(facts.home), spans.iter().map(|&span| Piece { column: 0, span }));
-                    groups.members[value] = Some((group, 0));
+                    bundle.segments.extend(self.liveness.ranges(value).iter().map(|&range| (0, range)));
+                    members[value] = Some((bundles.next_key(), 0));
                 }
-                Some(_) if groups.members[value].is_some() => {}
                 Some(web) => {
-                    let group = Group {
-                        width: web.columns.len() as u16,
-                        alignment: web.alignment as u16,
-                        phase: (web.low - web.anchor).rem_euclid(web.alignment) as u16,
-                        pin: web.pin,
-                        ..single(facts.home)
-                    };
-                    let columns = web.columns.iter().zip(0..);
-                    let pieces =
-                        columns.flat_map(|(all, column)| all.iter().map(move |&(span, _)| Piece { column, span }));
-                    let group = groups.add(group, pieces);
+                    bundle.width = web.columns.len() as u16;
+                    bundle.alignment = web.alignment as u16;
+                    bundle.phase = (web.low - web.anchor).rem_euclid(web.alignment) as u16;
+                    bundle.pin = web.pin;
+                    for (all, column) in web.columns.iter().zip(0..) {
+                        let runs = all.chunk_by(|a, b| a.0.to == b.0.from);
+                        bundle.segments.extend(runs.map(|run| (column, run[0].0.cover(run[run.len() - 1].0))));
+                    }
                     for &member in &web.members {
-                        let column = |(_, offset)| (group, (offset - web.low) as u16);
-                        groups.members[member] = self.members[member.index()].map(column);
+                        members[member] =
+                            self.members[member.index()].map(|(_, at)| (bundles.next_key(), (at - web.low) as u16));
                     }
                 }
             }
+            bundles.push(bundle);
         }
-        groups
     }
 }
 
 /// The offsets of `kept` once it has taken in `gone`, whose offsets grow by `shift`.
-fn both(kept: &Web, gone: &Web, shift: i32) -> Range<i32> {
+fn both(kept: &Growing, gone: &Growing, shift: i32) -> Range<i32> {
     kept.low.min(gone.low + shift)..kept.offsets().end.max(gone.offsets().end + shift)
 }
 
-fn fits(kept: &Web, gone: &Web, shift: i32, widest: Option<i32>) -> bool {
+fn fits(kept: &Growing, gone: &Growing, shift: i32, widest: Option<i32>) -> bool {
     let offsets = both(kept, gone, shift);
     let wider = kept.columns.len().max(gone.columns.len()) as i32;
     let has_room = match kept.pin {
@@ -335,7 +335,7 @@ fn fits(kept: &Web, gone: &Web, shift: i32, widest: Option<i32>) -> bool {
         let Some(column) = kept.columns.get((offset + shift - kept.low) as usize) else { return true };
         added
             .iter()
-            .all(|&(span, value)| column[overlapping(column, span)].iter().all(|&held| agree(held, (span, value))))
+            .all(|&(range, value)| column[overlapping(column, range)].iter().all(|&held| agree(held, (range, value))))
     };
     gone.pin.is_none() && has_room && is_aligned && gone.columns.iter().zip(gone.low..).all(is_free)
 }

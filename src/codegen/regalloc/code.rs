@@ -1,48 +1,20 @@
-//! The program as one register file sees it: which values each instruction reads and writes, on that file's graph.
+//! The program as one register class sees it: which values each instruction reads and writes, on that class's graph.
+//!
+//! Each attempt at a class clones it and adds copies, which [`Linear`] has no form for, and is too large for.
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 
-use super::propagate::constant_of;
+use super::constant_of;
+use crate::base::graph::frequency::loop_weight;
 use crate::base::graph::{Block, Graph};
 use crate::codegen::machine::{File, Incoming, Inst, Linear, LinearBlock, Order, Reg};
-use crate::isa::{self, Data, Features, Role, Special, Target};
-
-/// The registers that are allocated together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
-    Scalar,
-    WholeWave,
-    Vector,
-    Accumulator,
-}
-
-impl Class {
-    pub fn of(file: File) -> Option<Class> {
-        match file {
-            File::Sgpr | File::Mask => Some(Class::Scalar),
-            File::WholeWave => Some(Class::WholeWave),
-            File::Vgpr => Some(Class::Vector),
-            File::Agpr => Some(Class::Accumulator),
-            File::Scc => None,
-        }
-    }
-
-    /// Whether its values are live along the logical graph, and so are copied with a block's own lanes.
-    pub fn follows_lanes(self) -> bool {
-        matches!(self, Class::Vector | Class::Accumulator)
-    }
-
-    /// What the first register of the widest tuples must be a multiple of.
-    pub fn most_alignment(self, target: &Target) -> u16 {
-        if self == Class::Scalar { 4 } else { 1 + u16::from(target.features.contains(Features::ALIGNED_VGPRS)) }
-    }
-}
+use crate::isa::{Data, Features, Kind, Role, Special, Target};
 
 /// One dword in SSA form.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(u32);
-entity_impl!(Value, "value");
+entity_impl!(Value, "%");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Home {
@@ -54,12 +26,12 @@ pub enum Home {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Facts {
+pub struct ValueInfo {
     pub home: Home,
     pub constant: Option<u32>,
 }
 
-impl Facts {
+impl ValueInfo {
     pub fn is_undefined(self) -> bool {
         self.home == Home::Nowhere && self.constant.is_none()
     }
@@ -70,6 +42,8 @@ impl Facts {
 pub struct Mention {
     pub value: Value,
     pub operand: u8,
+    /// Whether VCC would allow a short form.
+    pub prefers_vcc: bool,
 }
 
 /// The number of an instruction's `merges_into`, after those of its sources.
@@ -81,7 +55,7 @@ pub fn operands(mentions: &[Mention]) -> impl Iterator<Item = &[Mention]> {
 
 /// What a step is for. Steps at one place come in this order. All but the first and the last are parallel copies from
 /// each use to the definition of the same index.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Purpose {
     /// The hardware defines values before the wave starts, each in the register that `operand` numbers.
     Arrive,
@@ -93,10 +67,12 @@ pub enum Purpose {
     Gather,
     /// Puts values into the phis of the block's successors.
     Leave,
+    #[default]
     Instruction,
 }
 
-#[derive(Clone, Debug)]
+/// An instruction or a parallel copy, with its operands of one class.
+#[derive(Clone, Debug, Default)]
 pub struct Step {
     pub purpose: Purpose,
     /// The index in its block of the instruction that it is, or that it precedes.
@@ -116,20 +92,23 @@ pub struct Step {
 
 impl Step {
     fn new(purpose: Purpose, at: u32) -> Self {
-        let (defs, uses) = Default::default();
-        Self { purpose, at, settled: at, defs, uses, early_clobber: false, tied: None, accumulator: None, vcc: None }
+        Self { purpose, at, settled: at, ..Self::default() }
     }
 
-    /// Each pair is a destination and its source.
-    pub fn copy(purpose: Purpose, at: u32, pairs: impl IntoIterator<Item = (Value, Value)>) -> Self {
-        let mention = |value| Mention { value, operand: 0 };
-        let (defs, uses) = pairs.into_iter().map(|(to, from)| (mention(to), mention(from))).unzip();
+    pub fn is_instruction(&self) -> bool {
+        self.purpose == Purpose::Instruction
+    }
+
+    /// It takes each destination with its source.
+    pub fn copy(purpose: Purpose, at: u32, copies: impl IntoIterator<Item = (Value, Value)>) -> Self {
+        let mention = |value| Mention { value, operand: 0, prefers_vcc: false };
+        let (defs, uses) = copies.into_iter().map(|(to, from)| (mention(to), mention(from))).unzip();
         Self { defs, uses, ..Self::new(purpose, at) }
     }
 
     /// The destinations and sources of a copy, and nothing for another step.
     pub fn copies(&self) -> impl Iterator<Item = (Value, Value)> {
-        let uses = if self.purpose == Purpose::Instruction { &[] } else { &self.uses[..] };
+        let uses = if self.is_instruction() { &[] } else { &self.uses[..] };
         self.defs.iter().zip(uses).map(|(to, from)| (to.value, from.value))
     }
 
@@ -146,7 +125,7 @@ impl Step {
 
     /// The first place where its results can be copied.
     pub fn after(&self) -> u32 {
-        self.at + u32::from(self.purpose == Purpose::Instruction)
+        self.at + u32::from(self.is_instruction())
     }
 }
 
@@ -168,9 +147,8 @@ pub struct CodeBlock {
 }
 
 impl CodeBlock {
-    /// A guess at how often it runs.
     pub fn weight(&self) -> u32 {
-        1 << (3 * self.loop_depth.min(6))
+        loop_weight(self.loop_depth) as u32
     }
 
     /// Puts steps that were pushed in their places.
@@ -184,26 +162,25 @@ impl CodeBlock {
 
 #[derive(Clone)]
 pub struct Code<'a> {
-    pub class: Class,
+    pub class: File,
     pub graph: &'a Graph,
     pub blocks: PrimaryMap<Block, CodeBlock>,
-    pub values: PrimaryMap<Value, Facts>,
+    pub values: PrimaryMap<Value, ValueInfo>,
     most_alignment: u16,
 }
 
 impl<'a> Code<'a> {
-    pub fn new(linear: &Linear, class: Class, graph: &'a Graph, target: &Target) -> Self {
+    pub fn new(linear: &Linear, class: File, graph: &'a Graph, target: &Target) -> Self {
         let most_alignment = class.most_alignment(target);
         let code = Code { class, graph, blocks: PrimaryMap::new(), values: PrimaryMap::new(), most_alignment };
         let mut reader = Reader { linear, target, code, values: SecondaryMap::with_capacity(linear.files.len()) };
         for block in linear.blocks.values() {
-            let block = reader.block(block);
-            reader.code.blocks.push(block);
+            reader.block(block);
         }
         let mut arrive = Step::new(Purpose::Arrive, 0);
         for (reg, register) in linear.frame.entry.registers(target) {
-            let (isa::Operand::Sgpr { first, .. } | isa::Operand::Vgpr { first, .. }) = register else { continue };
-            arrive.defs.extend(reader.value(reg).map(|value| Mention { value, operand: first as u8 }));
+            let operand = register.registers().start as u8;
+            arrive.defs.extend(reader.value(reg).map(|value| Mention { value, operand, prefers_vcc: false }));
         }
         reader.code.blocks[Block::ENTRY].steps.insert(0, arrive);
         let mut code = reader.code;
@@ -224,16 +201,14 @@ impl<'a> Code<'a> {
 
     /// A new value that will hold a copy of `original`.
     pub fn twin(&mut self, original: Value, home: Home) -> Value {
-        self.values.push(Facts { home, ..self.values[original] })
+        self.values.push(ValueInfo { home, ..self.values[original] })
     }
 
     /// Drops the instructions that make constants which are not among the values that are `read`.
     pub fn drop_unread_constants(&mut self, read: &SecondaryMap<Value, bool>) {
         let is_idle = |def: &Mention| self.values[def.value].constant.is_some() && !read[def.value];
         for block in self.blocks.values_mut() {
-            block.steps.retain(|step| {
-                step.purpose != Purpose::Instruction || step.defs.is_empty() || !step.defs.iter().all(is_idle)
-            });
+            block.steps.retain(|step| !step.is_instruction() || step.defs.is_empty() || !step.defs.iter().all(is_idle));
         }
     }
 
@@ -251,25 +226,23 @@ struct Reader<'a, 'b> {
 
 impl Reader<'_, '_> {
     fn value(&mut self, reg: Reg) -> Option<Value> {
-        let fresh = || self.code.values.push(Facts { home: Home::Nowhere, constant: None });
-        (Class::of(self.linear.files[reg]) == Some(self.code.class))
-            .then(|| *self.values[reg].get_or_insert_with(fresh))
+        let fresh = || self.code.values.push(ValueInfo { home: Home::Nowhere, constant: None });
+        (self.linear.files[reg].class() == self.code.class).then(|| *self.values[reg].get_or_insert_with(fresh))
     }
 
-    fn block(&mut self, block: &LinearBlock) -> CodeBlock {
-        let (start, end) = match self.code.class {
-            Class::Vector | Class::Accumulator => {
-                (block.head.len() as u32, (block.head.len() + block.body.len()) as u32)
-            }
-            Class::Scalar | Class::WholeWave => (0, block.insts().count() as u32),
+    fn block(&mut self, block: &LinearBlock) {
+        let (start, length) = match self.code.class.follows_lanes() {
+            true => (block.head.len() as u32, block.body.len()),
+            false => (0, block.insts().count()),
         };
+        let end = start + length as u32;
         let mut phis = Vec::new();
         for phi in &block.phis {
             let Some(result) = self.value(phi.result) else { continue };
             let incoming = phi.incoming.iter().filter_map(|&(from, incoming)| match incoming {
                 Incoming::Reg(reg) => Some((from, self.value(reg)?)),
                 Incoming::Constant(bits) => {
-                    Some((from, self.code.values.push(Facts { home: Home::Nowhere, constant: Some(bits) })))
+                    Some((from, self.code.values.push(ValueInfo { home: Home::Nowhere, constant: Some(bits) })))
                 }
                 Incoming::Undefined => None,
             });
@@ -285,21 +258,24 @@ impl Reader<'_, '_> {
             let settled = exec_changed.filter(|_| at < end).unwrap_or(at.min(end));
             steps.extend(self.step(inst, at, settled));
         }
-        CodeBlock { phis, steps, start, end, loop_depth: block.loop_depth }
+        self.code.blocks.push(CodeBlock { phis, steps, start, end, loop_depth: block.loop_depth });
     }
 
     fn step(&mut self, inst: &Inst, at: u32, settled: u32) -> Option<Step> {
         let mut step = Step { settled, ..Step::new(Purpose::Instruction, at) };
-        for (mentions, operand) in inst.results.iter().zip(0..) {
-            for &reg in mentions.regs() {
-                step.defs.extend(self.value(reg).map(|value| Mention { value, operand }));
-            }
+        let info = inst.info();
+        let target = self.target;
+        let mut mention = |reg: Reg, operand: u8, kinds: &[Kind]| {
+            let value = self.value(reg)?;
+            let is_mask = kinds.get(usize::from(operand)).is_some_and(|kind| kind.data == Data::Mask);
+            Some(Mention { value, operand, prefers_vcc: is_mask && target.has_short_form(inst.opcode) })
+        };
+        for (result, operand) in inst.results.iter().zip(0..) {
+            step.defs.extend(result.regs().iter().filter_map(|&reg| mention(reg, operand, &info.results)));
         }
         let sources = inst.sources.iter().map(|source| source.regs()).zip(0..);
         for (regs, operand) in sources.chain([(inst.merges_into.as_slice(), MERGED)]) {
-            for &reg in regs {
-                step.uses.extend(self.value(reg).map(|value| Mention { value, operand }));
-            }
+            step.uses.extend(regs.iter().filter_map(|&reg| mention(reg, operand, &info.sources)));
         }
         if step.defs.is_empty() && step.uses.is_empty() {
             return None;
@@ -309,17 +285,17 @@ impl Reader<'_, '_> {
                 self.code.values[def.value].constant = Some((bits >> shift) as u32);
             }
         }
-        let Some((opcode, info)) = inst.opcode().map(|opcode| (opcode, opcode.info())) else { return Some(step) };
         let here = |operand: &u8| step.uses.iter().any(|mention| mention.operand == *operand);
         let vcc = info.sources.iter().position(|kind| kind.fixed == Some(Special::Vcc));
         step.vcc = vcc.map(|index| index as u8).filter(here);
         if step.defs.first().is_some_and(|def| def.operand == 0) {
-            step.early_clobber = self.target.keeps_apart(opcode);
+            step.early_clobber = self.target.keeps_apart(inst.opcode);
             // A matrix instruction's result may share no register with its sum unless it shares them all.
             let sum = info.is_matrix().then_some(Role::Sum as u8);
             let tied = info.tied.map(|index| index as u8).or(sum.filter(|_| step.early_clobber));
             step.tied = tied.or(inst.merges_into.map(|_| MERGED)).filter(here);
-            step.accumulator = super::vopd_ports::accumulator(inst, self.target).or(sum).filter(here);
+            step.accumulator =
+                super::vopd_components::accumulator(inst, &self.linear.files, self.target).or(sum).filter(here);
         }
         // A wave of 64 may run as two halves, of which the second must not read the first one's mask as data.
         let is_data = |it: &Mention| info.sources.get(usize::from(it.operand)).is_some_and(|it| it.data != Data::Mask);

@@ -1,10 +1,10 @@
-//! Gives each constraint values of its own, joined to the program by copies, so that constraints never conflict.
-//! Coalescing then takes most of the copies away again.
+//! Live-range splitting: gives each constraint values of its own, joined to the program by copies, so that constraints
+//! never conflict. For phis this is Sreedhar's Method I. Coalescing then takes most of the copies away again.
 
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::code::{Code, Home, Mention, Purpose, Step, Value, operands};
+use super::{Assignment, Code, Context, Home, Mention, Purpose, Step, Value, operands};
 use crate::base::collections::Map;
 use crate::base::graph::{Block, Dominators};
 
@@ -21,21 +21,20 @@ struct Definition {
 }
 
 /// A source that needs neighbours.
-struct Demand {
+struct TupleUse {
     gap: Gap,
     step: usize,
     first_use: usize,
 }
 
-/// With `share`, equal tuples are gathered once, and outside the loops that they do not change in. That saves copies
-/// and may cost registers.
-pub fn isolate(code: &mut Code, share: bool) {
+pub fn isolate(Assignment { code, plan, .. }: &mut Assignment, _: &mut Context) {
+    let share = plan.shares_tuples;
     let definitions = definitions(code);
-    let mut demands: Vec<(Tuple, SmallVec<[Demand; 1]>)> = Vec::new();
+    let mut demands: Vec<(Tuple, SmallVec<[TupleUse; 1]>)> = Vec::new();
     let mut alone = Vec::new();
     let mut known: Map<(Tuple, Option<Gap>), usize> = Map::default();
     for (block, data) in &code.blocks {
-        for (index, step) in data.steps.iter().enumerate().filter(|(_, step)| step.purpose == Purpose::Instruction) {
+        for (index, step) in data.steps.iter().enumerate().filter(|(_, step)| step.is_instruction()) {
             let mut next_use = 0;
             for source in operands(&step.uses) {
                 let first_use = next_use;
@@ -47,7 +46,7 @@ pub fn isolate(code: &mut Code, share: bool) {
                 }
                 let tuple: Tuple = source.iter().map(|mention| mention.value).collect();
                 let demand =
-                    Demand { gap: ready(&tuple, &definitions).max((block, step.settled)), step: index, first_use };
+                    TupleUse { gap: ready(&tuple, &definitions).max((block, step.settled)), step: index, first_use };
                 if is_bound {
                     alone.push((tuple, demand));
                     continue;
@@ -84,7 +83,7 @@ fn definitions(code: &Code) -> SecondaryMap<Value, Definition> {
         for step in &data.steps {
             for result in operands(&step.defs) {
                 for (index, def) in result.iter().enumerate() {
-                    let within = (step.purpose == Purpose::Instruction).then_some((result[0].value, index));
+                    let within = (step.is_instruction()).then_some((result[0].value, index));
                     definitions[def.value] = Definition { after: (block, step.after()), within };
                 }
             }
@@ -105,14 +104,14 @@ fn is_part_of_a_result(source: &[Mention], definitions: &SecondaryMap<Value, Def
     })
 }
 
-fn gather(code: &mut Code, tuple: &[Value], (block, at): Gap, demands: &[Demand]) {
+fn gather(code: &mut Code, tuple: &[Value], (block, at): Gap, demands: &[TupleUse]) {
     let copies: Tuple = tuple.iter().map(|&value| code.twin(value, Home::Register)).collect();
     for demand in demands {
         let uses = &mut code.blocks[demand.gap.0].steps[demand.step].uses[demand.first_use..];
         uses.iter_mut().zip(&copies).for_each(|(mention, &copy)| mention.value = copy);
     }
-    let pairs = copies.into_iter().zip(tuple.iter().copied()).filter(|&(_, from)| !code.values[from].is_undefined());
-    code.blocks[block].steps.push(Step::copy(Purpose::Gather, at, pairs));
+    let defined = copies.into_iter().zip(tuple.iter().copied()).filter(|&(_, from)| !code.values[from].is_undefined());
+    code.blocks[block].steps.push(Step::copy(Purpose::Gather, at, defined));
 }
 
 struct Hoister {
@@ -133,7 +132,7 @@ impl Hoister {
     }
 
     /// One place that serves all the demands, unless it would run more often than one of them.
-    fn gap(&self, demands: &[Demand], ready: Block, code: &Code) -> Option<Gap> {
+    fn gap(&self, demands: &[TupleUse], ready: Block, code: &Code) -> Option<Gap> {
         let first = demands[0].gap;
         let last = demands[demands.len() - 1].gap;
         let mut block = self.dominators.common(first.0, last.0);

@@ -1,4 +1,4 @@
-//! Where each value is live, as spans of points in the order of the code.
+//! Liveness analysis: the live ranges of each value, over program points in the order of the code.
 //!
 //! Each step has two points: it reads at the first and writes at the second. Each block has one more step at its start,
 //! which writes its phis, and one at its end, which reads for its successors' phis.
@@ -7,23 +7,30 @@ use std::ops::Range;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use super::code::{Code, Home, Value};
+use super::{Code, Home, Value};
 use crate::base::graph::{Block, LiveWalk};
 
 pub type Point = u32;
 
 /// The points from `from` up to but not including `to`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Span {
+pub struct LiveRange {
     pub from: Point,
     pub to: Point,
+}
+
+impl LiveRange {
+    /// The shortest that holds both.
+    pub fn cover(self, other: LiveRange) -> LiveRange {
+        LiveRange { from: self.from.min(other.from), to: self.to.max(other.to) }
+    }
 }
 
 pub struct Liveness {
     /// The first point of each block, and then the count of points.
     starts: Vec<Point>,
-    spans: Vec<Span>,
-    first_span: Vec<u32>,
+    ranges: Vec<LiveRange>,
+    first_range: Vec<u32>,
     reads: Vec<(Point, Block)>,
     first_read: Vec<u32>,
 }
@@ -35,36 +42,36 @@ impl Liveness {
             starts.push(starts[starts.len() - 1] + 2 * (block.steps.len() as Point + 2));
         }
         let mut this =
-            Self { starts, spans: Vec::new(), first_span: vec![0], reads: Vec::new(), first_read: Vec::new() };
+            Self { starts, ranges: Vec::new(), first_range: vec![0], reads: Vec::new(), first_read: Vec::new() };
         this.list_reads(code);
 
-        let mut writes: Vec<Option<(Block, Span)>> = vec![None; code.values.len()];
+        let mut writes: Vec<Option<(Block, LiveRange)>> = vec![None; code.values.len()];
         for (block, data) in &code.blocks {
             let start = this.block(block).start;
             for phi in &data.phis {
-                writes[phi.result.index()] = Some((block, Span { from: start + 1, to: start + 2 }));
+                writes[phi.result.index()] = Some((block, LiveRange { from: start + 1, to: start + 2 }));
             }
             for (step, point) in data.steps.iter().zip(this.steps(block)) {
                 for def in &step.defs {
                     let from = point
                         + u32::from(!step.early_clobber || step.reads_late() || def.operand != step.defs[0].operand);
-                    writes[def.value.index()] = Some((block, Span { from, to: point + 2 }));
+                    writes[def.value.index()] = Some((block, LiveRange { from, to: point + 2 }));
                 }
             }
         }
         let mut walk =
-            Walk { blocks: LiveWalk::new(code.graph, code.blocks.len()), live_in: Vec::new(), spans: Vec::new() };
+            Walk { blocks: LiveWalk::new(code.graph, code.blocks.len()), live_in: Vec::new(), ranges: Vec::new() };
         for (value, write) in code.values.keys().zip(writes) {
             if let Some((home, written)) = write {
                 walk.trace(value, home, written, &this);
-                this.spans.append(&mut walk.spans);
+                this.ranges.append(&mut walk.ranges);
             } else if code.values[value].home == Home::Register {
                 // An undefined operand needs a register only while it is read.
                 let reads = this.reads_from(value, 0).chunk_by(|a, b| a == b);
-                walk.spans.extend(reads.map(|same| Span { from: same[0].0, to: same[0].0 + 1 }));
-                this.spans.append(&mut walk.spans);
+                walk.ranges.extend(reads.map(|same| LiveRange { from: same[0].0, to: same[0].0 + 1 }));
+                this.ranges.append(&mut walk.ranges);
             }
-            this.first_span.push(this.spans.len() as u32);
+            this.first_range.push(this.ranges.len() as u32);
         }
         this
     }
@@ -114,8 +121,8 @@ impl Liveness {
     }
 
     /// In order, with gaps between them.
-    pub fn spans(&self, value: Value) -> &[Span] {
-        &self.spans[self.first_span[value.index()] as usize..self.first_span[value.index() + 1] as usize]
+    pub fn ranges(&self, value: Value) -> &[LiveRange] {
+        &self.ranges[self.first_range[value.index()] as usize..self.first_range[value.index() + 1] as usize]
     }
 
     /// The reads of a value from a point on.
@@ -125,23 +132,23 @@ impl Liveness {
     }
 
     pub fn covers(&self, value: Value, point: Point) -> bool {
-        let spans = self.spans(value);
-        spans.get(spans.partition_point(|span| span.to <= point)).is_some_and(|span| span.from <= point)
+        let ranges = self.ranges(value);
+        ranges.get(ranges.partition_point(|range| range.to <= point)).is_some_and(|range| range.from <= point)
     }
 
     /// How many registers are live at each point.
     pub fn pressure(&self, code: &Code) -> Vec<u32> {
-        let in_registers = code.values.iter().filter(|(_, facts)| facts.home == Home::Register);
-        depths(self.points(), in_registers.flat_map(|(value, _)| self.spans(value)).copied())
+        let in_registers = code.values.iter().filter(|(_, info)| info.home == Home::Register);
+        depths(self.points(), in_registers.flat_map(|(value, _)| self.ranges(value)).copied())
     }
 }
 
-/// How many of the spans cover each point.
-pub fn depths(points: Point, spans: impl Iterator<Item = Span>) -> Vec<u32> {
+/// How many of the ranges cover each point.
+pub fn depths(points: Point, ranges: impl Iterator<Item = LiveRange>) -> Vec<u32> {
     let mut depths = vec![0u32; points as usize + 1];
-    for span in spans {
-        depths[span.from as usize] = depths[span.from as usize].wrapping_add(1);
-        depths[span.to as usize] = depths[span.to as usize].wrapping_sub(1);
+    for range in ranges {
+        depths[range.from as usize] = depths[range.from as usize].wrapping_add(1);
+        depths[range.to as usize] = depths[range.to as usize].wrapping_sub(1);
     }
     for index in 1..depths.len() {
         depths[index] = depths[index].wrapping_add(depths[index - 1]);
@@ -153,28 +160,32 @@ pub fn depths(points: Point, spans: impl Iterator<Item = Span>) -> Vec<u32> {
 struct Walk<'g> {
     blocks: LiveWalk<'g>,
     live_in: Vec<Block>,
-    spans: Vec<Span>,
+    ranges: Vec<LiveRange>,
 }
 
 impl Walk<'_> {
-    fn trace(&mut self, value: Value, home: Block, mut written: Span, liveness: &Liveness) {
+    fn trace(&mut self, value: Value, home: Block, mut written: LiveRange, liveness: &Liveness) {
         for reads in liveness.reads_from(value, 0).chunk_by(|a, b| a.1 == b.1) {
             let (last, block) = reads[reads.len() - 1];
             if block == home {
                 written.to = written.to.max(last + 1);
             } else {
-                self.spans.push(Span { from: liveness.block(block).start, to: last + 1 });
+                self.ranges.push(LiveRange { from: liveness.block(block).start, to: last + 1 });
                 self.live_in.push(block);
             }
         }
         self.blocks.trace(home, &mut self.live_in, |blocks| {
             let [from, to] = [blocks.start, blocks.end].map(|block| liveness.starts[block.index()]);
-            if blocks.start == home { written.to = written.to.max(to) } else { self.spans.push(Span { from, to }) }
+            if blocks.start == home {
+                written.to = written.to.max(to)
+            } else {
+                self.ranges.push(LiveRange { from, to })
+            }
         });
-        self.spans.push(written);
+        self.ranges.push(written);
         // They come in long runs, which this sort makes use of.
-        self.spans.sort();
-        self.spans.dedup_by(|next, kept| {
+        self.ranges.sort();
+        self.ranges.dedup_by(|next, kept| {
             let touches = next.from <= kept.to;
             if touches {
                 kept.to = kept.to.max(next.to);

@@ -1,4 +1,6 @@
-//! Register allocation. `docs/register-allocation.md` gives the reasons.
+//! Register allocation on SSA form, with spilling, coalescing and colouring as separate phases.
+//!
+//! `docs/register-allocation.md` gives the reasons.
 
 mod accumulators;
 mod assign;
@@ -7,37 +9,43 @@ mod check;
 mod coalesce;
 mod code;
 mod colour;
+mod ion;
 mod isolate;
+mod legalise;
 mod liveness;
+mod matrix;
 mod moves;
+mod print;
 mod propagate;
 mod redundant;
 mod rewrite;
 mod shifts;
 mod spill;
-mod splats;
-mod table;
 #[cfg(test)]
 mod tests;
 mod vopd;
-mod vopd_ports;
-mod window;
+mod vopd_components;
 
 use std::ops::Range;
 
-use assign::{Assigner, Assignment};
+use assign::{Assignment, Context};
 use check::Checker;
-use code::{Class, Code};
+use coalesce::{Bundle, BundleId, Coalescing, Pin, coalesce};
+use code::{Code, Home, Mention, Purpose, Step, Value, ValueInfo, operands};
 use colour::Location;
-use liveness::Liveness;
+use liveness::{LiveRange, Liveness, Point, depths};
+use matrix::RegisterMatrix;
+use propagate::constant_of;
 use rewrite::Provenance;
+use vopd::Vopd;
+use vopd_components::Component;
 
 use crate::Result;
 use crate::base::error::refuse;
 use crate::base::graph::Graph;
 use crate::base::passes::{Pass, PassInfo, PassManager};
-use crate::codegen::machine::{Allocated, File, Linear};
-use crate::isa::{AGPR_ALIGNMENT, Features, Operand, Special, Target, first_agpr};
+use crate::codegen::machine::{File, Linear, Physical, dce};
+use crate::isa::{AGPR_ALIGNMENT, Operand, Special, Target, first_agpr};
 
 /// The SGPRs above those that hold values, which copies and long branches use in passing.
 const TEMPORARIES: u32 = 2;
@@ -66,7 +74,8 @@ pub struct Stats {
 
 /// Where the classes and their slots lie. VGPRs hold vector values first, then whole-wave ones, then scalar slots.
 /// AGPRs hold accumulators, and then the first vector slots.
-struct Layout {
+#[derive(Clone)]
+struct RegisterLayout {
     whole_wave: u16,
     lanes: u16,
     temporaries: u16,
@@ -79,33 +88,60 @@ struct Layout {
     spare_slot: u32,
 }
 
-impl Layout {
-    fn operand(&self, class: Class, location: Location, count: u8) -> Operand {
+impl RegisterLayout {
+    /// A slot must be one that an AGPR serves as.
+    fn operand(&self, class: File, location: Location, count: u8) -> Operand {
         match (location, class) {
-            (Location::Register(first), Class::Scalar) => Operand::Sgpr { first, count },
-            (Location::Register(first), Class::Vector) => Operand::Vgpr { first, count },
-            (Location::Register(first), Class::WholeWave) => Operand::Vgpr { first: self.whole_wave + first, count },
-            (Location::Register(first), Class::Accumulator) => Operand::Agpr { first, count },
+            (Location::Register(first), File::Vgpr) => Operand::Vgpr { first, count },
+            (Location::Register(first), File::WholeWave) => Operand::Vgpr { first: self.whole_wave + first, count },
+            (Location::Register(first), File::Agpr) => Operand::Agpr { first, count },
+            (Location::Register(first), _) => Operand::Sgpr { first, count },
             (Location::Vcc(0), _) => Operand::Special(Special::Vcc),
             (Location::Vcc(_), _) => Operand::Special(Special::VccHi),
             (Location::Constant(bits), _) if count == 2 => Operand::Constant(u64::from(bits) << 32 | u64::from(bits)),
             (Location::Constant(bits), _) => Operand::Constant(bits.into()),
-            (Location::Slot(_), _) => unreachable!("only copies name slots"),
+            (Location::Slot(slot), _) => Operand::Agpr { first: self.slot_agprs.start + slot as u16, count },
         }
     }
 
-    /// The AGPR that a location is, if it is a vector slot and there is one for it.
-    fn slot_agpr(&self, class: Class, location: Location) -> Option<Operand> {
-        let (Class::Vector, Location::Slot(slot)) = (class, location) else { return None };
-        self.slot_agprs.clone().nth(slot as usize).map(|first| Operand::Agpr { first, count: 1 })
+    /// Whether a location is a vector slot that an AGPR serves as.
+    fn is_agpr_slot(&self, class: File, location: Location) -> bool {
+        matches!((class, location), (File::Vgpr, Location::Slot(slot)) if (slot as usize) < self.slot_agprs.len())
     }
 }
 
-const PROPAGATE: Pass<fn(&mut Linear, &Target)> =
-    Pass::required("propagate-copies", "Removes the copies that SSA form makes needless", propagate::propagate);
+/// A kernel on its way to being assigned registers.
+struct Job<'a> {
+    linear: &'a mut Linear,
+    /// The linear graph, and the logical one.
+    graphs: &'a [Graph; 2],
+    /// The most VGPRs and AGPRs together.
+    file_cap: u32,
+    context: Context<'a>,
+    /// For [`assign::PASSES`], which `agprs` runs too.
+    manager: PassManager<'a>,
+    /// They are assigned first, as the room that they take decides which values are among them.
+    accumulators: Option<Assignment<'a>>,
+}
+
+/// The stage runs these, then [`assign::PASSES`] on each class of registers, and then [`LATE_PASSES`].
+const EARLY_PASSES: [Pass<fn(&mut Job)>; 5] = [
+    Pass::from_level(0, "propagate-copies", "Removes the copies that SSA form makes needless", propagate::propagate),
+    Pass::from_level(0, "machine-dce", "Removes unused instructions", |job| dce::remove(job.linear)),
+    Pass::required("legalise-operands", "Gives each result a register that it can have", legalise::operands),
+    Pass::from_level(0, "agprs", "Moves the sums of matrix instructions to AGPRs", accumulators::promote),
+    Pass::from_level(0, "vopd-schedule", "Makes neighbours of instructions that could issue as one", vopd::arrange),
+];
+
+/// They take the cap on VGPRs, too.
+const LATE_PASSES: [Pass<fn(&mut Physical, u32, &Target)>; 2] = [
+    Pass::required("shift-counts", "Keeps a 64-bit shift's count out of the last VGPR", shifts::protect_counts),
+    Pass::required("legalise-sources", "Widens splats, and applies signs to 64-bit literals", legalise::sources),
+];
 
 pub fn passes() -> impl Iterator<Item = PassInfo> {
-    [PROPAGATE.info].into_iter()
+    let early = EARLY_PASSES.iter().map(|pass| pass.info);
+    early.chain(assign::PASSES.iter().map(|pass| pass.info)).chain(LATE_PASSES.iter().map(|pass| pass.info))
 }
 
 /// If the manager validates, the symbolic checker verifies the result.
@@ -114,133 +150,101 @@ pub fn allocate(
     target: &Target,
     options: &Options,
     manager: &mut PassManager,
-) -> Result<(Allocated, Stats)> {
-    manager.run(&PROPAGATE, &mut linear, Linear::to_string, |run, code| run(code, target));
-    let Allocation { mut allocated, stats, provenance, layout } = Allocation::new(&mut linear, target, options)?;
+) -> Result<(Physical, Stats)> {
+    let mut allocation = Allocation::new(&mut linear, target, options, manager)?;
     if manager.validate {
         linear.validate(target)?;
-        Checker { linear: &linear, allocated: &allocated, provenance: &provenance, layout: &layout, target }.check()?;
+        Checker { linear: &linear, allocation: &allocation, target }.check()?;
     }
-    shifts::protect_counts(&mut allocated, options.vgprs.unwrap_or(u32::MAX).min(target.vgprs), target);
-    if target.features.contains(Features::PACKED_F32) {
-        for (item, _) in allocated.blocks.values_mut().flatten() {
-            if let crate::codegen::machine::Emitted::Inst(inst) = item {
-                splats::widen(inst);
-            }
-        }
+    let cap = options.vgprs.unwrap_or(u32::MAX).min(target.vgprs);
+    for pass in &LATE_PASSES {
+        manager.run(pass, &mut allocation.code, |code| code.text(target), |run, code| run(code, cap, target));
     }
-    Ok((allocated, stats))
+    Ok((allocation.code, allocation.stats))
 }
 
+#[derive(Clone)]
 struct Allocation {
-    allocated: Allocated,
+    code: Physical,
     stats: Stats,
     provenance: Provenance,
-    layout: Layout,
+    layout: RegisterLayout,
 }
 
 impl Allocation {
     /// It leaves `linear` in the order of the result.
-    fn new(linear: &mut Linear, target: &Target, options: &Options) -> Result<Self> {
-        let (logical_graph, linear_graph) = (linear.logical_graph(), linear.linear_graph());
-        let sgpr_cap = (target.sgprs - TEMPORARIES).min(options.sgprs.unwrap_or(u32::MAX));
+    fn new(linear: &mut Linear, target: &Target, options: &Options, manager: &mut PassManager) -> Result<Self> {
+        let graphs = &[linear.linear_graph(), linear.logical_graph()];
         let waves = options.work_items.div_ceil(target.wave_size).div_ceil(target.simds);
         let file_cap = target.vector_registers_for(waves).min(options.vgprs.unwrap_or(u32::MAX));
-        let accumulator = accumulate(linear, &logical_graph, file_cap, target)?;
-        let accumulators = accumulator.as_ref().map_or(0, |it| it.registers);
+        let inner = PassManager { dumps: Vec::new(), ..*manager };
+        let context = Context { target, validate: inner.validate, vopds: Vec::new(), regalloc2: Default::default() };
+        let mut job = Job { linear, graphs, file_cap, context, manager: inner, accumulators: None };
+        for pass in &EARLY_PASSES {
+            manager.run(pass, &mut job, |job| job.linear.to_string(), |run, job| run(job));
+        }
+        let allocation = job.assign_all((target.sgprs - TEMPORARIES).min(options.sgprs.unwrap_or(u32::MAX)));
+        manager.dumps.append(&mut job.manager.dumps);
+        allocation
+    }
+}
+
+impl<'a> Job<'a> {
+    fn code(&self, class: File) -> Code<'a> {
+        Code::new(self.linear, class, &self.graphs[usize::from(class.follows_lanes())], self.context.target)
+    }
+
+    /// Each class gets the registers that those before it leave.
+    fn assign_all(&mut self, sgpr_cap: u32) -> Result<Allocation> {
+        let Job { file_cap, context: Context { target, .. }, .. } = *self;
+        let accumulator = self.accumulators.take();
+        let accumulators = accumulator.as_ref().map_or(0, Assignment::registers);
         let go_between = u32::from(accumulator.as_ref().is_some_and(Assignment::needs_go_between));
         let granule = if accumulators > 0 { AGPR_ALIGNMENT } else { 1 };
         let vgpr_cap = ((file_cap - accumulators) / granule * granule).min(target.vgprs);
 
-        let mut pairs = Vec::new();
-        if target.features.contains(Features::DUAL_ISSUE) {
-            let vector = Code::new(linear, Class::Vector, &logical_graph, target);
-            pairs = vopd::arrange(linear, &vector, vgpr_cap, target);
-        }
-        let mut assigner = Assigner { linear, pairs: &pairs, target, context: regalloc2::Ctx::default() };
-        let scalar = assigner.assign(Code::new(linear, Class::Scalar, &linear_graph, target), sgpr_cap, 0)?;
-        let whole_wave = match linear.files.values().any(|&file| file == File::WholeWave) {
-            true => Some(assigner.assign(Code::new(linear, Class::WholeWave, &linear_graph, target), u32::MAX, 0)?),
-            false => None,
-        };
-        let whole_wave_vgprs = whole_wave.as_ref().map_or(0, |it| it.registers);
-        let in_pairs = target.features.contains(Features::PACKED_F32) && splats::names_neighbours(linear);
+        let scalar = self.assign(File::Sgpr, sgpr_cap, 0)?;
+        let has_whole_wave = self.linear.files.values().any(|&file| file == File::WholeWave);
+        let whole_wave = has_whole_wave.then(|| self.assign(File::WholeWave, u32::MAX, 0)).transpose()?;
+        let whole_wave_vgprs = whole_wave.as_ref().map_or(0, Assignment::registers);
+        let has_splats = legalise::may_have_splats(self.linear, target);
         // Whole-wave tuples are aligned from the start of their own registers.
         let alignment =
-            if whole_wave_vgprs > 1 || in_pairs { Class::WholeWave.most_alignment(target).into() } else { 1 };
+            if whole_wave_vgprs > 1 || has_splats { File::WholeWave.most_alignment(target).into() } else { 1 };
         let reserved = (whole_wave_vgprs + scalar.slots.div_ceil(target.wave_size)).next_multiple_of(alignment);
         if reserved + go_between >= vgpr_cap {
             refuse!(
                 "spilled scalars and whole-wave values take {reserved} VGPRs, and the kernel can have only {vgpr_cap}"
             );
         }
-        let vector = Code::new(linear, Class::Vector, &logical_graph, target);
         let vector_cap = (vgpr_cap - reserved) / alignment * alignment - go_between;
-        let vector = assigner.assign(vector, vector_cap, reserved + go_between + accumulators)?;
-        drop(assigner);
-        let vector_vgprs = (vector.registers + go_between).next_multiple_of(alignment);
+        let vector = self.assign(File::Vgpr, vector_cap, reserved + go_between + accumulators)?;
+        let vector_vgprs = (vector.registers() + go_between).next_multiple_of(alignment);
         let vgprs = vector_vgprs + reserved;
-        let mut sgprs = scalar.registers.next_multiple_of(1 + u32::from(in_pairs));
+        let sgprs = scalar.registers().next_multiple_of(1 + u32::from(has_splats));
         let agprs = (accumulators + vector.slots).min(target.agprs).min(file_cap.saturating_sub(first_agpr(vgprs)));
         let scratch_slots = vector.slots - (agprs - accumulators);
 
-        let mut frame = linear.frame.clone();
-        let layout = Layout {
+        let mut frame = self.linear.frame.clone();
+        let layout = RegisterLayout {
             whole_wave: vector_vgprs as u16,
             lanes: (vector_vgprs + whole_wave_vgprs) as u16,
-            temporaries: scalar.registers.next_multiple_of(2) as u16,
+            temporaries: scalar.registers().next_multiple_of(2) as u16,
             slot_agprs: accumulators as u16..agprs as u16,
             slots: frame.scratch_bytes.next_multiple_of(4),
-            spare_vgpr: (vector.registers + go_between).saturating_sub(1) as u16,
+            spare_vgpr: (vector.registers() + go_between).saturating_sub(1) as u16,
             spare_slot: vector.slots.saturating_sub(1),
         };
         if scratch_slots > 0 {
-            frame.scratch_bytes = layout.slots + 4 * scratch_slots;
-            if frame.scratch_bytes > target.scratch_bytes {
-                let (wanted, most) = (frame.scratch_bytes, target.scratch_bytes);
+            let wanted = layout.slots + 4 * scratch_slots;
+            let most = target.scratch_bytes;
+            if wanted > most {
                 refuse!("with its spills the kernel needs {wanted} bytes of private memory, and the limit is {most}");
             }
+            frame.scratch_bytes = wanted;
         }
         let assignments: Vec<_> = [Some(scalar), whole_wave, Some(vector), accumulator].into_iter().flatten().collect();
-        let mut stats = Stats {
-            values: assignments.iter().map(|it| it.own_values).sum(),
-            placed_by_regalloc2: assignments.iter().map(|it| it.by_regalloc2).sum(),
-            ..Stats::default()
-        };
-        let rewritten = rewrite::rewrite(linear, &assignments, &layout, target, &mut stats);
-        if rewritten.uses_temporaries {
-            sgprs = u32::from(layout.temporaries) + TEMPORARIES;
-        }
-
-        let allocated = Allocated { blocks: rewritten.blocks, frame, vgprs, sgprs, agprs };
-        Ok(Self { allocated, stats, provenance: rewritten.provenance, layout })
+        let code = Physical { frame, vgprs, sgprs, agprs, ..Physical::default() };
+        Ok(rewrite::rewrite(self.linear, &assignments, code, layout, target))
     }
-}
-
-/// Moves as many sums of matrix instructions to AGPRs as leave the VGPRs their room in `file_cap`, and allocates them.
-/// They are never spilled.
-fn accumulate<'a>(
-    linear: &mut Linear,
-    graph: &'a Graph,
-    file_cap: u32,
-    target: &Target,
-) -> Result<Option<Assignment<'a>>> {
-    /// The VGPRs that are left for the gaps between tuples, and for the other classes.
-    const MARGIN: u32 = 8;
-    let mut webs = if target.agprs > 0 { accumulators::webs(linear) } else { Vec::new() };
-    while !webs.is_empty() {
-        let mut moved = linear.clone();
-        accumulators::accumulate(&mut moved, &webs);
-        let vector = Code::new(&moved, Class::Vector, graph, target);
-        let pressure = Liveness::new(&vector).pressure(&vector).into_iter().max().unwrap_or(0);
-        let room = file_cap.saturating_sub((pressure + MARGIN).min(target.vgprs)).min(target.agprs);
-        let mut assigner = Assigner { linear: &moved, pairs: &[], target, context: regalloc2::Ctx::default() };
-        let assignment = assigner.assign(Code::new(&moved, Class::Accumulator, graph, target), u32::MAX, pressure)?;
-        if assignment.registers <= room {
-            *linear = moved;
-            return Ok(Some(assignment));
-        }
-        webs.truncate(webs.len() * room as usize / assignment.registers as usize);
-    }
-    Ok(None)
 }

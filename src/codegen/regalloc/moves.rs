@@ -1,40 +1,39 @@
-//! Turns parallel copies into instructions.
+//! Sequentialises parallel copies, and chooses the instructions for moves, spills and reloads.
 
 use smallvec::SmallVec;
 
-use super::code::Class;
-use super::colour::Location;
-use super::{Layout, Stats};
+use super::{File, Location, RegisterLayout, Stats};
 use crate::base::collections::Map;
-use crate::codegen::machine::on_masks;
-use crate::isa::{Data, Features, Inst, Kind, Opcode, Operand, Special, Target, is_inline_constant};
+use crate::isa::{
+    Access, Data, Direction, Features, Inst, Kind, Opcode, Operand, Special, Target, Unit, is_inline_constant,
+};
 
 /// A destination and its source.
 pub type Move = (Location, Location);
 
 pub struct Mover<'a> {
-    pub layout: &'a Layout,
+    pub layout: &'a RegisterLayout,
     pub target: &'a Target,
-    pub stats: &'a mut Stats,
+    pub stats: Stats,
     pub insts: Vec<Inst>,
     pub uses_temporaries: bool,
 }
 
 impl Mover<'_> {
-    pub fn copy(&mut self, class: Class, mut moves: Vec<Move>) {
+    pub fn copy(&mut self, class: File, mut moves: Vec<Move>) {
         moves.sort_unstable();
         // Copies of one value may share a destination.
         moves.dedup_by_key(|&mut (to, _)| to);
         if moves.is_empty() {
             return;
         }
-        if class != Class::WholeWave {
+        if class != File::WholeWave {
             return self.in_order(class, moves);
         }
-        let opcode = on_masks(Opcode::S_MOV_B32, self.target);
+        let opcode = self.target.on_masks(Opcode::S_MOV_B32);
         let dwords = (self.target.wave_size / 32) as u8;
         let [saved, all] =
-            [self.temporary(0), Location::Constant(u32::MAX)].map(|it| self.layout.operand(Class::Scalar, it, dwords));
+            [self.temporary(0), Location::Constant(u32::MAX)].map(|it| self.layout.operand(File::Sgpr, it, dwords));
         let exec = Operand::Special(Special::Exec);
         self.insts.push(Inst::new(opcode, [saved], [exec]));
         self.insts.push(Inst::new(opcode, [exec], [all]));
@@ -43,7 +42,7 @@ impl Mover<'_> {
     }
 
     /// Makes each move once nothing still needs what it overwrites, and then resolves the cycles that remain.
-    fn in_order(&mut self, class: Class, moves: Vec<Move>) {
+    fn in_order(&mut self, class: File, moves: Vec<Move>) {
         let mut readers: Map<Location, u32> = Map::default();
         moves.iter().for_each(|&(_, from)| *readers.entry(from).or_default() += 1);
         let writer = |moves: &[Move], location| moves.binary_search_by_key(&location, |&(to, _)| to).ok();
@@ -72,42 +71,42 @@ impl Mover<'_> {
     }
 
     /// Each move of the cycle reads what the next one writes.
-    fn rotate(&mut self, class: Class, cycle: &mut [Move]) {
+    fn rotate(&mut self, class: File, cycle: &mut [Move]) {
         let Some(last) = cycle.len().checked_sub(1) else { return };
-        if class == Class::Accumulator {
-            let spare = self.layout.operand(Class::Vector, Location::Register(self.layout.spare_vgpr), 1);
-            self.between_files(spare, self.layout.operand(class, cycle[0].0, 1));
+        if class == File::Agpr {
+            let spare = self.layout.operand(File::Vgpr, Location::Register(self.layout.spare_vgpr), 1);
+            self.mov(spare, self.layout.operand(class, cycle[0].0, 1), 1);
             cycle[..last].iter().for_each(|&each| self.one(class, each, 1));
-            return self.between_files(self.layout.operand(class, cycle[last].0, 1), spare);
+            return self.mov(self.layout.operand(class, cycle[last].0, 1), spare, 1);
         }
-        if class != Class::Scalar && cycle.iter().all(|(to, _)| matches!(to, Location::Register(_))) {
+        if class != File::Sgpr && cycle.iter().all(|(to, _)| matches!(to, Location::Register(_))) {
             for &(to, from) in &cycle[..last] {
-                let (a, b) = (self.layout.operand(class, to, 1), self.layout.operand(class, from, 1));
+                let [a, b] = [to, from].map(|it| self.layout.operand(class, it, 1));
                 self.insts.push(Inst::new(Opcode::V_SWAP_B32, [a, b], [b, a]));
                 self.stats.copies += 1;
             }
             return;
         }
-        let spare = if class == Class::Scalar { self.temporary(0) } else { Location::Slot(self.layout.spare_slot) };
+        let spare = if class == File::Sgpr { self.temporary(0) } else { Location::Slot(self.layout.spare_slot) };
         self.one(class, (spare, cycle[0].0), 1);
         cycle[last].1 = spare;
         cycle.iter().for_each(|&each| self.one(class, each, 1));
     }
 
     /// Moves neighbours together, where one instruction can.
-    fn in_runs(&mut self, class: Class, mut moves: &[Move]) {
+    fn in_runs(&mut self, class: File, mut moves: &[Move]) {
         while let Some(&(to, from)) = moves.first() {
             let is_even = |location| matches!(location, Location::Register(n) | Location::Vcc(n) if n % 2 == 0);
             let starts_tuple = |register: u16| register.is_multiple_of(class.most_alignment(self.target));
             let most = match (class, to, from) {
-                _ if [to, from].into_iter().any(|it| self.layout.slot_agpr(class, it).is_some()) => 1,
-                (Class::Vector, Location::Register(_), Location::Register(_)) if self.target.has(Opcode::V_MOV_B64) => {
+                _ if [to, from].into_iter().any(|it| self.layout.is_agpr_slot(class, it)) => 1,
+                (File::Vgpr, Location::Register(_), Location::Register(_)) if self.target.has(Opcode::V_MOV_B64) => {
                     1 + u16::from(is_even(to) && is_even(from))
                 }
-                (Class::Scalar, _, Location::Constant(0 | u32::MAX)) if is_even(to) => 2,
-                (Class::Scalar, ..) if is_even(to) && is_even(from) => 2,
-                (Class::Vector, Location::Slot(_), Location::Register(first)) if starts_tuple(first) => 4,
-                (Class::Vector, Location::Register(first), Location::Slot(_)) if starts_tuple(first) => 4,
+                (File::Sgpr, _, Location::Constant(0 | u32::MAX)) if is_even(to) => 2,
+                (File::Sgpr, ..) if is_even(to) && is_even(from) => 2,
+                (File::Vgpr, Location::Slot(_), Location::Register(first)) if starts_tuple(first) => 4,
+                (File::Vgpr, Location::Register(first), Location::Slot(_)) if starts_tuple(first) => 4,
                 _ => 1,
             };
             let run = moves.iter().zip(0..most).take_while(|&(&each, n)| each == (to.plus(n), from.plus(n))).count();
@@ -116,79 +115,55 @@ impl Mover<'_> {
         }
     }
 
-    fn one(&mut self, class: Class, (to, from): Move, dwords: u8) {
+    fn one(&mut self, class: File, (to, from): Move, dwords: u8) {
         let is_inline = |bits: u32| is_inline_constant(bits.into(), Kind::of(Data::I32));
-        match (to, from) {
-            (Location::Slot(_), Location::Slot(_)) => self.pass_through(class, (to, from)),
-            (Location::Slot(_), Location::Constant(_))
-                if class == Class::Vector || !self.target.features.contains(Features::VOP3_LITERAL) =>
-            {
-                self.pass_through(class, (to, from))
+        let layout = self.layout;
+        let operand = |location| layout.operand(class, location, dwords);
+        let takes_constant = class == File::Sgpr && self.target.features.contains(Features::VOP3_LITERAL);
+        let (counter, slot) = match (to, from) {
+            (Location::Slot(_), Location::Slot(_)) => return self.pass_through(class, (to, from)),
+            (Location::Slot(_), Location::Constant(_)) if !takes_constant => {
+                return self.pass_through(class, (to, from));
             }
-            (_, Location::Constant(bits)) if class == Class::Accumulator && !is_inline(bits) => {
-                let spare = Location::Register(self.layout.spare_vgpr);
-                self.one(Class::Vector, (spare, from), 1);
-                self.between_files(self.layout.operand(class, to, 1), self.layout.operand(Class::Vector, spare, 1));
+            (_, Location::Constant(bits)) if class == File::Agpr && !is_inline(bits) => {
+                let spare = Operand::Vgpr { first: layout.spare_vgpr, count: 1 };
+                self.mov(spare, operand(from), 1);
+                return self.mov(operand(to), spare, 1);
             }
-            _ if class == Class::Accumulator => {
-                self.between_files(self.layout.operand(class, to, 1), self.layout.operand(class, from, 1))
-            }
-            (Location::Slot(slot), _) => {
-                self.stats.spills += 1;
-                let data = self.layout.operand(class, from, dwords);
-                if let Some(agpr) = self.layout.slot_agpr(class, to) {
-                    self.insts.push(Inst::new(Opcode::V_ACCVGPR_WRITE_B32, [agpr], [data]));
-                } else if class == Class::Scalar {
-                    let (register, lane) = self.lane(slot);
-                    self.insts.push(Inst::new(Opcode::V_WRITELANE_B32, [register], [data, lane]));
-                } else {
-                    let opcode = STORES[usize::from(dwords) - 1];
-                    let (base, offset) = self.scratch_address(slot, opcode);
-                    self.insts.push(Inst::new(opcode, [], [Operand::Null, data, base]).with_offset(offset));
-                }
-            }
-            (_, Location::Slot(slot)) => {
-                self.stats.reloads += 1;
-                let result = self.layout.operand(class, to, dwords);
-                if let Some(agpr) = self.layout.slot_agpr(class, from) {
-                    self.insts.push(Inst::new(Opcode::V_ACCVGPR_READ_B32, [result], [agpr]));
-                } else if class == Class::Scalar {
-                    let (register, lane) = self.lane(slot);
-                    self.insts.push(Inst::new(Opcode::V_READLANE_B32, [result], [register, lane]));
-                } else {
-                    let opcode = LOADS[usize::from(dwords) - 1];
-                    let (base, offset) = self.scratch_address(slot, opcode);
-                    self.insts.push(Inst::new(opcode, [result], [Operand::Null, base]).with_offset(offset));
-                }
-            }
-            _ => {
-                self.stats.copies += 1;
-                let opcode = match (class, dwords) {
-                    (Class::Scalar, 1) => Opcode::S_MOV_B32,
-                    (Class::Scalar, _) => Opcode::S_MOV_B64,
-                    (_, 1) => Opcode::V_MOV_B32,
-                    _ => Opcode::V_MOV_B64,
-                };
-                let (to, from) = (self.layout.operand(class, to, dwords), self.layout.operand(class, from, dwords));
-                self.insts.push(Inst::new(opcode, [to], [from]));
-            }
-        }
-    }
-
-    /// A copy to an AGPR, or from one.
-    fn between_files(&mut self, to: Operand, from: Operand) {
-        self.stats.copies += 1;
-        let opcode = match (to, from) {
-            (Operand::Agpr { .. }, Operand::Agpr { .. }) => Opcode::V_ACCVGPR_MOV_B32,
-            (Operand::Agpr { .. }, _) => Opcode::V_ACCVGPR_WRITE_B32,
-            _ => Opcode::V_ACCVGPR_READ_B32,
+            (Location::Slot(slot), _) => (&mut self.stats.spills, slot),
+            (_, Location::Slot(slot)) => (&mut self.stats.reloads, slot),
+            _ => return self.mov(operand(to), operand(from), dwords),
         };
-        self.insts.push(Inst::new(opcode, [to], [from]));
+        *counter += 1;
+        let is_store = to == Location::Slot(slot);
+        let inst = if layout.is_agpr_slot(class, Location::Slot(slot)) {
+            plain_move(operand(to), operand(from), 1)
+        } else if class == File::Sgpr {
+            let register = Operand::Vgpr { first: layout.lanes + (slot / self.target.wave_size) as u16, count: 1 };
+            let lane = Operand::Constant((slot % self.target.wave_size).into());
+            match is_store {
+                true => Inst::new(Opcode::V_WRITELANE_B32, [register], [operand(from), lane]),
+                false => Inst::new(Opcode::V_READLANE_B32, [operand(to)], [register, lane]),
+            }
+        } else {
+            let direction = if is_store { Direction::Store } else { Direction::Load };
+            let opcode = Access::new(direction, 4 * u32::from(dwords)).opcode(Unit::Scratch, |_| true);
+            let (base, offset) = self.scratch_address(slot, opcode);
+            match is_store {
+                true => Inst::new(opcode, [], [Operand::Null, operand(from), base]).with_offset(offset),
+                false => Inst::new(opcode, [operand(to)], [Operand::Null, base]).with_offset(offset),
+            }
+        };
+        self.insts.push(inst);
     }
 
-    fn pass_through(&mut self, class: Class, (to, from): Move) {
-        let through =
-            if class == Class::Scalar { self.temporary(1) } else { Location::Register(self.layout.spare_vgpr) };
+    fn mov(&mut self, to: Operand, from: Operand, dwords: u8) {
+        self.stats.copies += 1;
+        self.insts.push(plain_move(to, from, dwords));
+    }
+
+    fn pass_through(&mut self, class: File, (to, from): Move) {
+        let through = if class == File::Sgpr { self.temporary(1) } else { Location::Register(self.layout.spare_vgpr) };
         self.one(class, (through, from), 1);
         self.one(class, (to, through), 1);
     }
@@ -196,12 +171,6 @@ impl Mover<'_> {
     fn temporary(&mut self, index: u16) -> Location {
         self.uses_temporaries = true;
         Location::Register(self.layout.temporaries + index)
-    }
-
-    /// The VGPR and the lane of a scalar slot.
-    fn lane(&self, slot: u32) -> (Operand, Operand) {
-        let (register, lane) = (slot / self.target.wave_size, slot % self.target.wave_size);
-        (Operand::Vgpr { first: self.layout.lanes + register as u16, count: 1 }, Operand::Constant(lane.into()))
     }
 
     /// The scalar base and the offset of a vector slot.
@@ -212,13 +181,21 @@ impl Mover<'_> {
         {
             return (Operand::Null, address as i32);
         }
-        let base = self.layout.operand(Class::Scalar, self.temporary(0), 1);
+        let base = self.layout.operand(File::Sgpr, self.temporary(0), 1);
         self.insts.push(Inst::new(Opcode::S_MOV_B32, [base], [Operand::Constant(address.into())]));
         (base, 0)
     }
 }
 
-pub const LOADS: [Opcode; 4] =
-    [Opcode::SCRATCH_LOAD_B32, Opcode::SCRATCH_LOAD_B64, Opcode::SCRATCH_LOAD_B96, Opcode::SCRATCH_LOAD_B128];
-pub const STORES: [Opcode; 4] =
-    [Opcode::SCRATCH_STORE_B32, Opcode::SCRATCH_STORE_B64, Opcode::SCRATCH_STORE_B96, Opcode::SCRATCH_STORE_B128];
+fn plain_move(to: Operand, from: Operand, dwords: u8) -> Inst {
+    let opcode = match (to, from, dwords) {
+        (Operand::Agpr { .. }, Operand::Agpr { .. }, _) => Opcode::V_ACCVGPR_MOV_B32,
+        (Operand::Agpr { .. }, ..) => Opcode::V_ACCVGPR_WRITE_B32,
+        (_, Operand::Agpr { .. }, _) => Opcode::V_ACCVGPR_READ_B32,
+        (Operand::Vgpr { .. }, _, 1) => Opcode::V_MOV_B32,
+        (Operand::Vgpr { .. }, ..) => Opcode::V_MOV_B64,
+        (.., 1) => Opcode::S_MOV_B32,
+        _ => Opcode::S_MOV_B64,
+    };
+    Inst::new(opcode, [to], [from])
+}

@@ -1,9 +1,8 @@
-//! Drops the copies and constants whose destination already holds what they would write.
+//! Redundant-copy elimination: drops the copies and constants whose destination already holds what they would write.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 
-use super::code::{Code, Purpose, Value};
-use super::colour::Location;
+use super::{Assignment, Code, Context, Home, Location, Purpose, Value};
 use crate::base::graph::Block;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,10 +27,26 @@ impl Registers {
     }
 }
 
+pub fn eliminate(assignment: &mut Assignment, _: &mut Context) {
+    let locations: PrimaryMap<Value, Location> =
+        assignment.code.values.keys().map(|it| assignment.location(it)).collect();
+    let code = &mut assignment.code;
+    // A copy of a constant reads no register, unless it is already in place or goes to a slot.
+    let mut read = SecondaryMap::with_capacity(code.values.len());
+    for step in code.steps() {
+        step.uses.iter().for_each(|mention| read[mention.value] |= step.is_instruction());
+        for (to, from) in step.copies() {
+            read[from] |= locations[to] == locations[from] || code.values[to].home == Home::Slot;
+        }
+    }
+    code.drop_unread_constants(&read);
+    drop_copies(code, &locations, assignment.matrix.registers);
+}
+
 /// Knowledge flows forwards, and ends at a loop's header. Copies that are in place go too.
-pub fn drop_redundant(code: &mut Code, locations: &SecondaryMap<Value, Location>, registers: u16) {
+fn drop_copies(code: &mut Code, locations: &PrimaryMap<Value, Location>, registers: u16) {
     let mut contents: SecondaryMap<Value, Option<Contents>> = SecondaryMap::with_capacity(code.values.len());
-    code.values.iter().for_each(|(value, facts)| contents[value] = facts.constant.map(Contents::Constant));
+    code.values.iter().for_each(|(value, info)| contents[value] = info.constant.map(Contents::Constant));
     let mut at_entry: SecondaryMap<Block, Option<Registers>> = SecondaryMap::new();
     for (block, data) in &mut code.blocks {
         let is_header = code.graph.predecessors[block].iter().any(|&from| from >= block);

@@ -1,28 +1,24 @@
 //! Works around an erratum: a 64-bit shift misreads a count that lies in the last VGPR of its wave.
 
-use crate::codegen::machine::{Allocated, Emitted};
+use crate::codegen::machine::{Physical, Statement};
 use crate::isa::{Inst, Opcode, Operand, Target};
 
 /// Declares one VGPR more if that is free and within `cap`, and otherwise lets each such shift read another register.
-pub fn protect_counts(allocated: &mut Allocated, cap: u32, target: &Target) {
-    let vgprs = allocated.vgprs;
-    let is_exposed = |item: &Emitted| matches!(item, Emitted::Inst(inst) if target.misreads_count(inst, vgprs));
-    if !allocated.blocks.values().flatten().any(|(item, _)| is_exposed(item)) {
+pub fn protect_counts(code: &mut Physical, cap: u32, target: &Target) {
+    let vgprs = code.vgprs;
+    let is_exposed = |statement: &Statement| target.misreads_count(&statement.issue.inst, vgprs);
+    if !code.statements().any(is_exposed) {
         return;
     }
-    if allocated.agprs == 0 && vgprs < cap && target.waves_with(vgprs + 1) == target.waves_with(vgprs) {
-        allocated.vgprs += 1;
+    if code.agprs == 0 && vgprs < cap && target.waves_with(vgprs + 1) == target.waves_with(vgprs) {
+        code.vgprs += 1;
         return;
     }
-    for block in allocated.blocks.values_mut() {
-        for (item, origin) in std::mem::take(block) {
-            match item {
-                Emitted::Inst(shift) if is_exposed(&item) => {
-                    block.extend(
-                        with_count_moved(shift, vgprs as u16).into_iter().map(|inst| (Emitted::Inst(inst), origin)),
-                    );
-                }
-                _ => block.push((item, origin)),
+    for block in code.blocks.values_mut() {
+        for statement in std::mem::take(block) {
+            match is_exposed(&statement).then(|| with_count_moved(statement.issue.inst.clone(), vgprs as u16)) {
+                Some(insts) => block.extend(insts.into_iter().map(|inst| Statement::new(inst, statement.origins[0]))),
+                None => block.push(statement),
             }
         }
     }
@@ -30,7 +26,8 @@ pub fn protect_counts(allocated: &mut Allocated, cap: u32, target: &Target) {
 
 fn with_count_moved(mut shift: Inst, vgprs: u16) -> Vec<Inst> {
     let single = |first| Operand::Vgpr { first, count: 1 };
-    let (result, count) = (shift.results[0], shift.sources[0]);
+    let result = shift.results[0];
+    let count = shift.sources[0];
     if let (Operand::Vgpr { first, .. }, false) = (result, result.overlaps(shift.sources[1])) {
         shift.sources[0] = single(first);
         return vec![Inst::new(Opcode::V_MOV_B32, [single(first)], [count]), shift];
@@ -66,7 +63,7 @@ mod tests {
     }
 
     /// Gives every register a value of its own, shifts by the last one, and stores them all.
-    fn program(result: u16, value: u16) -> Allocated {
+    fn program(result: u16, value: u16) -> Physical {
         let mut items = vec![op(Opcode::S_LOAD_B64, &[pair(2)], &[pair(0), Operand::Null])];
         items.extend((0..16).map(|register| op(Opcode::V_MOV_B32, &[v(register)], &[k(u32::from(register) + 1)])));
         items.push(op(Opcode::V_LSHLREV_B64, &[wide(result)], &[v(15), wide(value)]));

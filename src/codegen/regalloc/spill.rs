@@ -1,20 +1,22 @@
-//! Keeps the count of live registers under a limit, by giving up the value whose next use is furthest away.
+//! Spilling by Belady's rule on SSA form, after Braun and Hack: the value whose next use is furthest away is evicted.
 //!
 //! A value is stored once, right after its definition. A reload defines a new name for it, which serves until that too
-//! is given up, or until a join that another name also reaches. So no phis are added. Constants are made again instead.
+//! is given up, or until a join that another name also reaches. So no phis are added. Constants are rematerialised.
 
 use std::cmp::Reverse;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use super::code::{Code, Home, Purpose, Step, Value};
-use super::liveness::{Liveness, Point};
+use super::{Assignment, Code, Context, Home, Liveness, Point, Purpose, Step, Value};
 use crate::base::graph::Block;
 
 /// The registers that stay free for reloads in a loop whose invariants do not all fit.
 const HEADROOM: u32 = 4;
 
-pub fn spill<'a>(original: &Code<'a>, liveness: &Liveness, limit: u32) -> Code<'a> {
+pub fn spill(assignment: &mut Assignment, _: &mut Context) {
+    let Some(limit) = assignment.plan.limit else { return };
+    let original = &assignment.code;
+    let liveness = &Liveness::new(original);
     let mut spiller = Spiller {
         original,
         liveness,
@@ -36,7 +38,7 @@ pub fn spill<'a>(original: &Code<'a>, liveness: &Liveness, limit: u32) -> Code<'
         spiller.run(block);
         spiller.leave(block);
     }
-    spiller.finish()
+    assignment.code = spiller.finish();
 }
 
 struct Spiller<'a, 'b> {
@@ -69,9 +71,9 @@ impl<'a> Spiller<'a, '_> {
         let headers = self.original.blocks.keys().filter(|&block| self.latch(block).is_some());
         let headers: Vec<(Point, Block)> = headers.map(|block| (self.liveness.block(block).start, block)).collect();
         for value in self.original.values.keys() {
-            for span in self.liveness.spans(value) {
-                let later = &headers[headers.partition_point(|&(start, _)| start < span.from)..];
-                for &(_, header) in later.iter().take_while(|&&(start, _)| start < span.to) {
+            for range in self.liveness.ranges(value) {
+                let later = &headers[headers.partition_point(|&(start, _)| start < range.from)..];
+                for &(_, header) in later.iter().take_while(|&&(start, _)| start < range.to) {
                     self.invariants[header].push(value);
                 }
             }
@@ -105,8 +107,8 @@ impl<'a> Spiller<'a, '_> {
     }
 
     fn backup(&mut self, value: Value) -> Value {
-        let facts = self.original.values[value];
-        let home = if facts.constant.is_some() { Home::Nowhere } else { Home::Slot };
+        let info = self.original.values[value];
+        let home = if info.constant.is_some() { Home::Nowhere } else { Home::Slot };
         *self.backups[value].get_or_insert_with(|| self.code.twin(value, home))
     }
 

@@ -1,4 +1,5 @@
-//! Chooses the instructions that are to issue in pairs and makes them neighbours, while only true dependences bind them.
+//! Pre-RA scheduling for VOPD: chooses the instructions that are to issue as one and makes them neighbours, while only
+//! true dependences bind them. `finish::vopd` joins those whose registers turn out to allow it.
 //!
 //! Each candidate takes the nearest partner that it can meet: after the partner's sources are made, and before its own
 //! result is read. No other instruction moves.
@@ -6,12 +7,11 @@
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 
-use super::code::{Code, Purpose};
-use super::liveness::Liveness;
-use super::vopd_ports::{Half, can_pair};
+use super::vopd_components::can_join;
+use super::{Component, Job, Liveness};
 use crate::base::graph::Block;
-use crate::codegen::machine::{File, Inst, Linear, Order, Reg};
-use crate::isa::Target;
+use crate::codegen::machine::{File, Inst, Order, Reg, permute};
+use crate::isa::Features;
 
 /// How many instructions ahead a partner may be.
 const WINDOW: usize = 24;
@@ -21,55 +21,65 @@ const LATENCY: usize = 4;
 const MARGIN: u32 = 4;
 
 /// Two neighbours, the first of which is instruction `at` of its block.
-pub struct VopdPair {
+pub struct Vopd {
     pub block: Block,
     pub at: u32,
-    pub halves: [Half; 2],
+    pub components: [Component; 2],
 }
 
 #[derive(Default)]
 struct VopdCandidate {
-    half: Option<Half>,
+    component: Option<Component>,
     /// The values whose register its result should take, so that it must stay after their readers.
     overwrites: SmallVec<[Reg; 2]>,
     /// How many VGPRs are live after it, and how many more those are than before it.
     live: i32,
     growth: i32,
-    place_in_pair: Option<usize>,
+    /// Which of a VOPD's two it has become.
+    rank: Option<usize>,
 }
 
-/// `code` is the vector class of `linear` as it stands. At most `cap` VGPRs can be had.
-pub fn arrange(linear: &mut Linear, code: &Code, cap: u32, target: &Target) -> Vec<VopdPair> {
+pub(super) fn arrange(job: &mut Job) {
+    let target = job.context.target;
+    if !target.features.contains(Features::DUAL_ISSUE) {
+        return;
+    }
+    let code = &job.code(File::Vgpr);
+    let linear = &mut *job.linear;
     let liveness = Liveness::new(code);
     let pressure = liveness.pressure(code);
     let peak = pressure.iter().copied().max().unwrap_or(0);
-    let room = target.vgprs_for(target.waves_with(peak)).min(cap).saturating_sub(MARGIN) as i32;
+    let room = target.vgprs_for(target.waves_with(peak)).min(job.file_cap).saturating_sub(MARGIN) as i32;
 
     let mut next_values: SecondaryMap<Reg, Option<Reg>> = SecondaryMap::new();
-    for phi in linear.blocks.values().flat_map(|block| &block.phis) {
-        phi.incoming.iter().filter_map(|(_, input)| input.reg()).for_each(|reg| next_values[reg] = Some(phi.result));
+    for phi in linear.phis() {
+        phi.uses().for_each(|reg| next_values[reg] = Some(phi.result));
     }
     let mut is_loaded: SecondaryMap<Reg, bool> = SecondaryMap::new();
-    let mut pairs = Vec::new();
     for (block, data) in &mut linear.blocks {
         let start = code.blocks[block].start;
         let mut nodes: Vec<VopdCandidate> = data.body.iter().map(|_| VopdCandidate::default()).collect();
         for (step, point) in code.blocks[block].steps.iter().zip(liveness.steps(block)) {
             let index = step.at.wrapping_sub(start) as usize;
-            let Some(inst) = data.body.get(index).filter(|_| step.purpose == Purpose::Instruction) else { continue };
+            let Some(inst) = data.body.get(index).filter(|_| step.is_instruction()) else { continue };
             let dies = |operand| step.source(operand).is_some_and(|value| !liveness.covers(value, point + 1));
             let taken = [step.tied, step.accumulator].into_iter().flatten().filter(|&operand| dies(operand));
             let taken = taken.filter_map(|it| inst.sources.get(usize::from(it)).map(|source| source.regs()[0]));
             let [before, live] = [point, point + 1].map(|point| pressure[point as usize] as i32);
             nodes[index] = VopdCandidate {
-                half: Half::of(inst, &linear.files, dies, target),
+                component: Component::of(
+                    inst,
+                    &linear.files,
+                    step.accumulator.or(step.tied).filter(|&it| dies(it)),
+                    target,
+                ),
                 overwrites: taken
                     .chain(inst.merges_into)
                     .chain(inst.defs().filter_map(|reg| next_values[reg]))
                     .collect(),
                 live,
                 growth: live - before,
-                place_in_pair: None,
+                rank: None,
             };
             if inst.unit().is_memory() {
                 inst.defs().for_each(|reg| is_loaded[reg] = true);
@@ -80,26 +90,16 @@ pub fn arrange(linear: &mut Linear, code: &Code, cap: u32, target: &Target) -> V
         matcher.run();
         let Matcher { mut nodes, order, .. } = matcher;
         for (both, at) in order.windows(2).zip(start..) {
-            if let (Some(0), &[first, second]) = (nodes[both[0]].place_in_pair, both) {
-                let halves = nodes[first].half.take().zip(nodes[second].half.take());
-                pairs.extend(halves.map(|halves| VopdPair { block, at, halves: halves.into() }));
+            if let (Some(0), &[first, second]) = (nodes[both[0]].rank, both) {
+                let components = nodes[first].component.take().zip(nodes[second].component.take());
+                job.context.vopds.extend(components.map(|components| Vopd {
+                    block,
+                    at,
+                    components: components.into(),
+                }));
             }
         }
         permute(&mut data.body, order);
-    }
-    pairs
-}
-
-/// Puts the instruction that was at `order[i]` at `i`.
-fn permute(body: &mut [Inst], mut order: Vec<usize>) {
-    for start in 0..order.len() {
-        let mut here = start;
-        while order[here] != start {
-            let from = std::mem::replace(&mut order[here], here);
-            body.swap(here, from);
-            here = from;
-        }
-        order[here] = here;
     }
 }
 
@@ -123,9 +123,9 @@ impl Matcher<'_> {
         }
     }
 
-    fn candidate(&self, place: usize) -> Option<(&Inst, &Half)> {
+    fn candidate(&self, place: usize) -> Option<(&Inst, &Component)> {
         let (inst, node) = self.at(place);
-        Some((inst, node.half.as_ref().filter(|_| node.place_in_pair.is_none())?))
+        Some((inst, node.component.as_ref().filter(|_| node.rank.is_none())?))
     }
 
     fn at(&self, place: usize) -> (&Inst, &VopdCandidate) {
@@ -133,15 +133,14 @@ impl Matcher<'_> {
     }
 
     fn feeds(&self, earlier: usize, later: usize) -> bool {
-        let defs = self.at(earlier).0.results.iter().flat_map(|result| result.regs());
-        defs.into_iter().any(|&def| self.at(later).0.uses().any(|reg| reg == def))
+        self.at(earlier).0.defs().any(|def| self.at(later).0.uses().any(|reg| reg == def))
     }
 
     fn overwrites(&self, later: usize, earlier: usize) -> bool {
         self.at(later).1.overwrites.iter().any(|&old| self.at(earlier).0.uses().any(|reg| reg == old))
     }
 
-    /// The partner's place, the place of the instruction that the pair will precede, and whether the partner leads.
+    /// The partner's place, the place of the instruction that the two will precede, and whether the partner leads.
     fn partner(&self, first: usize) -> Option<(usize, usize, bool)> {
         let this = self.candidate(first)?;
         // The first instruction that this one cannot pass.
@@ -151,7 +150,7 @@ impl Matcher<'_> {
             if inst.order == Order::Pinned {
                 return None;
             }
-            if self.candidate(second).is_some_and(|other| can_pair([this, other], self.files))
+            if self.candidate(second).is_some_and(|other| can_join([this, other], self.files))
                 && !self.feeds(first, second)
                 && (this.1.leads || !self.overwrites(second, first))
                 && let Some(meeting) = self.meeting(first, second, latest.unwrap_or(second))
@@ -180,7 +179,7 @@ impl Matcher<'_> {
         let source = (earliest.saturating_sub(LATENCY)..earliest).rfind(|&before| self.feeds(before, second));
         let wanted =
             source.map_or(earliest, |source| source + 1 + LATENCY).min(earliest.midpoint(latest)).max(earliest);
-        let splits_none = |&place: &usize| self.at(place).1.place_in_pair != Some(1);
+        let splits_none = |&place: &usize| self.at(place).1.rank != Some(1);
         (wanted..=latest).find(splits_none).or_else(|| (earliest..wanted.min(latest + 1)).rfind(splits_none))
     }
 
@@ -195,7 +194,7 @@ impl Matcher<'_> {
         if is_reversed {
             self.order.swap(meeting - 1, meeting);
         }
-        self.nodes[self.order[meeting - 1]].place_in_pair = Some(0);
-        self.nodes[self.order[meeting]].place_in_pair = Some(1);
+        self.nodes[self.order[meeting - 1]].rank = Some(0);
+        self.nodes[self.order[meeting]].rank = Some(1);
     }
 }

@@ -6,7 +6,7 @@ use egg::Id;
 use super::lower::Lowering;
 use super::skeleton::{Builder, LeafData, Source};
 use crate::base::error::refuse;
-use crate::codegen::machine::{Action, File, Frame, Inst, Operand, Reg, SelectedBlock};
+use crate::codegen::machine::{File, Frame, Inst, Operand, Reg, SelectedBlock};
 use crate::ir::{Api, Block, Global, HIDDEN_BYTES, Input, Op, OpName, Space, Width, hidden};
 use crate::isa::{self, Features, Opcode, Special};
 use crate::optimiser::egraph::{Known, Position};
@@ -164,8 +164,8 @@ impl Lowering<'_> {
                 }
                 Given::Global(global, word) if word == 0 || find(Given::Global(global, 0)).is_none() => {
                     let result = Operand::Regs(pair(self, &|word| Given::Global(global, word)).into_iter().collect());
-                    let inst = Inst::new(Opcode::S_GETPC_B64, [result, Operand::NULL], []);
-                    self.push(Inst { action: Action::Address(global), ..inst });
+                    let inst = Inst::new(Opcode::S_GETPC_B64, [result], []);
+                    self.push(Inst { variable: Some(global), ..inst });
                 }
                 Given::Global(..) | Given::Argument(_) | Given::User(..) => {}
             }
@@ -214,7 +214,7 @@ impl Lowering<'_> {
             let reg = |word| covered.iter().find(|(used, _)| *used == word).map(|&(_, reg)| reg);
             let regs = (start..start + count).map(|word| reg(word).unwrap_or_else(|| self.files.push(File::Sgpr)));
             let result = Operand::Regs(regs.collect());
-            let opcode = super::memory::named(format_args!("s_load_b{}", 32 * count));
+            let opcode = super::memory::scalar_load(count);
             let mut load = Inst::new(opcode, [result], [Operand::Regs(base.into_iter().collect()), Operand::NULL]);
             load.modifiers.offset = 4 * start as i32;
             self.push(load);
@@ -231,7 +231,7 @@ pub(super) fn read_trap_registers_in_place(blocks: &mut PrimaryMap<Block, Select
     };
     let id = copy.results[0].clone();
     for inst in blocks.values_mut().flat_map(|block| &mut block.insts) {
-        let kinds = inst.opcode().into_iter().flat_map(|opcode| &opcode.info().sources);
+        let kinds = &inst.info().sources;
         let named = inst.sources.iter_mut().zip(kinds).filter(|(source, kind)| **source == id && !kind.implicit);
         named.for_each(|(source, _)| *source = given.clone());
     }

@@ -1,7 +1,7 @@
 //! Machine instructions for fences and barriers, and the cache policies of accesses.
 
 use super::lower::Lowering;
-use crate::codegen::machine::{Counter, Inst, Limits, Operand, Order};
+use crate::codegen::machine::{Counter, Inst, Operand, Order, Waitcnt};
 use crate::ir::{Api, AtomicOp, Fence, Kind, Scope, Space};
 use crate::isa::{self, Features, Opcode, Policy};
 
@@ -31,7 +31,7 @@ impl Lowering<'_> {
     }
 
     fn await_all(&mut self, counters: impl IntoIterator<Item = Counter>) {
-        let mut limits = Limits::default();
+        let mut limits = Waitcnt::default();
         counters.into_iter().for_each(|counter| limits.tighten(counter, 0, self.target));
         limits.instructions(self.target).into_iter().for_each(|wait| self.ordered(wait));
     }

@@ -3,13 +3,13 @@
 use smallvec::SmallVec;
 
 use super::lower::{Lowering, Value};
-use super::memory::{atomic, named, tuple};
+use super::memory::{atomic, tuple};
 use super::skeleton::Effect;
 use crate::Result;
 use crate::base::error::refuse;
 use crate::codegen::machine::{File, Inst, Operand, Order, Reg};
-use crate::ir::{AtomicOp, Dimension, ImageAction, ImageOp, Width};
-use crate::isa::{self, ADDRESS_OPERANDS, ImageModifiers, Opcode};
+use crate::ir::{Dimension, ImageAction, ImageOp, Width};
+use crate::isa::{self, ADDRESS_OPERANDS, Access, Direction, ImageModifiers, Kind, Opcode, Unit};
 
 fn dimension(dimension: Dimension) -> isa::Dimension {
     match dimension {
@@ -22,22 +22,23 @@ fn dimension(dimension: Dimension) -> isa::Dimension {
 }
 
 fn opcode(op: ImageOp) -> Opcode {
-    let mip = if op.level { "_mip" } else { "" };
-    let level = if op.level { "l" } else { "lz" };
-    let offset = if op.offset { "_o" } else { "" };
-    let channels = &"xyzw"[..op.channels.count_ones() as usize];
+    let by_level = |without, with| if op.level { with } else { without };
+    let formatted = |direction| {
+        let has_channels = |data: &Kind| u32::from(data.dwords) == op.channels.count_ones();
+        Access::new(direction, 0).opcode(Unit::Buffer, |it| has_channels(it.results.first().unwrap_or(&it.sources[0])))
+    };
     match (op.action, op.dimension == Dimension::Texels) {
-        (ImageAction::Load, true) => named(format_args!("buffer_load_format_{channels}")),
-        (ImageAction::Store, true) => named(format_args!("buffer_store_format_{channels}")),
-        (ImageAction::Atomic(op), true) => atomic(op, "buffer", Width::B32, true),
-        (ImageAction::Load, _) => named(format_args!("image_load{mip}")),
-        (ImageAction::Store, _) => named(format_args!("image_store{mip}")),
-        (ImageAction::Sample, _) => named(format_args!("image_sample_{level}{offset}")),
-        (ImageAction::Gather, _) => named(format_args!("image_gather4_{level}{offset}")),
+        (ImageAction::Load, true) => formatted(Direction::Load),
+        (ImageAction::Store, true) => formatted(Direction::Store),
+        (ImageAction::Atomic(op), true) => atomic(op, 4).opcode(Unit::Buffer, |_| true),
+        (ImageAction::Atomic(op), _) => atomic(op, 0).opcode(Unit::Image, |_| true),
+        (ImageAction::Load, _) => by_level(Opcode::IMAGE_LOAD, Opcode::IMAGE_LOAD_MIP),
+        (ImageAction::Store, _) => by_level(Opcode::IMAGE_STORE, Opcode::IMAGE_STORE_MIP),
+        (ImageAction::Sample, _) if op.offset => by_level(Opcode::IMAGE_SAMPLE_LZ_O, Opcode::IMAGE_SAMPLE_L_O),
+        (ImageAction::Sample, _) => by_level(Opcode::IMAGE_SAMPLE_LZ, Opcode::IMAGE_SAMPLE_L),
+        (ImageAction::Gather, _) if op.offset => Opcode::IMAGE_GATHER4_LZ_O,
+        (ImageAction::Gather, _) => Opcode::IMAGE_GATHER4_LZ,
         (ImageAction::Size, _) => Opcode::IMAGE_GET_RESINFO,
-        (ImageAction::Atomic(AtomicOp::Exchange), _) => Opcode::IMAGE_ATOMIC_SWAP,
-        (ImageAction::Atomic(AtomicOp::CompareExchange), _) => Opcode::IMAGE_ATOMIC_CMPSWAP,
-        (ImageAction::Atomic(op), _) => named(format_args!("image_atomic_{}", <&str>::from(op))),
     }
 }
 

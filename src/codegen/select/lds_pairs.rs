@@ -1,10 +1,10 @@
-//! Joins accesses to local memory in pairs: one instruction has two addresses that share a register.
+//! Merges two LDS accesses with one base into a `ds_load_2addr` or `ds_store_2addr`, as LLVM's load/store optimiser does.
 
 use cranelift_entity::PrimaryMap;
 
 use crate::base::collections::Map;
 use crate::codegen::machine::{File, Inst, Operand, Order, Reg};
-use crate::isa::Opcode;
+use crate::isa::{Access, Direction, Opcode, Unit};
 
 /// How many accesses to local memory one moves past, at most, to reach its partner.
 const REACH: usize = 16;
@@ -12,13 +12,12 @@ const REACH: usize = 16;
 const STRIDE: i32 = 64;
 const MOST_OFFSET: i32 = 255;
 
-/// An instruction with one address, its element's bytes, and its forms with two near and two far addresses.
-const FORMS: [(Opcode, i32, Opcode, Opcode); 4] = [
-    (Opcode::DS_LOAD_B32, 4, Opcode::DS_LOAD_2ADDR_B32, Opcode::DS_LOAD_2ADDR_STRIDE64_B32),
-    (Opcode::DS_LOAD_B64, 8, Opcode::DS_LOAD_2ADDR_B64, Opcode::DS_LOAD_2ADDR_STRIDE64_B64),
-    (Opcode::DS_STORE_B32, 4, Opcode::DS_STORE_2ADDR_B32, Opcode::DS_STORE_2ADDR_STRIDE64_B32),
-    (Opcode::DS_STORE_B64, 8, Opcode::DS_STORE_2ADDR_B64, Opcode::DS_STORE_2ADDR_STRIDE64_B64),
-];
+/// The access of a load or a store that has forms with two addresses.
+fn single(inst: &Inst) -> Option<Access> {
+    let access = inst.info().access.filter(|_| inst.unit() == Unit::Lds)?;
+    (matches!(access.bytes, 4 | 8) && access.direction != Direction::Atomic && access.pair_stride.is_none())
+        .then_some(access)
+}
 
 struct LdsPair {
     /// Indices of the instructions, the earlier first.
@@ -31,24 +30,26 @@ struct LdsPair {
 
 fn fit(insts: &[Inst], members: [usize; 2]) -> Option<LdsPair> {
     let [first, second] = members.map(|index| &insts[index]);
-    let &(_, size, near, far) = FORMS.iter().find(|form| Some(form.0) == first.opcode())?;
+    let access = single(first)?;
+    let size = access.bytes as i32;
     let bytes = [first, second].map(|inst| inst.modifiers.offset);
-    if first.action != second.action || first.sources[0] != second.sources[0] || bytes[0] == bytes[1] {
+    if first.opcode != second.opcode || first.sources[0] != second.sources[0] || bytes[0] == bytes[1] {
         return None;
     }
     let lowest = bytes[0].min(bytes[1]);
     let bases = [0, lowest - lowest % (size * (MOST_OFFSET + 1))];
-    let mut forms = bases.into_iter().flat_map(|base| [(base, near, size), (base, far, size * STRIDE)]);
+    let mut forms = bases.into_iter().flat_map(|base| [(base, size), (base, size * STRIDE)]);
     let fits =
         |base: i32, unit: i32| bytes.iter().all(|at| (at - base) % unit == 0 && (at - base) / unit <= MOST_OFFSET);
-    let (base, opcode, unit) = forms.find(|&(base, _, unit)| fits(base, unit))?;
+    let (base, unit) = forms.find(|&(base, unit)| fits(base, unit))?;
+    let opcode = Access { pair_stride: Some(unit as u32), ..access }.opcode(Unit::Lds, |_| true);
     Some(LdsPair { members, opcode, base, offsets: bytes.map(|at| (at - base) / unit) })
 }
 
 /// Whether `other`, which stands between a pair, keeps one of them from moving to the other.
 fn blocks(inst: &Inst, other: &Inst) -> bool {
     let bytes = |inst: &Inst| {
-        let size = inst.opcode()?.info().access?.bytes as i32;
+        let size = inst.info().access?.bytes as i32;
         Some(inst.modifiers.offset..inst.modifiers.offset + size)
     };
     let same_base = other.unit() == inst.unit() && other.sources.first() == inst.sources.first();
@@ -64,8 +65,7 @@ fn blocks(inst: &Inst, other: &Inst) -> bool {
 
 /// A load moves up to its partner, and a store down.
 pub fn pair_accesses(insts: Vec<Inst>, files: &mut PrimaryMap<Reg, File>) -> Vec<Inst> {
-    let is_plain =
-        |inst: &Inst| FORMS.iter().any(|form| Some(form.0) == inst.opcode()) && inst.order != Order::Writes(!0);
+    let is_plain = |inst: &Inst| single(inst).is_some() && inst.order != Order::Writes(!0);
     let ordered: Vec<usize> =
         (0..insts.len()).filter(|&at| insts[at].order != Order::Free || is_plain(&insts[at])).collect();
     let mut pairs = Vec::new();

@@ -13,7 +13,7 @@ use crate::Result;
 use crate::base::graph::Block;
 use crate::codegen::extract::{Choices, Item};
 use crate::codegen::machine::{
-    Action, Edge, File, Incoming, Inst, Operand, Origin, Reg, Selected, SelectedBlock, SelectedExit,
+    Edge, File, Incoming, Inst, Operand, Origin, Reg, Selected, SelectedBlock, SelectedExit,
 };
 use crate::ir::Width;
 use crate::isa::{Data, Features, Kind, Opcode, Part, Target, Unit};
@@ -348,7 +348,7 @@ impl Lowering<'_> {
             && info.unit.is_valu()
             && !crate::isa::is_inline_constant(*bits, info.sources[1])
         {
-            inst.action = Action::Real(swapped);
+            inst.opcode = swapped;
             inst.sources.swap(0, 1);
         }
         let wants_second = form == Form::Both || form == Form::Scc;

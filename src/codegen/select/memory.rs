@@ -1,7 +1,5 @@
 //! Machine instructions for effects: loads, stores, atomics, fences and barriers.
 
-use std::fmt;
-
 use smallvec::{SmallVec, smallvec};
 
 use super::candidates::Modifiers;
@@ -10,30 +8,29 @@ use super::skeleton::Effect;
 use crate::base::error::refuse;
 use crate::codegen::machine::{Inst, Operand, Order, Reg};
 use crate::ir::{Access, AtomicOp, Kind, Space, Width};
-use crate::isa::Opcode;
+use crate::isa::{self, Direction, Half, Opcode, Unit, Update};
 use crate::{Error, Result};
 
 /// The trap on which HSA's handler stops the queue with an error.
 const ABORT: i32 = 2;
 
-pub(super) fn named(name: fmt::Arguments) -> Opcode {
-    let name = name.to_string();
-    Opcode::by_name(&name).unwrap_or_else(|| panic!("the instruction table lacks {name}"))
-}
-
 pub(super) fn tuple(values: &[Value]) -> Operand {
     Operand::Regs(values.iter().flat_map(|value| value.first.regs()).copied().collect())
 }
 
-fn prefix(space: Space, scalar: bool) -> &'static str {
-    match (space, scalar) {
-        (Space::Buffer, true) => "s_buffer",
-        (_, true) => "s",
-        (Space::Global | Space::Constant, _) => "global",
-        (Space::Local, _) => "ds",
-        (Space::Private, _) => "scratch",
-        (Space::Generic, _) => "flat",
-        (Space::Buffer, _) => "buffer",
+/// The load of so many dwords from an address in SGPRs.
+pub(super) fn scalar_load(dwords: u32) -> Opcode {
+    isa::Access::new(Direction::Load, 4 * dwords).opcode(Unit::Smem, |_| true)
+}
+
+fn unit(space: Space, scalar: bool) -> Unit {
+    match space {
+        _ if scalar => Unit::Smem,
+        Space::Global | Space::Constant => Unit::Global,
+        Space::Local => Unit::Lds,
+        Space::Private => Unit::Scratch,
+        Space::Generic => Unit::Flat,
+        Space::Buffer => Unit::Buffer,
     }
 }
 
@@ -49,18 +46,15 @@ impl Lowering<'_> {
             Kind::Fence(fence) => self.fence(fence),
             Kind::Barrier => self.barrier(),
             Kind::Trap => {
-                let mut inst = Inst::new(Opcode::S_TRAP, [], []);
-                (inst.modifiers.offset, inst.order) = (ABORT, Order::Pinned);
-                self.push(inst);
+                self.push(Inst { order: Order::Pinned, ..Inst::new(Opcode::S_TRAP, [], []).with_offset(ABORT) })
             }
             Kind::Clock => {
                 let (opcode, message) = match self.target.has(Opcode::S_MEMREALTIME) {
                     true => (Opcode::S_MEMREALTIME, 0),
-                    false => (Opcode::S_SENDMSG_RTN_B64, crate::isa::REALTIME_MESSAGE),
+                    false => (Opcode::S_SENDMSG_RTN_B64, isa::REALTIME_MESSAGE),
                 };
-                let mut inst = Inst::new(opcode, [Operand::Regs(results)], []);
-                (inst.modifiers.offset, inst.order) = (message, Order::Writes(!0));
-                self.push(inst);
+                let inst = Inst::new(opcode, [Operand::Regs(results)], []).with_offset(message);
+                self.push(Inst { order: Order::Writes(!0), ..inst });
             }
             Kind::Wave(op) => {
                 let constant = |index: usize| match index {
@@ -96,19 +90,19 @@ impl Lowering<'_> {
         let (address, data) = operands.split_at(access.space.address_operands());
         let space = access.space;
         let scalar = effect.facts.scalar;
-        let unit = prefix(space, scalar);
+        let bytes = effect.width.bytes();
         let used = effect.results.iter().rposition(|&leaf| self.sinking.used.contains(leaf)).map_or(0, |last| last + 1);
         let mut stored: SmallVec<[Operand; 2]> = if data.is_empty() { smallvec![] } else { smallvec![tuple(data)] };
-        let opcode = match effect.kind {
+        let wanted = match effect.kind {
             Kind::Load(_) | Kind::Atomic(AtomicOp::Load, ..) if effect.width < Width::B32 => {
-                named(format_args!("{unit}_load_{}{}", if effect.signed { 'i' } else { 'u' }, effect.width))
+                isa::Access { signed: effect.signed, ..isa::Access::new(Direction::Load, bytes) }
             }
             Kind::Load(_) | Kind::Atomic(AtomicOp::Load, ..) => {
                 if matches!(effect.kind, Kind::Load(_)) && !access.volatile {
                     let is_exact = !scalar || used == 3 && self.target.has(Opcode::S_LOAD_B96);
                     results.truncate(if is_exact { used } else { used.next_power_of_two() });
                 }
-                named(format_args!("{unit}_load_b{}", 32 * results.len()))
+                isa::Access::new(Direction::Load, 4 * results.len() as u32)
             }
             Kind::Atomic(op, ..) if op != AtomicOp::Store => {
                 if space == Space::Private {
@@ -121,13 +115,21 @@ impl Lowering<'_> {
                 if space == Space::Local && op == AtomicOp::CompareExchange {
                     stored = data.chunks(data.len() / 2).map(tuple).collect();
                 }
-                atomic(op, unit, effect.width, !results.is_empty())
+                atomic(op, bytes)
             }
-            _ if data[0].modifiers.contains(Modifiers::HIGH) && space == Space::Local => Opcode::DS_STORE_B16_D16_HI,
-            _ if data[0].modifiers.contains(Modifiers::HIGH) => named(format_args!("{unit}_store_d16_hi_b16")),
-            _ => named(format_args!("{unit}_store_b{}", effect.width.bits().min(32) as usize * data.len())),
+            _ => {
+                let half = data[0].modifiers.contains(Modifiers::HIGH).then_some(Half::High);
+                isa::Access { half, ..isa::Access::new(Direction::Store, bytes.min(4) * data.len() as u32) }
+            }
         };
-        let (vector, base) = (address[0].first.clone(), address[0].second.clone());
+        // A scalar load through a descriptor has an opcode of its own, and so has an LDS atomic that returns.
+        let opcode = wanted.opcode(unit(space, scalar), |info| match space {
+            Space::Buffer if scalar => info.sources[0].dwords == 4,
+            Space::Local => info.results.is_empty() == results.is_empty(),
+            _ => true,
+        });
+        let vector = address[0].first.clone();
+        let base = address[0].second.clone();
         let mut inst = Inst::new(opcode, (!results.is_empty()).then_some(Operand::Regs(results)), []);
         match space {
             Space::Buffer if scalar => inst.sources.extend([tuple(&address[1..]), base]),
@@ -153,20 +155,20 @@ impl Lowering<'_> {
     }
 }
 
-pub(super) fn atomic(op: AtomicOp, unit: &str, width: Width, returns: bool) -> Opcode {
-    let local = unit == "ds";
-    let (name, kind) = match op {
-        AtomicOp::Exchange => (if local { "storexchg" } else { "swap" }, 'b'),
-        AtomicOp::CompareExchange => (if local { "cmpstore" } else { "cmpswap" }, 'b'),
-        AtomicOp::Umin => ("min", 'u'),
-        AtomicOp::Umax => ("max", 'u'),
-        AtomicOp::Smin => ("min", 'i'),
-        AtomicOp::Smax => ("max", 'i'),
-        AtomicOp::Add | AtomicOp::Sub => (op.into(), 'u'),
-        _ => (op.into(), 'b'),
+/// The access of an atomic that neither only loads nor only stores.
+pub(super) fn atomic(op: AtomicOp, bytes: u32) -> isa::Access {
+    let update = match op {
+        AtomicOp::Load | AtomicOp::Store => unreachable!("they are selected as loads and stores"),
+        AtomicOp::Exchange => Update::Swap,
+        AtomicOp::CompareExchange => Update::CompareSwap,
+        AtomicOp::Add => Update::Add,
+        AtomicOp::Sub => Update::Sub,
+        AtomicOp::And => Update::And,
+        AtomicOp::Or => Update::Or,
+        AtomicOp::Xor => Update::Xor,
+        AtomicOp::Umin | AtomicOp::Smin => Update::Min,
+        AtomicOp::Umax | AtomicOp::Smax => Update::Max,
     };
-    match local {
-        true => named(format_args!("ds_{name}{}_{kind}{width}", if returns { "_rtn" } else { "" })),
-        false => named(format_args!("{unit}_atomic_{name}_{kind}{width}")),
-    }
+    let signed = matches!(op, AtomicOp::Smin | AtomicOp::Smax);
+    isa::Access { update: Some(update), signed, ..isa::Access::new(Direction::Atomic, bytes) }
 }

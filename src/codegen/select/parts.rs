@@ -4,7 +4,7 @@ use egg::Id;
 use smallvec::SmallVec;
 
 use super::candidates::{Candidates, Form, Output};
-use crate::codegen::machine::{Action, Inst, Reg};
+use crate::codegen::machine::{Inst, Reg};
 use crate::isa::{Data, Opcode, Part, Rest, Target};
 use crate::optimiser::egraph::ENode;
 use crate::rules::{Head, Machine, Pseudo};
@@ -35,8 +35,8 @@ pub(super) fn write_part(inst: &mut Inst, part: Option<Part>, low: Option<Reg>, 
     if let Some(part) = part {
         let sdwa = inst.modifiers.sdwa.get_or_insert_default();
         (sdwa.result, sdwa.rest) = (part, if low.is_some() { Rest::Kept } else { Rest::Zeros });
-    } else if let Some((opcode, bit)) = low.and_then(|_| into_high(inst.opcode()?, target)) {
-        inst.action = Action::Real(opcode);
+    } else if let Some((opcode, bit)) = low.and_then(|_| into_high(inst.opcode, target)) {
+        inst.opcode = opcode;
         inst.modifiers.op_sel |= bit;
     }
 }

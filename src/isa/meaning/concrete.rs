@@ -30,7 +30,7 @@ impl Operation {
         let signed = |bits: u64| (bits << (64 - from)) as i64 >> (64 - from);
         // Only widths that are powers of two are shifted.
         let count = |bits: u64| bits & u64::from(from - 1);
-        let (source, result) = (Float(from), Float(width));
+        let [source, result] = [from, width].map(Float);
         let bits = match primitive {
             Add => x.wrapping_add(y),
             Sub => x.wrapping_sub(y),

@@ -13,7 +13,6 @@ mod opaque;
 mod scalar;
 #[cfg(test)]
 mod tests;
-mod twins;
 mod vector;
 
 pub use approximations::Approximations;
@@ -114,7 +113,7 @@ pub fn evaluate<D: Domain>(
 ) -> Option<Results<D::Value>> {
     let high = Modifiers { op_sel: 1, ..Modifiers::default() };
     let modifiers = if opcode == Opcode::S_CVT_HI_F32_F16 { &high } else { modifiers };
-    let opcode = twins::in_vector_unit(opcode);
+    let opcode = opcode.on_vgprs().unwrap_or(opcode);
     let info = opcode.info();
     let lane = Lane { opcode, info, modifiers, mode };
     // The immediate follows the sources, and fills the places that nothing else does.
@@ -124,6 +123,8 @@ pub fn evaluate<D: Domain>(
         *operand = Bits { domain, value, width: source_width(kind) };
     }
     let (first, second) = match info.unit {
+        // A scalar comparison of floats reads them as the vector unit does.
+        Unit::Salu if info.sources.first().is_some_and(|kind| kind.data.is_float()) => lane.vector(operands)?,
         Unit::Salu => scalar::compute(opcode, operands)?,
         Unit::Valu | Unit::Transcendental => lane.vector(operands)?,
         _ => return None,
@@ -214,10 +215,10 @@ impl Lane<'_> {
         let widened = self.info.traits.contains(Traits::MIXED) && bit(op_sel_hi, index);
         let mut value = if data.is_half() || widened { register.half(bit(op_sel, index)) } else { register };
         if bit(abs, index) {
-            value = value & !value.sign_bit();
+            value = value.fabs();
         }
         if bit(neg, index) {
-            value = value ^ value.sign_bit();
+            value = value.fneg();
         }
         if data.is_float() {
             value = self.flush_source(value);
@@ -233,7 +234,7 @@ impl Lane<'_> {
             (false, _) => (if high { u8::MAX } else { 0 }, neg),
         };
         let half = register.half(bit(choices, index));
-        let half = if bit(signs, index) { half ^ half.sign_bit() } else { half };
+        let half = if bit(signs, index) { half.fneg() } else { half };
         if self.info.sources[index].data.is_float() { self.flush_source(half) } else { half }
     }
 }

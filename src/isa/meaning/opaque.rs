@@ -6,26 +6,12 @@ use super::ieee::Float;
 use super::{Opaque, Rounding};
 
 /// The first 1,201 bits of 2/π after the point.
+#[rustfmt::skip]
 const TWO_OVER_PI: [u64; 19] = [
-    0xa2f9836e4e441529,
-    0xfc2757d1f534ddc0,
-    0xdb6295993c439041,
-    0xfe5163abdebbc561,
-    0xb7246e3a424dd2e0,
-    0x06492eea09d1921c,
-    0xfe1deb1cb129a73e,
-    0xe88235f52ebb4484,
-    0xe99c7026b45f7e41,
-    0x3991d639835339f4,
-    0x9c845f8bbdf9283b,
-    0x1ff897ffde05980f,
-    0xef2f118b5a0a6d1f,
-    0x6d367ecf27cb09b7,
-    0x4f463f669e5fea2d,
-    0x7527bac7ebe5f17b,
-    0x3d0739f78a5292ea,
-    0x6bfb5fb11f8d5d08,
-    0x56033046fc7b0000,
+    0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561, 0xb7246e3a424dd2e0,
+    0x06492eea09d1921c, 0xfe1deb1cb129a73e, 0xe88235f52ebb4484, 0xe99c7026b45f7e41, 0x3991d639835339f4,
+    0x9c845f8bbdf9283b, 0x1ff897ffde05980f, 0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d,
+    0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b0000,
 ];
 
 /// The last bits of an f64 approximation, which the hardware does not get right.
@@ -103,7 +89,7 @@ fn div_scale(float: Float, [x, denominator, numerator]: [u64; 3]) -> (u64, bool)
 }
 
 fn div_fixup(float: Float, [quotient, denominator, numerator]: [u64; 3]) -> u64 {
-    let (d, n) = (float.value(denominator), float.value(numerator));
+    let [d, n] = [denominator, numerator].map(|bits| float.value(bits));
     if !(d.is_finite() && n.is_finite()) || d == 0.0 || n == 0.0 {
         return float.settle(float.nearest(n / d), [numerator, denominator]);
     }

@@ -1,13 +1,13 @@
 //! The instruction table.
 //!
 //! A group gives an encoding format, a shape, and the instructions that share them, each with its number in that format
-//! on gfx11, if it is there. `columns` has the numbers of the other generations. A shape reads `RESULTS <- SOURCES; TRAITS`.
+//! on gfx11, if it is there. `columns` has the numbers of the other generations, and `relations` each instruction's
+//! short, swapped and inverse forms. A shape reads `RESULTS <- SOURCES; TRAITS`.
 //!
 //! An operand is a type: `b16`, `b32`, `b64` and wider for bits and integers, `i64` where a literal is sign-extended,
-//! `f16`, `f32`, `f64`, `pki16`, `pkf16`, `pki32`, `pkf32`, or `mask` for a lane mask.
-//! `scc` and `vcc` are those registers, which the text
-//! leaves out. An image's `words` are as many as its modifiers say, and its `address` is five such operands.
-//! An operand lies wherever its format usually allows, unless a prefix narrows that:
+//! `f16`, `f32`, `f64`, `pki16`, `pkf16`, `pki32`, `pkf32`, or `mask` for a lane mask. `scc` and `vcc` are those
+//! registers, which the text leaves out. An image's `words` are as many as its modifiers say, and its `address` is
+//! five such operands. An operand lies wherever its format usually allows, unless a prefix narrows that:
 //!
 //! | Mark | Meaning |
 //! |---|---|
@@ -27,6 +27,7 @@
 
 mod memory;
 mod others;
+mod relations;
 mod scalar;
 mod vector;
 

@@ -17,12 +17,12 @@ instructions! {
     Vop2 "f16 <- f16 f16 =v:f16; commutes" { V_MAC_F16 }
     Vop2 "f16 <- f16 k:f16 v:f16; short nodpp" { V_MADMK_F16 }
     Vop2 "f16 <- f16 v:f16 k:f16; commutes short nodpp" { V_MADAK_F16 }
-    Vop2 "b32 <- b32 b32 =v:b32; commutes short" { V_DOT4C_I32_I8, V_DOT2C_I32_I16 }
+    Vop2 "b32 <- b32 b32 =v:b32; commutes short dot" { V_DOT4C_I32_I8, V_DOT2C_I32_I16 }
     Vop3 "f32 <- f32 f32 f32; commutes" { V_MAD_F32 }
     Vop3 "f16 <- f16 f16 f16; commutes" { V_MAD_F16, V_MAD_LEGACY_F16, V_FMA_LEGACY_F16 }
     Vop3 "b16 <- b16 b16 b16; commutes saturates" { V_MAD_LEGACY_U16, V_MAD_LEGACY_I16 }
-    Vop3p "b32 <- b32 b32 b32; saturates nodpp commutes" { V_DOT4_I32_I8, V_DOT8_I32_I4 }
-    Vop3p "b32 <- pki16 pki16 b32; saturates nodpp commutes" { V_DOT2_I32_I16, V_DOT2_U32_U16 }
+    Vop3p "b32 <- b32 b32 b32; saturates nodpp commutes dot" { V_DOT4_I32_I8, V_DOT8_I32_I4 }
+    Vop3p "b32 <- pki16 pki16 b32; saturates nodpp commutes dot" { V_DOT2_I32_I16, V_DOT2_U32_U16 }
     Vop3p "f32 <- n:f32 n:f32 n:f32; commutes mixed" { V_MAD_MIX_F32 }
     Vop3p "f16 <- n:f32 n:f32 n:f32; commutes mixed merges" { V_MAD_MIXLO_F16, V_MAD_MIXHI_F16 }
 

@@ -52,7 +52,7 @@ instructions! {
     Vop1 "b32 <- b16" { V_CVT_I32_I16 106, V_CVT_U32_U16 107 }
 
     Vop2 "b32 <- b32 b32 mask; signs" { V_CNDMASK_B32 1 }
-    Vop2 "f32 <- pkf16 pkf16 =v:f32; commutes short" { V_DOT2ACC_F32_F16 2 }
+    Vop2 "f32 <- pkf16 pkf16 =v:f32; commutes short dot" { V_DOT2ACC_F32_F16 2 }
     Vop2 "f32 <- f32 f32; commutes" { V_ADD_F32 3, V_MUL_DX9_ZERO_F32 7, V_MUL_F32 8, V_MIN_F32 15, V_MAX_F32 16 }
     Vop2 "f32 <- f32 f32" { V_SUB_F32 4, V_SUBREV_F32 5 }
     Vop2 "f32 <- f32 f32 =v:f32; commutes" { V_FMAC_F32 43 }
@@ -112,7 +112,7 @@ instructions! {
     Vop3 "b32 <- b16 b16 b32; commutes saturates" { V_MAD_U32_U16 601, V_MAD_I32_I16 602 }
     Vop3 "b32 <- v:b32 c:b32 c:b32; merges nodpp permutes" { V_PERMLANE16_B32 603, V_PERMLANEX16_B32 604 }
     Vop3 "b16 <- b16 b16 mask; signs" { V_CNDMASK_B16 605 }
-    Vop3 "f16 <- pkf16 pkf16 f16; commutes plain" { V_DOT2_F16_F16 614 }
+    Vop3 "f16 <- pkf16 pkf16 f16; commutes plain dot" { V_DOT2_F16_F16 614 }
     Vop3 "f32 mask <- f32 f32 f32; nodpp" { V_DIV_SCALE_F32 764 }
     Vop3 "f64 mask <- f64 f64 f64" { V_DIV_SCALE_F64 765 }
     Vop3 "b64 mask <- b32 b32 b64; commutes saturates fragile quarter" { V_MAD_U64_U32 766 }
@@ -155,9 +155,9 @@ instructions! {
     Vop3p "pki16 <- pki16 pki16; nodpp" { V_PK_LSHLREV_B16 4, V_PK_LSHRREV_B16 5, V_PK_ASHRREV_I16 6 }
     Vop3p "pkf16 <- pkf16 pkf16 pkf16; commutes nodpp" { V_PK_FMA_F16 14 }
     Vop3p "pkf16 <- pkf16 pkf16; commutes nodpp" { V_PK_ADD_F16 15, V_PK_MUL_F16 16, V_PK_MIN_F16 17, V_PK_MAX_F16 18 }
-    Vop3p "f32 <- pkf16 pkf16 f32; commutes" { V_DOT2_F32_F16 19 }
-    Vop3p "b32 <- b32 b32 b32; saturates nodpp signs" { V_DOT4_I32_IU8 22, V_DOT8_I32_IU4 24 }
-    Vop3p "b32 <- b32 b32 b32; saturates nodpp commutes" { V_DOT4_U32_U8 23, V_DOT8_U32_U4 25 }
+    Vop3p "f32 <- pkf16 pkf16 f32; commutes dot" { V_DOT2_F32_F16 19 }
+    Vop3p "b32 <- b32 b32 b32; saturates nodpp signs dot" { V_DOT4_I32_IU8 22, V_DOT8_I32_IU4 24 }
+    Vop3p "b32 <- b32 b32 b32; saturates nodpp commutes dot" { V_DOT4_U32_U8 23, V_DOT8_U32_U4 25 }
     Vop3p "f32 <- n:f32 n:f32 n:f32; commutes mixed" { V_FMA_MIX_F32 32 }
     Vop3p "f16 <- n:f32 n:f32 n:f32; commutes mixed merges" { V_FMA_MIXLO_F16 33, V_FMA_MIXHI_F16 34 }
     Vop3p "f32 <- v:b32 v:b32 m:f32; matrix plain nodpp apart" { V_WMMA_F32_16X16X16_F16 64 }

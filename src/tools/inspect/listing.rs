@@ -4,8 +4,8 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::Subject;
 use crate::base::graph::Block;
-use crate::codegen::finish::Statement;
 use crate::codegen::machine::Origin;
+use crate::codegen::machine::Statement;
 use crate::isa::{Opcode, Operand};
 
 /// One instruction, or a dual-issue pair.

@@ -5,7 +5,8 @@
 
 use super::{ACCUMULATOR, Cause, Hazard, Involves, Remedy, Seen, Spacer};
 use crate::codegen::finish::registers::Registers;
-use crate::isa::{Data, Direction, Features, Inst, Opcode, Part, Product, Traits, Unit};
+use crate::isa::meaning::writes_high_half;
+use crate::isa::{Data, Direction, Features, Inst, Opcode, Part, Product, Unit};
 
 /// The fields of `s_waitcnt_depctr`, which count the writes that are on their way: those of the vector unit to VGPRs,
 /// to SGPRs and to VCC, and those of the scalar unit.
@@ -47,28 +48,27 @@ pub(super) const HAZARDS: &[Hazard] = &[
     // A transcendental result is forwarded too early.
     hazard(
         Features::TRANSCENDENTAL_HAZARD,
-        &[cause(transcendental_result, &[(valu, 6), (|inst| is_transcendental(inst).into(), 2), (drains, 1)])],
+        &[cause(
+            transcendental_result,
+            &[(valu, 6), (|inst| (inst.unit() == Unit::Transcendental).into(), 2), DRAINED],
+        )],
         valu_reads,
         Remedy::Await(VECTOR_RESULTS),
     ),
     // A lane permute misses a vector comparison's write to exec. The hardware discards a `v_nop` too soon to help.
     hazard(
         Features::PERMLANE_HAZARD,
-        &[cause(valu_writes_exec, &[(|inst| valu(inst) & u8::from(inst.opcode != Opcode::V_NOP), 1)])],
-        |it| {
-            all_if(
-                it.inst.opcode.info().traits.contains(Traits::PERMUTES) || it.inst.opcode == Opcode::V_PERMLANE64_B32,
-            )
-        },
+        &[cause(|it| all_if(valu_writes(it).has_exec()), &[(|it| valu(it) & u8::from(it.opcode != Opcode::V_NOP), 1)])],
+        |it| all_if(it.inst.opcode.permutes_lanes()),
         Remedy::Insert(|victim| Inst::new(Opcode::V_MOV_B32, [victim.sources[0]], [victim.sources[0]])),
     ),
     // Of two results from either side of a change of exec, only some lanes are forwarded.
     hazard(
         Features::PARTIAL_FORWARDING_HAZARD.union(Features::WAVE64),
         &[
-            cause(|it| valu_writes(it).vgprs(), &[(valu, 3), (drains, 1)]),
-            cause(|it| all_if(unit(it) == Unit::Salu && it.writes.has_exec()), &[(valu, 3), (drains, 1)]),
-            cause(|it| all_if(is_valu(it.inst)), &[(valu, 5), (drains, 1)]),
+            cause(|it| valu_writes(it).vgprs(), &[(valu, 3), DRAINED]),
+            cause(|it| all_if(it.inst.unit() == Unit::Salu && it.writes.has_exec()), &[(valu, 3), DRAINED]),
+            cause(|it| all_if(it.inst.unit().is_valu()), &[(valu, 5), DRAINED]),
         ],
         |it| only_if(it.reads.vgprs().iter().count() > 1, valu_reads(it)),
         Remedy::Await(VECTOR_RESULTS),
@@ -86,31 +86,31 @@ pub(super) const HAZARDS: &[Hazard] = &[
         settles_scalars
     ),
     rewritten!(Features::SGPR_HAZARD, pairs_read, valu_writes_vcc, VCC_RESULTS, valu_reads, settles_scalars),
-    apart!(WAIT_STATES, scalars_from_valu, 5, |it| only_if(unit(it).is_vmem(), it.reads)),
+    apart!(WAIT_STATES, scalars_from_valu, 5, |it| only_if(it.inst.unit().is_vmem(), it.reads)),
     apart!(WAIT_STATES, scalars_from_valu, 4, lane_select),
     apart!(WAIT_STATES, scalars_from_valu, 4, scaling_mask),
-    apart!(WAIT_STATES, |it| it.writes.vgprs(), 2, |it| only_if(it.inst.modifiers.dpp.is_some(), named(it))),
+    apart!(WAIT_STATES, |it| it.writes.vgprs(), 2, |it| only_if(it.inst.modifiers.dpp.is_some(), it.named())),
     apart!(WAIT_STATES, wide_data, 1, valu_writes),
     apart!(FORWARDING_WAIT_STATES, wide_data, 2, valu_writes),
     apart!(FORWARDING_WAIT_STATES, scalars_from_valu, 2, valu_reads),
-    apart!(FORWARDING_WAIT_STATES, transcendental_result, 1, |it| only_if(unit(it) == Unit::Valu, it.reads)),
-    apart!(FORWARDING_WAIT_STATES, partial_result, 1, |it| only_if(is_valu(it.inst), named(it))),
+    apart!(FORWARDING_WAIT_STATES, transcendental_result, 1, |it| only_if(it.inst.unit() == Unit::Valu, it.reads)),
+    apart!(FORWARDING_WAIT_STATES, partial_result, 1, |it| only_if(it.inst.unit().is_valu(), it.named())),
     apart!(FORWARDING_WAIT_STATES, |it| valu_writes(it).vgprs(), 1, lane_read),
-    Hazard { accumulates: true, ..apart!(FORWARDING_WAIT_STATES, dot_result, 3, named) },
+    Hazard { accumulates: true, ..apart!(FORWARDING_WAIT_STATES, dot_result, 3, |it| it.named()) },
     hazard(
         Features::WMMA_HAZARD,
         &[cause(matrix_result, &[(valu, 1)])],
         |it| it.sources(|index| is_matrix(it) && index != ACCUMULATOR),
         Remedy::Insert(|_| Inst::new(Opcode::V_NOP, [], [])),
     ),
-    apart!(FORWARDING_WAIT_STATES, |it| only_if(!is_matrix(it), valu_writes(it)), 2, |it| only_if(
+    apart!(FORWARDING_WAIT_STATES, |it| valu_writes(it).without(matrix_result(it)), 2, |it| only_if(
         is_matrix(it),
         it.reads
     )),
     Hazard {
         accumulates: true,
         distance: Some(|it| product(it).map_or(0, until_written)),
-        ..apart!(FORWARDING_WAIT_STATES, matrix_result, 18, |it| if is_matrix(it) { it.reads } else { named(it) })
+        ..apart!(FORWARDING_WAIT_STATES, matrix_result, 18, |it| if is_matrix(it) { it.reads } else { it.named() })
     },
     Hazard {
         distance: Some(|it| product(it).map_or(0, |product| product.passes() - 1)),
@@ -142,6 +142,8 @@ pub(super) const HAZARDS: &[Hazard] = &[
     ),
 ];
 
+/// An instruction that waits for every vector result.
+const DRAINED: (Spacer, u8) = (|inst| awaits_vector_results(inst).into(), 1);
 /// Any other instruction ends a run of accesses.
 const RUN: &[(Spacer, u8)] = &[(|inst| u8::from(!can_be_replayed(inst)), 1)];
 
@@ -154,24 +156,12 @@ fn all_if(condition: bool) -> Registers {
     only_if(condition, Registers::ALL)
 }
 
-fn unit(it: &Seen) -> Unit {
-    it.inst.opcode.info().unit
-}
-
-fn is_valu(inst: &Inst) -> bool {
-    inst.opcode.info().unit.is_valu()
-}
-
-fn is_transcendental(inst: &Inst) -> bool {
-    inst.opcode.info().unit == Unit::Transcendental
-}
-
 fn stores(inst: &Inst) -> bool {
     inst.opcode.info().access.is_some_and(|access| access.direction != Direction::Load)
 }
 
 fn can_be_replayed(inst: &Inst) -> bool {
-    inst.opcode.info().unit.is_vmem() || inst.opcode.info().unit == Unit::Smem
+    inst.unit().is_vmem() || inst.unit() == Unit::Smem
 }
 
 fn awaits(inst: &Inst, field: i32) -> bool {
@@ -193,11 +183,7 @@ pub fn awaits_vector_results(inst: &Inst) -> bool {
 }
 
 fn valu(inst: &Inst) -> u8 {
-    is_valu(inst).into()
-}
-
-fn drains(inst: &Inst) -> u8 {
-    awaits_vector_results(inst).into()
+    inst.unit().is_valu().into()
 }
 
 /// These issue only once every scalar register has been written.
@@ -210,36 +196,25 @@ fn wait_states(inst: &Inst) -> u8 {
     if inst.opcode == Opcode::S_NOP { inst.modifiers.offset as u8 + 1 } else { 1 }
 }
 
-fn named(it: &Seen) -> Registers {
-    let mut named = it.reads;
-    named |= it.writes;
-    named
-}
-
 fn valu_reads(it: &Seen) -> Registers {
-    only_if(is_valu(it.inst), it.reads)
+    only_if(it.inst.unit().is_valu(), it.reads)
 }
 
 fn alu_reads(it: &Seen) -> Registers {
-    only_if(!unit(it).is_memory(), it.reads)
+    only_if(!it.inst.unit().is_memory(), it.reads)
 }
 
 fn valu_writes(it: &Seen) -> Registers {
-    only_if(is_valu(it.inst), it.writes)
-}
-
-fn valu_writes_exec(it: &Seen) -> Registers {
-    all_if(valu_writes(it).has_exec())
+    only_if(it.inst.unit().is_valu(), it.writes)
 }
 
 /// A write to one half of VCC endangers the readers of both, as LLVM has it.
-fn with_whole_vcc(mut written: Registers) -> Registers {
-    written |= only_if(written.meets(&Registers::ALL.vcc()), Registers::ALL.vcc());
-    written
+fn with_whole_vcc(written: Registers) -> Registers {
+    written.union(only_if(written.meets(&Registers::ALL.vcc()), Registers::ALL.vcc()))
 }
 
 fn salu_writes(it: &Seen) -> Registers {
-    with_whole_vcc(only_if(unit(it) == Unit::Salu, it.writes))
+    with_whole_vcc(only_if(it.inst.unit() == Unit::Salu, it.writes))
 }
 
 fn valu_writes_vcc(it: &Seen) -> Registers {
@@ -251,7 +226,7 @@ fn scalars_from_valu(it: &Seen) -> Registers {
 }
 
 fn transcendental_result(it: &Seen) -> Registers {
-    only_if(is_transcendental(it.inst), it.writes)
+    only_if(it.inst.unit() == Unit::Transcendental, it.writes)
 }
 
 fn dot_result(it: &Seen) -> Registers {
@@ -260,7 +235,7 @@ fn dot_result(it: &Seen) -> Registers {
 
 /// A result that the hardware must move to its place in the register.
 fn partial_result(it: &Seen) -> Registers {
-    let is_high = it.inst.modifiers.op_sel >> 3 != 0 || it.inst.opcode.name().contains("_mixhi_");
+    let is_high = writes_high_half(it.inst.opcode, &it.inst.modifiers);
     only_if(is_high || it.inst.modifiers.sdwa.is_some_and(|sdwa| sdwa.result != Part::Dword), valu_writes(it))
 }
 
@@ -290,7 +265,7 @@ fn until_written(product: &Product) -> u8 {
 }
 
 fn mask_read(it: &Seen) -> Registers {
-    it.sources(|index| is_valu(it.inst) && it.inst.opcode.info().sources[index].data == Data::Mask).scalars()
+    it.sources(|index| it.inst.unit().is_valu() && it.inst.opcode.info().sources[index].data == Data::Mask).scalars()
 }
 
 fn pairs_read(it: &Seen) -> Registers {
@@ -311,7 +286,7 @@ fn scaling_mask(it: &Seen) -> Registers {
 
 /// The data of a store, if the hardware takes more than one turn to read them.
 fn wide_data(it: &Seen) -> Registers {
-    let is_store = unit(it).is_vmem() && stores(it.inst);
+    let is_store = it.inst.unit().is_vmem() && stores(it.inst);
     it.sources(|index| is_store && it.inst.source_kind(index).dwords > 2).vgprs()
 }
 

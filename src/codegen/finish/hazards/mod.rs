@@ -1,4 +1,4 @@
-//! Works around hardware errata. [`errata`] lists them, and this follows them along the wave's paths.
+//! The hazard recogniser, which works around hardware errata. [`errata`] lists them, and this follows them along the wave's paths.
 
 mod errata;
 #[cfg(test)]
@@ -8,10 +8,10 @@ use smallvec::SmallVec;
 
 use self::errata::HAZARDS;
 pub use self::errata::awaits_vector_results;
-use super::Blocks;
 use super::flow::{self, Edit, State};
 use super::registers::{self, Registers};
 use crate::base::graph::Block;
+use crate::codegen::machine::{Blocks, Physical};
 use crate::isa::{Features, Inst, Issue, Opcode, Operand, Target};
 
 /// A chain of instructions that goes wrong if one register is involved in them all.
@@ -51,7 +51,7 @@ enum Remedy {
     Insert(fn(&Inst) -> Inst),
 }
 
-/// An instruction, or the first of a pair, with the registers that the whole issue names.
+/// An instruction, or the first of a VOPD, with the registers that the whole issue names.
 struct Seen<'a> {
     inst: &'a Inst,
     target: &'a Target,
@@ -65,6 +65,10 @@ impl<'a> Seen<'a> {
         let mut writes = Registers::default();
         issue.insts().for_each(|inst| writes |= Registers::written_by(inst, target));
         Self { inst: &issue.inst, target, reads, writes }
+    }
+
+    fn named(&self) -> Registers {
+        self.reads.union(self.writes)
     }
 
     /// The registers of the sources at some indices.
@@ -81,8 +85,8 @@ const NO_DEPENDENCES: i32 = 0xffff;
 /// The wait states that one `s_nop` gives on any target.
 const LONGEST_NOP: i32 = 8;
 
-pub fn remedy(blocks: &mut Blocks, target: &Target) {
-    flow::rewrite::<Threats>(blocks, target);
+pub fn remedy(code: &mut Physical, target: &Target) {
+    flow::rewrite::<Threats>(&mut code.blocks, target);
 }
 
 /// A statement that still needs a remedy, by its block and its index.
@@ -148,7 +152,7 @@ impl Threats {
     fn add(&mut self, progress: Progress, mut registers: Registers) -> bool {
         match self.0.iter_mut().find(|known| known.0 == progress) {
             Some((_, known)) => {
-                registers.remove(known);
+                registers = registers.without(*known);
                 *known |= registers;
             }
             None if registers == Registers::default() => {}
@@ -167,7 +171,7 @@ impl Threats {
             if progress.opcode == Some(seen.inst.opcode)
                 && progress.matrix.is_none_or(|result| result == seen.inst.sources[ACCUMULATOR])
             {
-                involved.retain(&seen.sources(|index| index != ACCUMULATOR));
+                involved = involved.intersection(seen.sources(|index| index != ACCUMULATOR));
             }
             involved.meets(registers).then(|| match hazard.remedy {
                 Remedy::Idle => {
@@ -181,8 +185,8 @@ impl Threats {
     }
 
     fn pass(&mut self, seen: &Seen) {
-        let advance = |hazard: usize, cause: usize, mut registers: Registers| {
-            registers.retain(&(HAZARDS[hazard].causes.get(cause)?.involves)(seen));
+        let advance = |hazard: usize, cause: usize, registers: Registers| {
+            let registers = registers.intersection((HAZARDS[hazard].causes.get(cause)?.involves)(seen));
             let opcode = HAZARDS[hazard].accumulates.then_some(seen.inst.opcode);
             let matrix = opcode.filter(|opcode| opcode.info().is_matrix()).and(seen.inst.result());
             let mut progress = Progress { hazard, cause, opcode, matrix, spacers: [0; MOST_SPACERS] };

@@ -1,23 +1,16 @@
 //! Each erratum's remedy, with the distances that AMD's manuals and LLVM give.
 
-use cranelift_entity::PrimaryMap;
-
-use crate::codegen::finish::Statement;
 use crate::codegen::finish::testing::*;
-use crate::codegen::machine::Emitted;
+use crate::codegen::machine::Statement;
 use crate::isa::{Dpp, Opcode as O, Operand, Special, Target};
 
 const EXEC: Operand = Operand::Special(Special::Exec);
 
 /// What is added to the instructions, each with the index of the one that it comes before.
-fn remedies(target: &Target, items: &[Emitted]) -> Vec<(usize, O, i32)> {
-    let statement = |item: &Emitted| match item {
-        Emitted::Inst(inst) => Statement::new(inst.clone(), Default::default()),
-        _ => unreachable!(),
-    };
-    let mut blocks: PrimaryMap<_, _> = [items.iter().map(statement).collect()].into_iter().collect();
-    super::remedy(&mut blocks, target);
-    let all = blocks.values().flatten().map(|statement| &statement.issue.inst).enumerate();
+fn remedies(target: &Target, items: &[Statement]) -> Vec<(usize, O, i32)> {
+    let mut code = allocated(vec![items.to_vec()]);
+    super::remedy(&mut code, target);
+    let all = code.statements().map(|statement| &statement.issue.inst).enumerate();
     let added = all.filter(|(_, inst)| matches!(inst.opcode, O::S_NOP | O::V_NOP | O::S_WAITCNT_DEPCTR)).enumerate();
     added.map(|(earlier, (at, inst))| (at - earlier, inst.opcode, inst.modifiers.offset)).collect()
 }
@@ -26,15 +19,15 @@ fn wide(first: u16, count: u8) -> Operand {
     Operand::Vgpr { first, count }
 }
 
-fn filler() -> Emitted {
+fn filler() -> Statement {
     op(O::V_NOT_B32, &[v(15)], &[v(14)])
 }
 
 #[test]
 fn dependent_instructions_get_their_wait_states() {
     let (lane, not) = (op(O::V_READFIRSTLANE_B32, &[s(2)], &[v(9)]), |to, from| op(O::V_NOT_B32, &[v(to)], &[v(from)]));
-    let Emitted::Inst(mut shifted) = not(2, 1) else { unreachable!() };
-    shifted.modifiers.dpp =
+    let mut shifted = not(2, 1);
+    shifted.issue.inst.modifiers.dpp =
         Some(Dpp::Rows { control: 0x111, row_mask: 15, bank_mask: 15, bound_control: true, fetch_inactive: false });
     let dot = |sum, x| op(O::V_DOT4_U32_U8, &[v(1)], &[v(x), v(3), v(sum)]);
     let load = |to, from| op(O::GLOBAL_LOAD_B32, &[v(to)], &[v(from), pair(2)]);
@@ -45,7 +38,7 @@ fn dependent_instructions_get_their_wait_states() {
         (lane.clone(), op(O::V_MOV_B32, &[v(0)], &[s(2)]), [0, 2]),
         (lane, op(O::S_MOV_B32, &[s(0)], &[s(2)]), [0, 0]),
         (op(O::V_CMP_EQ_U32, &[VCC], &[v(0), v(1)]), op(O::V_DIV_FMAS_F32, &[v(0)], &[v(1), v(2), v(3), VCC]), [4, 4]),
-        (not(1, 0), Emitted::Inst(shifted), [2, 2]),
+        (not(1, 0), shifted, [2, 2]),
         (not(1, 0), op(O::V_READFIRSTLANE_B32, &[s(2)], &[v(1)]), [0, 1]),
         (op(O::GLOBAL_STORE_B96, &[], &[v(0), wide(2, 3), pair(2)]), not(4, 0), [1, 2]),
         (op(O::GLOBAL_STORE_B64, &[], &[v(0), wide(2, 2), pair(2)]), not(2, 0), [0, 0]),

@@ -1,15 +1,15 @@
-//! What each instruction of a block must follow, and the values that it keeps live.
+//! The dependence graph of a block: what each instruction must follow, and the values that it keeps live.
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 
-use super::Partners;
+use super::Affinities;
 use crate::base::collections::Map;
 use crate::base::graph::Block;
-use crate::codegen::machine::{File, Inst, Operand, Order, Reg};
+use crate::codegen::machine::{File, Inst, Operand, Order, Reg, permute};
 use crate::codegen::place::liveness::LiveOut;
 use crate::codegen::place::scc::{condition_read, condition_written};
-use crate::isa::{self, Opcode, Target, Timing, Unit};
+use crate::isa::{self, Target, Timing, Unit};
 
 /// An instruction's index in its block.
 pub(super) type InstIndex = usize;
@@ -21,7 +21,7 @@ pub(super) const SCALAR: usize = 1;
 /// Room for each register's index in [`Dependences::values`], which all blocks share.
 pub(super) type Numbers = SecondaryMap<Reg, u32>;
 
-pub(super) struct Step {
+pub(super) struct ScheduleUnit {
     pub unit: Unit,
     pub timing: Timing,
     /// Earlier nodes and later ones, each with the cycles that must lie between the two.
@@ -48,7 +48,7 @@ pub(super) struct Value {
 }
 
 pub(super) struct Dependences {
-    pub steps: Vec<Step>,
+    pub units: Vec<ScheduleUnit>,
     pub values: Vec<Value>,
     pub live_in: Pressure,
 }
@@ -61,18 +61,18 @@ fn is_pinned(inst: &Inst) -> bool {
     inst.order == Order::Pinned || inst.results.iter().any(|it| matches!(it, Operand::Fixed(isa::Operand::Special(_))))
 }
 
-/// Whether it is arithmetic that gives a phi its next value, in a register that a partner could hand over.
-fn partners_of<'a>(inst: &'a Inst, partners: &'a Partners) -> impl Iterator<Item = Reg> {
-    inst.defs().filter(|_| !inst.unit().is_memory()).flat_map(|reg| partners[reg].iter().copied())
+/// The values whose register it could take over, if it is arithmetic that gives a phi its next value.
+fn affinities_of<'a>(inst: &'a Inst, affinities: &'a Affinities) -> impl Iterator<Item = Reg> {
+    inst.defs().filter(|_| !inst.unit().is_memory()).flat_map(|reg| affinities[reg].iter().copied())
 }
 
 /// Moves a scalar comparison down to its first use, and a phi's next value past the last use of its present one.
-pub(super) fn settle(body: &mut Vec<Inst>, files: &PrimaryMap<Reg, File>, partners: &Partners) {
+pub(super) fn settle(body: &mut Vec<Inst>, files: &PrimaryMap<Reg, File>, affinities: &Affinities) {
     let is_comparison = |inst: &Inst| inst.results.len() == 1 && condition_written(inst, files).is_some();
     // For the registers in question, the place of the first use and that of the last.
     let mut spans: Map<Reg, (usize, usize)> = Map::default();
-    for inst in body.iter().filter(|inst| is_comparison(inst) || partners_of(inst, partners).next().is_some()) {
-        spans.extend(inst.defs().chain(partners_of(inst, partners)).map(|reg| (reg, (usize::MAX, 0))));
+    for inst in body.iter().filter(|inst| is_comparison(inst) || affinities_of(inst, affinities).next().is_some()) {
+        spans.extend(inst.defs().chain(affinities_of(inst, affinities)).map(|reg| (reg, (usize::MAX, 0))));
     }
     if spans.is_empty() {
         return;
@@ -82,7 +82,7 @@ pub(super) fn settle(body: &mut Vec<Inst>, files: &PrimaryMap<Reg, File>, partne
     let mut fence = body.len();
     for (index, inst) in body.iter().enumerate().rev() {
         let span = |reg| spans.get(&reg).copied();
-        let wanted = match partners_of(inst, partners).filter_map(span).map(|(_, last)| last + 1).max() {
+        let wanted = match affinities_of(inst, affinities).filter_map(span).map(|(_, last)| last + 1).max() {
             _ if inst.order != Order::Free || is_pinned(inst) || condition_read(inst, files).is_some() => index,
             _ if is_comparison(inst) => fence,
             wanted => wanted.unwrap_or(index),
@@ -100,7 +100,7 @@ pub(super) fn settle(body: &mut Vec<Inst>, files: &PrimaryMap<Reg, File>, partne
     }
     let mut order: Vec<InstIndex> = (0..body.len()).collect();
     order.sort_by_key(|&index| places[index]);
-    super::permute(body, &order);
+    permute(body, order);
 }
 
 /// The accesses to one set of objects that a later one may have to follow.
@@ -115,12 +115,12 @@ impl Dependences {
         body: &[Inst],
         (block, live): (Block, &LiveOut),
         files: &PrimaryMap<Reg, File>,
-        partners: &Partners,
+        affinities: &Affinities,
         numbers: &mut Numbers,
         target: &Target,
     ) -> Self {
         let mut this =
-            Self { steps: Vec::with_capacity(body.len()), values: Vec::with_capacity(body.len()), live_in: [0; 2] };
+            Self { units: Vec::with_capacity(body.len()), values: Vec::with_capacity(body.len()), live_in: [0; 2] };
         let mut objects: Vec<Accesses> = Vec::new();
         let mut pinned = None;
         let mut unpinned = 0;
@@ -133,30 +133,31 @@ impl Dependences {
                 if value.users.last() != Some(&node) {
                     value.users.push(node);
                     uses.push(index);
-                    before.extend(value.definition.map(|from| (from, this.steps[from as usize].timing.latency)));
+                    before.extend(value.definition.map(|from| (from, this.units[from as usize].timing.latency)));
                 }
             }
             let condition = condition_read(inst, files).and_then(|reg| this.find(reg, numbers)?.definition);
-            if let Some(condition) = condition.filter(|&from| this.steps[from as usize].after.is_empty()) {
+            if let Some(condition) = condition.filter(|&from| this.units[from as usize].after.is_empty()) {
                 // SCC is set only once its first reader could follow at once.
                 let others: SmallVec<[_; 4]> = before.iter().filter(|(from, _)| *from < condition).copied().collect();
                 others.into_iter().for_each(|(from, latency)| this.order(from, condition, latency));
             }
-            for partner in partners_of(inst, partners).filter_map(|reg| this.find(reg, numbers)) {
+            for partner in affinities_of(inst, affinities).filter_map(|reg| this.find(reg, numbers)) {
                 before.extend(partner.users.iter().rev().take(64).filter(|&&user| user != node).map(|&user| (user, 0)));
             }
             follow_accesses(inst.order, node, &mut objects, &mut before);
             if is_pinned(inst) {
                 before.extend((unpinned..node).map(|from| (from, 0)));
-                (pinned, unpinned) = (Some(node), node + 1);
+                pinned = Some(node);
+                unpinned = node + 1;
             }
             for reg in inst.defs() {
                 let index = this.number(reg, files, numbers);
                 this.values[index as usize].definition = Some(node);
             }
-            this.steps.push(Step {
+            this.units.push(ScheduleUnit {
                 unit: inst.unit(),
-                timing: target.timing(inst.opcode().unwrap_or(Opcode::S_ADD_U32)),
+                timing: target.timing(inst.opcode),
                 before: SmallVec::new(),
                 after: SmallVec::new(),
                 uses,
@@ -173,8 +174,8 @@ impl Dependences {
     }
 
     fn order(&mut self, from: u32, to: u32, latency: u32) {
-        self.steps[from as usize].after.push((to, latency));
-        self.steps[to as usize].before.push((from, latency));
+        self.units[from as usize].after.push((to, latency));
+        self.units[to as usize].before.push((from, latency));
     }
 
     fn find(&self, reg: Reg, numbers: &Numbers) -> Option<&Value> {
@@ -199,10 +200,10 @@ impl Dependences {
             if !value.is_live_out && value.users.is_empty() {
                 continue;
             }
-            match value.definition.map(|node| &mut self.steps[node as usize]) {
-                Some(step) => {
-                    step.defines[file] += 1;
-                    step.is_exported |= value.is_live_out;
+            match value.definition.map(|node| &mut self.units[node as usize]) {
+                Some(unit) => {
+                    unit.defines[file] += 1;
+                    unit.is_exported |= value.is_live_out;
                 }
                 None => self.live_in[file] += 1,
             }
@@ -210,7 +211,7 @@ impl Dependences {
     }
 
     pub fn len(&self) -> usize {
-        self.steps.len()
+        self.units.len()
     }
 
     /// The registers that are live after each instruction of an order.
@@ -218,14 +219,14 @@ impl Dependences {
         let mut left: Vec<u32> =
             self.values.iter().map(|it| it.users.len() as u32 + u32::from(it.is_live_out)).collect();
         order.scan(self.live_in, move |live, node| {
-            let step = &self.steps[node];
-            for &index in &step.uses {
+            let unit = &self.units[node];
+            for &index in &unit.uses {
                 left[index as usize] -= 1;
                 if let (0, Some(file)) = (left[index as usize], self.values[index as usize].file) {
                     live[file] -= 1;
                 }
             }
-            *live = [VECTOR, SCALAR].map(|file| live[file] + step.defines[file]);
+            *live = [VECTOR, SCALAR].map(|file| live[file] + unit.defines[file]);
             Some(*live)
         })
     }

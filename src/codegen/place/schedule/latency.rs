@@ -1,4 +1,4 @@
-//! Hides latency by moving instructions up from their places in a given order.
+//! Top-down list scheduling, earliest deadline first. It hides latency by moving instructions up in a given order.
 //!
 //! An instruction's deadline is the cycle at which it must issue if nothing is to stall in that order. The ready one
 //! with the earliest deadline goes next, provided that the rest of the order then still fits in the registers. The first
@@ -49,6 +49,9 @@ struct Scheduler<'a> {
 
 pub(super) fn order(graph: &Dependences, limit: Pressure) -> Vec<InstIndex> {
     let (vector, scalar) = graph.profile(0..graph.len()).map(|live| (live[VECTOR], live[SCALAR])).unzip();
+    let blockers_of = |node: InstIndex| graph.units[node].before.len() as u32 + u32::from(node >= WINDOW);
+    let blockers: Vec<u32> = (0..graph.len()).map(blockers_of).collect();
+    let pending = (0..graph.len()).filter(|&node| blockers[node] == 0).map(|node| Reverse((0, node))).collect();
     let mut scheduler = Scheduler {
         graph,
         limit,
@@ -56,22 +59,14 @@ pub(super) fn order(graph: &Dependences, limit: Pressure) -> Vec<InstIndex> {
         profile: [vector, scalar],
         front: 0,
         is_placed: vec![false; graph.len()],
-        blockers: graph
-            .steps
-            .iter()
-            .enumerate()
-            .map(|(node, step)| step.before.len() as u32 + u32::from(node >= WINDOW))
-            .collect(),
+        blockers,
         earliest: vec![0; graph.len()],
         users_left: graph.values.iter().map(|value| (value.users.len() as u32, value.users.len() as u32)).collect(),
-        pending: BinaryHeap::new(),
+        pending,
         ready: Default::default(),
         now: 0,
         order: Vec::with_capacity(graph.len()),
     };
-    scheduler
-        .pending
-        .extend((0..graph.len()).filter(|&node| scheduler.blockers[node] == 0).map(|node| Reverse((0, node))));
     while scheduler.front < graph.len() {
         scheduler.step();
     }
@@ -81,10 +76,10 @@ pub(super) fn order(graph: &Dependences, limit: Pressure) -> Vec<InstIndex> {
 fn deadlines(graph: &Dependences) -> Vec<i64> {
     let mut end = 0;
     let start = |issue: u32| (end, end += i64::from(issue)).0;
-    let mut deadlines: Vec<i64> = graph.steps.iter().map(|step| step.timing.issue).map(start).collect();
-    for (node, step) in graph.steps.iter().enumerate().rev() {
-        let users = step.after.iter().map(|&(to, latency)| deadlines[to as usize] - i64::from(latency.max(1)));
-        let beyond = step.is_exported.then(|| end - i64::from(step.timing.latency));
+    let mut deadlines: Vec<i64> = graph.units.iter().map(|unit| unit.timing.issue).map(start).collect();
+    for (node, unit) in graph.units.iter().enumerate().rev() {
+        let users = unit.after.iter().map(|&(to, latency)| deadlines[to as usize] - i64::from(latency.max(1)));
+        let beyond = unit.is_exported.then(|| end - i64::from(unit.timing.latency));
         deadlines[node] = users.chain(beyond).fold(deadlines[node], i64::min);
     }
     deadlines
@@ -101,7 +96,7 @@ impl Scheduler<'_> {
         {
             self.pending.pop();
             if !self.is_placed[node] {
-                let queue = queue_of(self.graph.steps[node].unit);
+                let queue = queue_of(self.graph.units[node].unit);
                 let index = self.ready[queue].partition_point(|&other| self.urgency(other) < self.urgency(node));
                 self.ready[queue].insert(index, node);
             }
@@ -118,9 +113,9 @@ impl Scheduler<'_> {
     }
 
     fn fits(&self, node: InstIndex) -> bool {
-        let step = &self.graph.steps[node];
-        let mut growth = step.defines;
-        for &index in step.uses.iter().filter(|&&index| self.users_left[index as usize].0 == 1) {
+        let unit = &self.graph.units[node];
+        let mut growth = unit.defines;
+        for &index in unit.uses.iter().filter(|&&index| self.users_left[index as usize].0 == 1) {
             let value = &self.graph.values[index as usize];
             if let Some(file) = value.file.filter(|_| !value.is_live_out) {
                 growth[file] -= 1;
@@ -135,25 +130,23 @@ impl Scheduler<'_> {
     fn place_with_readers(&mut self, mut node: InstIndex) {
         self.place(node);
         let graph = self.graph;
-        let mut later = graph.steps[node].after.iter();
+        let mut later = graph.units[node].after.iter();
         while let Some(&(reader, _)) = later.next() {
             let reader = reader as InstIndex;
-            if graph.steps[reader].condition == Some(node) && self.blockers[reader] == 0 && !self.is_placed[reader] {
+            if graph.units[reader].condition == Some(node) && self.blockers[reader] == 0 && !self.is_placed[reader] {
                 self.place(reader);
-                if graph.steps[reader]
-                    .after
-                    .iter()
-                    .any(|&(next, _)| graph.steps[next as usize].condition == Some(reader))
-                {
-                    (node, later) = (reader, graph.steps[reader].after.iter());
+                let onward = graph.units[reader].after.iter();
+                if onward.clone().any(|&(next, _)| graph.units[next as usize].condition == Some(reader)) {
+                    node = reader;
+                    later = onward;
                 }
             }
         }
     }
 
     fn place(&mut self, node: InstIndex) {
-        let step = &self.graph.steps[node];
-        let queue = &mut self.ready[queue_of(step.unit)];
+        let unit = &self.graph.units[node];
+        let queue = &mut self.ready[queue_of(unit.unit)];
         if let Some(index) = queue.iter().rposition(|&other| other == node) {
             queue.remove(index);
         }
@@ -161,11 +154,11 @@ impl Scheduler<'_> {
         self.order.push(node);
         self.hoist(node);
         self.now = self.now.max(self.earliest[node]);
-        for &(to, latency) in &step.after {
+        for &(to, latency) in &unit.after {
             self.earliest[to as usize] = self.earliest[to as usize].max(self.now + i64::from(latency));
             self.unblock(to as InstIndex);
         }
-        self.now += i64::from(step.timing.issue);
+        self.now += i64::from(unit.timing.issue);
         while self.is_placed.get(self.front) == Some(&true) {
             if self.front + WINDOW < self.graph.len() {
                 self.unblock(self.front + WINDOW);
@@ -183,11 +176,11 @@ impl Scheduler<'_> {
 
     /// Accounts for an instruction's move to the front: its results live longer, and its operands may die sooner.
     fn hoist(&mut self, node: InstIndex) {
-        let step = &self.graph.steps[node];
-        for file in [VECTOR, SCALAR].into_iter().filter(|&file| step.defines[file] != 0) {
-            self.profile[file][self.front..node].iter_mut().for_each(|live| *live += step.defines[file]);
+        let unit = &self.graph.units[node];
+        for file in [VECTOR, SCALAR].into_iter().filter(|&file| unit.defines[file] != 0) {
+            self.profile[file][self.front..node].iter_mut().for_each(|live| *live += unit.defines[file]);
         }
-        for &index in &step.uses {
+        for &index in &unit.uses {
             let value = &self.graph.values[index as usize];
             let (left, end) = &mut self.users_left[index as usize];
             *left -= 1;

@@ -1,4 +1,4 @@
-//! Looks for an order of a block that needs fewer VGPRs.
+//! Bottom-up list scheduling for register pressure: looks for an order of a block that needs fewer VGPRs.
 
 use std::collections::BinaryHeap;
 
@@ -23,11 +23,11 @@ pub(super) fn leaner_order(graph: &Dependences) -> Option<Vec<InstIndex>> {
 fn upwards(graph: &Dependences, preference: Preference) -> Vec<InstIndex> {
     let mut is_live: Vec<bool> = graph.values.iter().map(|it| it.is_live_out || it.file != Some(VECTOR)).collect();
     let growth_of = |node: InstIndex| {
-        let step = &graph.steps[node];
-        step.uses.iter().filter(|&&value| !is_live[value as usize]).count() as i32 - step.defines[VECTOR]
+        let unit = &graph.units[node];
+        unit.uses.iter().filter(|&&value| !is_live[value as usize]).count() as i32 - unit.defines[VECTOR]
     };
     let mut growth: Vec<i32> = (0..graph.len()).map(growth_of).collect();
-    let mut blockers: Vec<usize> = graph.steps.iter().map(|step| step.after.len()).collect();
+    let mut blockers: Vec<usize> = graph.units.iter().map(|unit| unit.after.len()).collect();
     let mut is_placed = vec![false; graph.len()];
     let mut order = Vec::with_capacity(graph.len());
     let key = |node: InstIndex, growth: i32, time: usize| match preference {
@@ -41,7 +41,7 @@ fn upwards(graph: &Dependences, preference: Preference) -> Vec<InstIndex> {
             continue;
         }
         order.push(node);
-        for &value in &graph.steps[node].uses {
+        for &value in &graph.units[node].uses {
             if std::mem::replace(&mut is_live[value as usize], true) {
                 continue;
             }
@@ -52,7 +52,7 @@ fn upwards(graph: &Dependences, preference: Preference) -> Vec<InstIndex> {
                 }
             }
         }
-        for from in graph.steps[node].before.iter().map(|&(from, _)| from as InstIndex) {
+        for from in graph.units[node].before.iter().map(|&(from, _)| from as InstIndex) {
             blockers[from] -= 1;
             if blockers[from] == 0 {
                 ready.push(key(from, growth[from], order.len()));

@@ -1,4 +1,4 @@
-//! Computes cheap values again where they are used, if holding them until then would cost waves.
+//! Rematerialisation: computes cheap values again where they are used, if holding them until then would cost waves.
 //!
 //! Sharing a value between blocks, or taking it out of a loop, saves an instruction and takes a VGPR for a long time.
 //! Selection does both freely, as it cannot see the registers.
@@ -23,7 +23,7 @@ const MOST_BLOCKS: usize = 128;
 type Regs = SmallVec<[Reg; 4]>;
 
 #[derive(Clone, Default)]
-struct Facts {
+struct RegInfo {
     is_defined: bool,
     /// Its instruction, if that can be copied.
     recipe: Option<(Block, usize)>,
@@ -37,7 +37,7 @@ struct Facts {
 pub(super) struct Rematerialiser<'r> {
     linear: &'r Linear,
     live: &'r LiveOut,
-    facts: SecondaryMap<Reg, Facts>,
+    info: SecondaryMap<Reg, RegInfo>,
 }
 
 /// The values to compute again, and the instructions that this adds, as a share of all that run.
@@ -47,7 +47,7 @@ pub(super) struct Plan {
 }
 
 fn is_cheap(inst: &Inst, linear: &Linear) -> bool {
-    (inst.origin.rule.is_some() || inst.opcode() == Some(Opcode::V_MOV_B32))
+    (inst.origin.rule.is_some() || inst.opcode == Opcode::V_MOV_B32)
         && (inst.unit(), inst.order, inst.merges_into, inst.modifiers.dpp) == (Unit::Valu, Order::Free, None, None)
         && inst.defs().all(|reg| linear.files[reg] == File::Vgpr)
         && inst.uses().all(|reg| matches!(linear.files[reg], File::Vgpr | File::Sgpr))
@@ -55,21 +55,21 @@ fn is_cheap(inst: &Inst, linear: &Linear) -> bool {
 
 impl<'r> Rematerialiser<'r> {
     pub fn new(linear: &'r Linear, live: &'r LiveOut) -> Self {
-        let mut facts: SecondaryMap<Reg, Facts> = SecondaryMap::with_capacity(linear.files.len());
-        linear.frame.entry.local_ids.into_iter().flatten().for_each(|reg| facts[reg].is_defined = true);
+        let mut info: SecondaryMap<Reg, RegInfo> = SecondaryMap::with_capacity(linear.files.len());
+        linear.frame.entry.local_ids.into_iter().flatten().for_each(|reg| info[reg].is_defined = true);
         // For each depth of loops, the last block that lies at less.
         let mut outside: Vec<Block> = Vec::new();
         for (block, data) in &linear.blocks {
             outside.truncate(data.loop_depth as usize + 1);
             outside.resize(data.loop_depth as usize + 1, block);
             for phi in &data.phis {
-                facts[phi.result].is_defined = true;
-                phi.incoming.iter().filter_map(|(_, value)| value.reg()).for_each(|reg| facts[reg].is_fixed = true);
+                info[phi.result].is_defined = true;
+                phi.uses().for_each(|reg| info[reg].is_fixed = true);
             }
             let changes_exec = data.body.iter().any(|inst| inst.order == Order::Pinned);
             for (index, inst) in data.body.iter().chain(&data.tail).enumerate() {
                 for reg in inst.uses() {
-                    let of = &mut facts[reg];
+                    let of = &mut info[reg];
                     of.readers += 1;
                     if let Some((home, _)) = of.recipe.filter(|&(home, _)| home != block) {
                         let entered = outside.get(linear.blocks[home].loop_depth as usize);
@@ -78,14 +78,15 @@ impl<'r> Rematerialiser<'r> {
                     }
                 }
                 let recipe = (index < data.body.len() && is_cheap(inst, linear)).then_some((block, index));
-                inst.defs().for_each(|reg| (facts[reg].is_defined, facts[reg].recipe) = (true, recipe));
+                inst.defs()
+                    .for_each(|reg| info[reg] = RegInfo { is_defined: true, recipe, ..std::mem::take(&mut info[reg]) });
             }
         }
-        Self { linear, live, facts }
+        Self { linear, live, info }
     }
 
     fn recipe(&self, reg: Reg) -> Option<&'r Inst> {
-        self.facts[reg].recipe.map(|(block, index)| &self.linear.blocks[block].body[index])
+        self.info[reg].recipe.map(|(block, index)| &self.linear.blocks[block].body[index])
     }
 
     fn weight(&self, block: Block) -> f64 {
@@ -94,9 +95,11 @@ impl<'r> Rematerialiser<'r> {
 
     /// The values to copy for `reg`, itself first, and the VGPRs that they read.
     fn chain(&self, reg: Reg, is_held: impl Fn(Reg) -> bool) -> Option<(Regs, Regs)> {
-        let (mut chain, mut anchors, mut next): (Regs, Regs, _) = (smallvec::smallvec![reg], Regs::new(), 0);
+        let mut chain: Regs = smallvec::smallvec![reg];
+        let mut anchors = Regs::new();
+        let mut next = 0;
         while let Some(&link) = chain.get(next) {
-            let is_vector = |&reg: &Reg| self.linear.files[reg] == File::Vgpr && self.facts[reg].is_defined;
+            let is_vector = |&reg: &Reg| self.linear.files[reg] == File::Vgpr && self.info[reg].is_defined;
             for operand in self.recipe(link).filter(|_| next < LONGEST_CHAIN)?.uses().filter(is_vector) {
                 if is_held(operand) { &mut anchors } else { &mut chain }.push(operand);
             }
@@ -116,7 +119,7 @@ impl<'r> Rematerialiser<'r> {
         let mut burdens: Map<Reg, Vec<usize>> = Map::default();
         for (block, data) in self.linear.blocks.iter().filter(|(block, _)| excess[block.index()] > 0) {
             let foreign =
-                data.insts().flat_map(Inst::uses).filter(|&reg| self.facts[reg].recipe.is_none_or(|it| it.0 != block));
+                data.insts().flat_map(Inst::uses).filter(|&reg| self.info[reg].recipe.is_none_or(|it| it.0 != block));
             for reg in self.live.all(block).chain(foreign) {
                 if self.linear.files[reg] == File::Vgpr {
                     let blocks = burdens.entry(reg).or_default();
@@ -124,8 +127,8 @@ impl<'r> Rematerialiser<'r> {
                 }
             }
         }
-        let frequency = |reg: Reg| self.facts[reg].users.iter().map(|&block| self.weight(block)).sum::<f64>();
-        let movable = burdens.keys().filter(|&&reg| self.facts[reg].recipe.is_some() && !self.facts[reg].is_fixed);
+        let frequency = |reg: Reg| self.info[reg].users.iter().map(|&block| self.weight(block)).sum::<f64>();
+        let movable = burdens.keys().filter(|&&reg| self.info[reg].recipe.is_some() && !self.info[reg].is_fixed);
         let mut candidates: Vec<(f64, Reg)> = movable.map(|&reg| (frequency(reg), reg)).collect();
         candidates.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
         let mut copied = Set::default();
@@ -140,10 +143,10 @@ impl<'r> Rematerialiser<'r> {
                 |other: Reg, block: &usize| burdens.get(&other).is_some_and(|it| it.binary_search(block).is_ok());
             let is_held = |other: Reg| {
                 !copied.contains(&other)
-                    && (self.facts[other].readers >= SHARED || blocks.iter().all(|block| is_live(other, block)))
+                    && (self.info[other].readers >= SHARED || blocks.iter().all(|block| is_live(other, block)))
             };
             let Some((chain, anchors)) = self.chain(reg, is_held) else { continue };
-            if chain[1..].iter().any(|link| held.contains(link) || self.facts[*link].is_fixed) {
+            if chain[1..].iter().any(|link| held.contains(link) || self.info[*link].is_fixed) {
                 continue;
             }
             blocks.iter().for_each(|&block| excess[block] -= 1);
@@ -170,9 +173,10 @@ impl<'r> Rematerialiser<'r> {
         let mut linear = self.linear.clone();
         let Linear { blocks, files, .. } = &mut linear;
         for (block, data) in blocks.iter_mut() {
-            let (mut body, mut copies) = (Vec::with_capacity(data.body.len()), Map::<Reg, Reg>::default());
+            let mut body = Vec::with_capacity(data.body.len());
+            let mut copies = Map::<Reg, Reg>::default();
             let is_foreign =
-                |reg: Reg| plan.copied.contains(&reg) && self.facts[reg].recipe.is_some_and(|it| it.0 != block);
+                |reg: Reg| plan.copied.contains(&reg) && self.info[reg].recipe.is_some_and(|it| it.0 != block);
             let mut provide = |inst: &mut Inst, body: &mut Vec<Inst>| {
                 let mut waiting: SmallVec<[Reg; 8]> = inst.uses().filter(|&reg| is_foreign(reg)).collect();
                 while let Some(&reg) = waiting.last() {

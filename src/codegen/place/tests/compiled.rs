@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use bumpalo::Bump;
 use proptest::prelude::*;
 
+use crate::codegen::{finish, place, regalloc};
 use crate::ir::OpName::{self, *};
 use crate::ir::{self, Width};
 use crate::simulation::emulator::CodeObject;
@@ -174,8 +175,9 @@ fn any_graph(plans: &[Plan]) -> String {
                 body,
                 "%left{n} = isub.32 {fuel}, 1\n%has{n} = slt.32 0, {fuel}\n%go{n} = and.1 %has{n}, {condition}"
             );
-            (taken, fuel, condition) =
-                (n - usize::from(first) % (n + 1).min(4), format!("%left{n}"), format!("%go{n}"));
+            taken = n - usize::from(first) % (n + 1).min(4);
+            fuel = format!("%left{n}");
+            condition = format!("%go{n}");
         }
         let [taken, otherwise] = [taken, ahead(second / 4)].map(|to| format!("b{to}({hash}, {count}, {flag}, {fuel})"));
         _ = writeln!(body, "branch {condition}, {taken}, {otherwise}");
@@ -193,10 +195,55 @@ proptest! {
 
     #[test]
     fn any_control_flow_gives_what_the_interpreter_gives(plans in prop::collection::vec(any::<Plan>(), 1..14), optimise: bool, target in 0..TARGETS.len()) {
-        // Where a cycle has two entries, it is open where lanes meet.
-        let is_reducible = is_reducible(&any_graph(&plans));
-        let plans: Vec<Plan> = plans.into_iter().map(|(work, a, b, c)| (work & if is_reducible { 0xff } else { 0x67 }, a, b, c)).collect();
-        assert_agrees(&any_graph(&plans), 4 * plans.len() + 8, &COMPILERS[target][usize::from(optimise)]);
+        assert_graph_agrees(&plans, &COMPILERS[target][usize::from(optimise)]);
+    }
+
+    #[test]
+    fn any_optional_passes_can_be_left_out(plans in prop::collection::vec(any::<Plan>(), 1..14), disabled_passes in prop::sample::subsequence(optional_passes(), 1..12), target in prop::sample::select(&TARGETS), max_vgprs in prop::option::of(12..16u32)) {
+        let options = Options { target: target.0.into(), wave: Some(target.1), validate: true, disabled_passes, max_vgprs, ..Options::default() };
+        assert_graph_agrees(&plans, &Compiler::new(options, Rules::built_in()).unwrap());
+    }
+}
+
+fn optional_passes() -> Vec<String> {
+    let all = place::passes().chain(regalloc::passes()).chain(finish::passes());
+    all.filter(|pass| pass.level.is_some()).map(|pass| pass.name.into()).collect()
+}
+
+fn assert_graph_agrees(plans: &[Plan], compiler: &Compiler) {
+    // Where a cycle has two entries, it is open where lanes meet.
+    let allowed = if is_reducible(&any_graph(plans)) { 0xff } else { 0x67 };
+    let plans: Vec<Plan> = plans.iter().map(|&(work, a, b, c)| (work & allowed, a, b, c)).collect();
+    assert_agrees(&any_graph(&plans), 4 * plans.len() + 8, compiler);
+}
+
+/// The file tests have a file for each pass, with kernels that it changes.
+#[test]
+fn every_pass_has_a_file_whose_launches_need_no_optional_pass() {
+    let optional = optional_passes();
+    for pass in place::passes().chain(regalloc::passes()).chain(finish::passes()) {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/files/codegen/{}.wfir", pass.name));
+        let source = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", pass.name));
+        assert!(source.contains(&format!("\n;; dump {}", pass.name)), "{} is not dumped", pass.name);
+        let launches: Vec<_> = source.lines().filter_map(|line| line.strip_prefix(";; run ")).collect();
+        let alone = optional.iter().filter(|&name| name == pass.name).take(1).cloned().collect();
+        for disabled_passes in [alone, optional.clone()].into_iter().filter(|_| !launches.is_empty()) {
+            for target in ["gfx900", "gfx942", "gfx1100"] {
+                let disabled_passes = disabled_passes.clone();
+                let options = Options { target: target.into(), validate: true, disabled_passes, ..Options::default() };
+                let compiler = Compiler::new(options, Rules::built_in()).unwrap();
+                let object = compiler.compile(source.as_bytes(), &path, Emit::Object).unwrap().bytes;
+                for launch in launches.iter().flat_map(|text| parse_launches(text).unwrap()) {
+                    let expected = interpreter::run(
+                        &ir::text::parse(&source, &Bump::new()).unwrap(),
+                        &launch,
+                        &Default::default(),
+                    );
+                    let found = CodeObject::load(&object).unwrap().run(&launch, &Default::default());
+                    assert!(found.unwrap().buffers == expected.unwrap().buffers, "{} on {target}", pass.name);
+                }
+            }
+        }
     }
 }
 

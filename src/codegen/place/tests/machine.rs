@@ -67,7 +67,7 @@ impl<'a> Wave<'a> {
     }
 
     fn execute(&mut self, inst: &Inst) {
-        let opcode = inst.opcode().unwrap();
+        let opcode = inst.opcode;
         let exec = self.exec;
         match opcode {
             Opcode::S_BARRIER | Opcode::DS_STORE_B32 => {

@@ -21,7 +21,7 @@ proptest! {
         let target = Target::GFX1100;
         let selected = programs::from_choices(&choices);
         selected.validate(&target).unwrap();
-        let linear = place_in(layout::Layout::new(selected.clone(), most_exits), &target, 64, &mut PassManager::at_level(schedule.into()));
+        let linear = run(selected.clone(), most_exits, &target, 64, &mut PassManager::at_level(schedule.into()));
         let listings = || format!("{selected}\n{linear}");
         linear.validate(&target).unwrap_or_else(|error| panic!("{error}\n{}", listings()));
         prop_assert_eq!(machine::run_wave(&linear, exec), machine::run_each_lane(&selected, exec), "{}", listings());

@@ -12,24 +12,16 @@ fn plant(plant: impl Fn(&mut isa::Inst, bool) -> bool) -> (u32, u32) {
     values.iter().for_each(|&value| program.store(&[value]));
     let mut linear = program.0;
     let options = Options { vgprs: Some(8), ..Options::default() };
-    propagate::propagate(&mut linear, TARGET);
-    let Allocation { allocated, provenance, layout, .. } = Allocation::new(&mut linear, TARGET, &options).unwrap();
+    let right = Allocation::new(&mut linear, TARGET, &options, &mut manager()).unwrap();
     let mut planted = 0;
     let mut caught = 0;
-    for (block, indices) in &provenance {
+    for (block, indices) in &right.provenance {
         for (index, original) in indices.iter().enumerate() {
-            let mut allocated = allocated.clone();
-            let Emitted::Inst(inst) = &mut allocated.blocks[block][index].0 else { continue };
-            if plant(inst, original.is_none()) {
-                let checker = Checker {
-                    linear: &linear,
-                    allocated: &allocated,
-                    provenance: &provenance,
-                    layout: &layout,
-                    target: TARGET,
-                };
+            let mut allocation = right.clone();
+            if plant(&mut allocation.code.blocks[block][index].issue.inst, original.is_none()) {
                 planted += 1;
-                caught += u32::from(checker.check().is_err());
+                caught +=
+                    u32::from(Checker { linear: &linear, allocation: &allocation, target: TARGET }.check().is_err());
             }
         }
     }

@@ -6,14 +6,19 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 
 use super::*;
 use crate::base::graph::Block;
-use crate::codegen::machine::{self, Emitted, Frame, Incoming, Inst, LinearBlock, LinearExit, Phi, Reg};
+use crate::codegen::machine::{self, Frame, Incoming, Inst, LinearBlock, LinearExit, Phi, Reg};
 use crate::isa::{self, Opcode};
 use random::Generator;
 
 const TARGET: &Target = &Target::GFX1100;
 
-fn checked(linear: Linear, vgprs: Option<u32>, sgprs: Option<u32>) -> Result<(Allocated, Stats)> {
-    allocate(linear, TARGET, &Options { work_items: 256, vgprs, sgprs }, &mut PassManager::at_level(2))
+/// These programs leave results unread, and would lose them to dead-code elimination.
+fn manager() -> PassManager<'static> {
+    PassManager { disabled: vec!["machine-dce".into()].leak(), ..PassManager::at_level(2) }
+}
+
+fn checked(linear: Linear, vgprs: Option<u32>, sgprs: Option<u32>) -> Result<(Physical, Stats)> {
+    allocate(linear, TARGET, &Options { work_items: 256, vgprs, sgprs }, &mut manager())
 }
 
 /// Small programs, written a block at a time. Each block falls into the next.
@@ -50,7 +55,8 @@ impl Program {
     }
 
     fn store(&mut self, values: &[Reg]) {
-        self.push(moves::STORES[values.len() - 1], &[], &[&[], values, &[]]);
+        let access = isa::Access::new(isa::Direction::Store, 4 * values.len() as u32);
+        self.push(access.opcode(isa::Unit::Scratch, |_| true), &[], &[&[], values, &[]]);
     }
 
     fn next_block(&mut self, loop_depth: u32) -> Block {
@@ -77,17 +83,17 @@ impl Program {
         header
     }
 
-    fn allocate(self) -> (Allocated, Stats) {
+    fn allocate(self) -> (Physical, Stats) {
         checked(self.0, None, None).unwrap()
     }
 }
 
-fn insts(allocated: &Allocated, block: Block) -> Vec<&isa::Inst> {
-    let items = allocated.blocks[block].iter();
-    items.filter_map(|(item, _)| if let Emitted::Inst(inst) = item { Some(inst) } else { None }).collect()
+fn insts(allocated: &Physical, block: Block) -> Vec<&isa::Inst> {
+    let own = allocated.blocks[block].iter().filter(|statement| statement.destination().is_none());
+    own.map(|statement| &statement.issue.inst).collect()
 }
 
-fn opcodes(allocated: &Allocated, block: Block) -> Vec<Opcode> {
+fn opcodes(allocated: &Physical, block: Block) -> Vec<Opcode> {
     insts(allocated, block).iter().map(|inst| inst.opcode).collect()
 }
 

@@ -146,10 +146,10 @@ impl Generator {
         let result = self.fresh(File::Vgpr);
         let all = Operand::constant(u64::MAX >> (64 - self.target.wave_size));
         for inst in [
-            Inst::new(on_masks(Opcode::S_OR_SAVEEXEC_B32, &self.target), [saved.clone(), Operand::NULL], [all]),
+            Inst::new(self.target.on_masks(Opcode::S_OR_SAVEEXEC_B32), [saved.clone(), Operand::NULL], [all]),
             Inst::new(Opcode::V_CNDMASK_B32, [first.into()], [Operand::constant(0), input.into(), saved.clone()]),
             Inst { merges_into: Some(first), ..Inst::new(Opcode::V_NOT_B32, [second.into()], [input.into()]) },
-            Inst::new(on_masks(Opcode::S_MOV_B32, &self.target), [Operand::EXEC], [saved.clone()]),
+            Inst::new(self.target.on_masks(Opcode::S_MOV_B32), [Operand::EXEC], [saved.clone()]),
         ] {
             self.push(Inst { order: Order::Pinned, ..inst });
         }
@@ -160,7 +160,7 @@ impl Generator {
         while length > 0 {
             let inner = 1 + self.below(length.min(60));
             match self.below(if nesting < 3 { 40 } else { 1 }) {
-                1 => self.repeat(inner, nesting + 1, depth),
+                1 | 4 => self.repeat(inner, nesting + 1, depth),
                 2 | 3 => self.choose(inner, nesting + 1, depth),
                 _ => {
                     self.instruction();
@@ -229,16 +229,16 @@ impl Generator {
         self.linear.blocks[latch].logical_successors.extend([header, after]);
     }
 
-    /// Now and then a matrix instruction on a sum that its loop carries. Gives each dword's phi and its next value.
+    /// Mostly a matrix instruction on a sum that its loop carries. Gives each dword's phi and its next value.
     fn multiply(&mut self) -> Vec<(Reg, Reg)> {
         let products: Vec<_> = self.target.products().collect();
-        let Some(product) = products.get(self.below(1 + 2 * products.len())) else { return Vec::new() };
+        let Some(product) = products.get(self.below(1 + products.len())) else { return Vec::new() };
         let [a, b, dwords] = Role::ALL.map(|role| product.fragment(role).dwords());
         let [sum, mut next] =
             [(); 2].map(|()| (0..dwords).map(|_| self.linear.files.push(File::Vgpr)).collect::<Vec<_>>());
         let sources = [self.source(File::Vgpr, a), self.source(File::Vgpr, b), Operand::Regs(sum[..].into())];
         self.push(Inst::new(product.opcode, [Operand::Regs(next[..].into())], sources));
-        next.rotate_left(self.below(4) / 3);
+        next.rotate_left(self.below(2));
         sum.into_iter().zip(next).collect()
     }
 
@@ -269,7 +269,7 @@ impl Generator {
                 LinearExit::Branch { opcode, condition: None, taken: join, otherwise: second };
         }
         let restore = Inst::new(
-            on_masks(Opcode::S_MOV_B32, &self.target),
+            self.target.on_masks(Opcode::S_MOV_B32),
             [Operand::EXEC],
             [Operand::Regs(outer.scalar[outer.scalar.len() - self.mask().1..].into())],
         );

@@ -2,11 +2,11 @@
 
 use super::*;
 
-fn allocate_on(target: &Target, linear: Linear, work_items: u32) -> Allocated {
-    allocate(linear, target, &Options { work_items, ..Options::default() }, &mut PassManager::at_level(2)).unwrap().0
+fn allocate_on(target: &Target, linear: Linear, work_items: u32) -> Physical {
+    allocate(linear, target, &Options { work_items, ..Options::default() }, &mut manager()).unwrap().0
 }
 
-fn count(allocated: &Allocated, opcode: Opcode) -> usize {
+fn count(allocated: &Physical, opcode: Opcode) -> usize {
     allocated.blocks.keys().flat_map(|block| opcodes(allocated, block)).filter(|&it| it == opcode).count()
 }
 
@@ -21,19 +21,14 @@ fn random_programs_are_legal_on_every_target() {
             target.vgprs = if seed % 3 == 0 { 256 } else { 44 };
             let vgprs = (seed % 3 == 1).then_some(62);
             let sgprs = (seed % 2 == 1).then_some(28);
-            let result = allocate(
-                linear.clone(),
-                &target,
-                &Options { work_items: 256, vgprs, sgprs },
-                &mut PassManager::at_level(2),
-            );
+            let result = allocate(linear.clone(), &target, &Options { work_items: 256, vgprs, sgprs }, &mut manager());
             let (allocated, stats) = result.unwrap_or_else(|error| panic!("{}, seed {seed}: {error}", target.name));
             let all = if allocated.agprs > 0 { first_agpr(allocated.vgprs) + allocated.agprs } else { allocated.vgprs };
             assert!(all <= vgprs.unwrap_or(u32::MAX), "{}, seed {seed}", target.name);
             spills += stats.spills;
             between_agprs += count(&allocated, Opcode::V_ACCVGPR_MOV_B32);
         }
-        assert!(spills > 20 && (between_agprs > 0) == (target.agprs > 0), "{}", target.name);
+        assert!(spills > 20 && (between_agprs > 0) == (target.agprs > 0), "{}: {spills}, {between_agprs}", target.name);
     }
 }
 
@@ -54,7 +49,7 @@ fn agprs_take_spills_before_scratch_memory_does() {
 }
 
 /// A loop that multiplies into loaded sums, which are stored after it. With `scales`, it also changes a dword of each.
-fn accumulating(sums: usize, scales: bool) -> (Allocated, Block) {
+fn accumulating(sums: usize, scales: bool) -> (Physical, Block) {
     let mut program = Program::new();
     let factor = program.loads::<2>();
     let sums: Vec<[[Reg; 4]; 4]> = (0..sums).map(|_| [(); 4].map(|()| program.regs(File::Vgpr))).collect();

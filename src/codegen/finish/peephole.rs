@@ -1,34 +1,32 @@
-//! Removes scalar instructions that the lowering of control flow and the allocator's copies have made needless.
+//! Peephole optimisations: shrinking, and the removal of scalar instructions that exec masks and copies left behind.
 
-use super::Statement;
 use super::footprint::Footprint;
 use super::registers::Registers;
-use crate::codegen::machine::on_masks;
-use crate::isa::{self, Inst, Opcode, Operand, Special, Target, Unit};
+use crate::codegen::machine::{Physical, Statement, shrink};
+use crate::isa::{self, Inst, Modifiers, Opcode, Operand, Special, Target, Unit};
 
 /// How far apart two instructions can be to become one.
 const WINDOW: usize = 12;
 
-/// They set SCC to whether their result is not zero.
-const TESTS_RESULT: [Opcode; 12] = [
-    Opcode::S_AND_B32,
-    Opcode::S_OR_B32,
-    Opcode::S_XOR_B32,
-    Opcode::S_AND_NOT1_B32,
-    Opcode::S_OR_NOT1_B32,
-    Opcode::S_NOT_B32,
-    Opcode::S_LSHL_B32,
-    Opcode::S_LSHR_B32,
-    Opcode::S_ASHR_I32,
-    Opcode::S_BFE_U32,
-    Opcode::S_BFE_I32,
-    Opcode::S_ABS_I32,
-];
-
 const SCC: Operand = Operand::Special(Special::Scc);
 
+/// Also drops each move of a register to itself.
+pub fn shrink_all(code: &mut Physical, target: &Target) {
+    for block in code.blocks.values_mut() {
+        block.retain_mut(|Statement { issue: isa::Issue { inst, .. }, .. }| {
+            shrink::shrink(inst, target);
+            let moves = matches!(inst.opcode, Opcode::V_MOV_B32 | Opcode::S_MOV_B32 | Opcode::S_MOV_B64);
+            !moves || inst.results[0] != inst.sources[0] || inst.modifiers != Modifiers::default()
+        });
+    }
+}
+
+pub fn simplify_scalars(code: &mut Physical, target: &Target) {
+    code.blocks.values_mut().for_each(|block| simplify(block, target));
+}
+
 /// SCC must not be live at the block's end.
-pub fn simplify(block: &mut Vec<Statement>, target: &Target) {
+fn simplify(block: &mut Vec<Statement>, target: &Target) {
     let mut needless = vec![false; block.len()];
     for index in 0..block.len() {
         let end = block.len().min(index + 1 + WINDOW);
@@ -38,7 +36,7 @@ pub fn simplify(block: &mut Vec<Statement>, target: &Target) {
                 let earlier = block[..index].iter().zip(&needless).rev().filter(|(_, gone)| !**gone).map(|it| it.0);
                 repeats_test(&block[index].issue.inst, earlier, target) && reuse_test(&mut block[index..])
             }
-            opcode if opcode == on_masks(Opcode::S_AND_B32, target) => branch_on_vcc(block, index, target),
+            opcode if opcode == target.on_masks(Opcode::S_AND_B32) => branch_on_vcc(block, index, target),
             _ => false,
         };
     }
@@ -62,7 +60,7 @@ fn sink_move(window: &mut [Statement], target: &Target) -> bool {
     let footprint = Footprint::of(first, target);
     for statement in rest {
         let inst = &mut statement.issue.inst;
-        let merged = match inst.opcode.info().unit {
+        let merged = match inst.unit() {
             Unit::Salu if statement.link.is_none() => {
                 overwriting(copy, inst).or_else(|| wide_move(copy, inst)).or_else(|| wide_move(inst, copy))
             }
@@ -111,11 +109,10 @@ fn wide_move(low: &Inst, high: &Inst) -> Option<Inst> {
 /// Whether it compares with zero a register of which SCC already tells that. `earlier` runs backwards.
 fn repeats_test<'a>(compare: &Inst, earlier: impl Iterator<Item = &'a Statement>, target: &Target) -> bool {
     let ([tested, Operand::Constant(0)] | [Operand::Constant(0), tested]) = compare.sources[..] else { return false };
-    let mut involved = Registers::read_by(compare, target);
-    involved |= Registers::written_by(compare, target);
+    let involved = Registers::read_by(compare, target).union(Registers::written_by(compare, target));
     let mut earlier = earlier.take(WINDOW).map(|statement| &statement.issue.inst);
     let writer = earlier.find(|inst| Registers::written_by(inst, target).meets(&involved));
-    writer.is_some_and(|inst| TESTS_RESULT.contains(&inst.opcode) && inst.results[0] == tested)
+    writer.is_some_and(|inst| inst.opcode.tests_result() && inst.results[0] == tested)
 }
 
 /// Makes the readers of a comparison with zero, which comes first, read "not zero" instead, if they all can.
@@ -128,9 +125,9 @@ fn reuse_test(statements: &mut [Statement]) -> bool {
     let mut readers: Vec<_> =
         rest[..live].iter_mut().map(|it| &mut it.issue.inst).filter(|inst| inst.sources.contains(&SCC)).collect();
     let selects = |inst: &Inst| matches!(inst.opcode, Opcode::S_CSELECT_B32 | Opcode::S_CSELECT_B64);
-    let invertible = readers.iter().all(|inst| selects(inst) || inst.opcode.info().unit == Unit::Branch);
+    let invertible = readers.iter().all(|inst| selects(inst) || inst.unit() == Unit::Branch);
     for inst in readers.iter_mut().filter(|_| invertible) {
-        match super::branches::opposite(inst.opcode) {
+        match inst.opcode.opposite_branch() {
             Some(opposite) => inst.opcode = opposite,
             None => inst.sources.swap(0, 1),
         }
@@ -145,14 +142,15 @@ fn branch_on_vcc(block: &mut [Statement], index: usize, target: &Target) -> bool
     if test.results[0] != Operand::Null || test.sources[..] != [VCC, Operand::Special(Special::Exec)] {
         return false;
     }
-    let (masks, scc) = (Registers::read_by(test, target), Registers::written_by(test, target));
+    let masks = Registers::read_by(test, target);
+    let scc = Registers::written_by(test, target);
     let changes = |statement: &Statement| Registers::written_by(&statement.issue.inst, target).meets(&masks);
     let writer = block[..index].iter().rev().take(4 * WINDOW).find(|statement| changes(statement));
     let meets_scc = |statement: &Statement| {
         let Footprint { reads, writes } = Footprint::of(statement, target);
         reads.meets(&scc) || writes.meets(&scc)
     };
-    let is_comparison = writer.is_some_and(|writer| writer.opcode().name().starts_with("v_cmp_"));
+    let is_comparison = writer.is_some_and(|writer| writer.opcode().is_vector_comparison());
     let next = block[index + 1..].iter_mut().take(WINDOW).find(|it| changes(it) || meets_scc(it));
     let Some((branch, to)) = next.filter(|_| is_comparison).and_then(|it| it.destination().map(|to| (it, to))) else {
         return false;

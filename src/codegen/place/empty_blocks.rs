@@ -1,19 +1,20 @@
 //! Takes edges past empty blocks, each of which would cost a write of exec or a jump.
 
-use crate::base::graph::{Block, Dominators, Loops};
+use crate::base::graph::{Dominators, Loops};
 use crate::codegen::machine::{Edge, File, Incoming, Selected, SelectedBlock, SelectedExit};
 
-/// Makes every return a jump to one new, empty block, and gives that block.
-pub(super) fn join_returns(selected: &mut Selected) -> Block {
+/// Makes every return a jump to one new, empty block, which is the last.
+pub(super) fn unify_returns(selected: &mut Selected) {
     let end = selected.blocks.next_key();
     for data in selected.blocks.values_mut().filter(|data| matches!(data.exit, SelectedExit::Return)) {
         data.exit = SelectedExit::Jump(Edge { to: end, arguments: Vec::new() });
     }
-    selected.blocks.push(SelectedBlock::default())
+    selected.blocks.push(SelectedBlock::default());
 }
 
 /// Loops keep their preheader and their one latch, but an exit may gain predecessors outside its loop.
-pub(super) fn bypass_empty_blocks(selected: &mut Selected, end: Block) {
+pub(super) fn bypass(selected: &mut Selected) {
+    let end = selected.blocks.last().map(|(block, _)| block);
     let graph = selected.graph();
     let dominators = Dominators::new(&graph);
     let loops = Loops::new(&graph, &dominators);
@@ -25,7 +26,7 @@ pub(super) fn bypass_empty_blocks(selected: &mut Selected, end: Block) {
             let Some(edge) = onward(&exit.edges()[index], &selected.blocks[via]) else { continue };
             let stays = loops.innermost(block) == loops.innermost(via);
             // A block that dominates its successor is a preheader, or has parameters that are used beyond it.
-            let is_needed = edge.to != end && dominators.parent(edge.to) == Some(via);
+            let is_needed = Some(edge.to) != end && dominators.parent(edge.to) == Some(via);
             let adds_latch = dominators.dominates(edge.to, via) && !(stays && graph.predecessors[via].len() == 1);
             // The copies for an exit edge run in every iteration.
             let costs = |argument: &Incoming| !is_divergent || matches!(argument, Incoming::Constant(_));
