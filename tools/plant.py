@@ -15,11 +15,10 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-from differential import kernel
-from differential.compare import BATCH, configurations, difference, interpret, roomier, run
-
 ROOT = Path(__file__).resolve().parents[1]
 COPY = ROOT / "target/planted"
+BATCH = 50
+SECONDS = 600
 SWITCH = """
 fn planted(name: &str) -> bool {
     static CHOSEN: std::sync::OnceLock<String> = std::sync::OnceLock::new();
@@ -81,29 +80,26 @@ def build(faults: list[Fault], profile: str) -> None:
     shutil.copy(ROOT / "target" / ("debug" if profile == "dev" else profile) / "planted", COPY)
 
 
-def hunt(faults: list[Fault], count: int) -> list[Fault]:
-    """Gives the faults that no kernel shows. A kernel that fails with nothing planted does not count."""
-    hidden = {fault: fault.options() for fault in faults}
-    for batch in range(count // BATCH):
-        cases = [kernel.generate(seed) for seed in range(batch * BATCH, (batch + 1) * BATCH)]
-        wanted = interpret(cases, [])
-        # Two of the fuzzer's configurations, -O 2 and the starved one, are enough and take less time than all.
-        for options in configurations(batch, 32)[:2]:
-            for fault in list(hidden):
-                os.environ["PLANTED"] = fault.name
-                outcomes = run(cases, [*options, *hidden[fault]])
-                del os.environ["PLANTED"]
-                for tried, (case, good, found) in enumerate(zip(cases, wanted, outcomes), batch * BATCH + 1):
-                    if isinstance(good, dict) and (problem := difference(good, found)):
-                        if ".rules" in problem:
-                            sys.exit(f"{fault.name} spoils the rules: {problem}")
-                        if not roomier(options, found) and not difference(good, run([case], options)[0]):
-                            print(f"{fault.name}: found by kernel {tried}: {problem[:150]}", flush=True)
-                            del hidden[fault]
-                            break
-        if not hidden:
-            break
-    return list(hidden)
+def failures(first: int, count: int, options: list[str], planted: str = "") -> dict[int, str]:
+    """What `wavefold fuzz` says of each seed that fails."""
+    command = [str(COPY / "planted"), "fuzz", "--no-validate", "--seed", str(first), "--count", str(count), *options]
+    environment = os.environ | {"PLANTED": planted}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=SECONDS)
+    if not done.stdout:
+        sys.exit(f"{planted}: {done.stderr}")
+    return {int(seed): said for seed, said in re.findall(r"(?m)^seed (\d+)[,:] (.*)", done.stdout)}
+
+
+def hunt(fault: Fault, count: int) -> bool:
+    """Whether a kernel shows the fault. One that fails with nothing planted does not count."""
+    options = fault.options()
+    for first in range(0, count, BATCH):
+        for seed, said in failures(first, BATCH, options, fault.name).items():
+            if not failures(seed, 1, []):
+                print(f"{fault.name}: found by kernel {seed + 1}: {said[:200]}", flush=True)
+                return True
+    print(f"{fault.name}: not found in {count} kernels", flush=True)
+    return False
 
 
 def main() -> int:
@@ -122,11 +118,8 @@ def main() -> int:
         return 0
     if not arguments.reuse:
         build(faults, arguments.profile)
-    os.environ["WAVEFOLD"] = str(COPY / "planted")
     chosen = [fault for fault in faults if re.search(arguments.only, fault.name)]
-    missed = hunt(chosen, arguments.count)
-    for fault in missed:
-        print(f"{fault.name}: not found in {arguments.count} kernels")
+    missed = [fault for fault in chosen if not hunt(fault, arguments.count)]
     print(f"{len(chosen)} faults planted, {len(chosen) - len(missed)} found")
     return int(bool(missed))
 

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+const INTERNAL: &str = "internal error, please report it: ";
+
 /// Why an input was refused, and where in it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
@@ -20,7 +22,11 @@ impl Error {
 
     /// A broken invariant that a validator found: a fault of ours, not of the input.
     pub(crate) fn internal(message: impl fmt::Display) -> Self {
-        Self::new(format!("internal error, please report it: {message}"))
+        Self::new(format!("{INTERNAL}{message}"))
+    }
+
+    pub(crate) fn is_internal(&self) -> bool {
+        self.message.starts_with(INTERNAL)
     }
 
     /// Names a place around those that the error already has: a file, a function, an instruction.

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::compile::RuleArgs;
+use super::compile::CompilerArgs;
 use super::output::{self, print, write};
 use super::progress::each_program;
+use crate::Result;
 use crate::base::files;
 use crate::simulation::emulator;
 use crate::tools::bench::{self, Builder, Comparison, Limit, Llvm, Meter, Metric, Preference, Results, Shard};
-use crate::{Options, Result};
 
 pub(super) const EXAMPLES: &str = "\
 Examples:
@@ -47,9 +47,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", default_value_t = emulator::Options::MOST_INSTRUCTIONS)]
     max_instructions: u64,
     #[command(flatten)]
-    rules: RuleArgs,
-    #[command(flatten)]
-    options: Options,
+    compiler: CompilerArgs,
 }
 
 #[derive(clap::Args)]
@@ -139,7 +137,8 @@ impl Args {
     }
 
     fn measure(&self) -> Result<Results> {
-        let ours = Box::new(self.rules.compiler(self.options.clone())?);
+        let options = &self.compiler.options;
+        let ours = Box::new(self.compiler.build()?);
         let target = ours.target.name;
         let (compiler, preference, builder) = match self.llvm.clone() {
             Some(clang) => {
@@ -147,7 +146,7 @@ impl Args {
                 (llvm.version()? + " -O3", Preference::OpenCl, Builder::Llvm(llvm))
             }
             None => {
-                let name = format!("wavefold {} -O{}", env!("CARGO_PKG_VERSION"), self.options.level);
+                let name = format!("wavefold {} -O{}", env!("CARGO_PKG_VERSION"), options.level);
                 (name, Preference::ModulesOrObjects, Builder::Wavefold(ours))
             }
         };
@@ -161,7 +160,7 @@ impl Args {
             programs = shard.of(programs);
         }
         let emulator = emulator::Options { most_instructions: self.max_instructions, ..Default::default() };
-        let meter = Meter { builder, options: &self.options, emulator, keeps_assembly: !self.no_assembly };
+        let meter = Meter { builder, options, emulator, keeps_assembly: !self.no_assembly };
         let measured = programs.iter().zip(each_program(&programs, |program| meter.measure(program)));
         Ok(Results::new(self.label.clone().unwrap_or(compiler), target, self.shard, measured))
     }

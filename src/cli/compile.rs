@@ -9,10 +9,10 @@ use crate::base::error::refuse;
 use crate::base::files;
 use crate::{Compiler, Emit, Options, Result, Rules};
 
-const MOST_INPUT_BYTES: u64 = 256 << 20;
+pub(super) const MOST_INPUT_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, clap::Args)]
-pub(super) struct RuleArgs {
+pub(super) struct CompilerArgs {
     /// Add a rule file, or a folder of them; may repeat
     #[arg(long = "rules", value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -25,27 +25,19 @@ pub(super) struct RuleArgs {
     /// Let the first optional rule that simplifies a term replace it, as a compiler with no e-graph does
     #[arg(long, help_heading = crate::driver::options::TUNING)]
     greedy: bool,
+    #[command(flatten)]
+    pub options: Options,
 }
 
-impl RuleArgs {
-    pub fn compiler(&self, options: Options) -> Result<Compiler> {
-        self.compiler_with(options, &[]).map(|(compiler, _)| compiler)
+impl CompilerArgs {
+    pub fn build(&self) -> Result<Compiler> {
+        self.build_with(&[]).map(|(compiler, _)| compiler)
     }
 
     /// Also gives the index of the first file of `more`, or 0 if there are none.
-    pub fn compiler_with(&self, options: Options, more: &[PathBuf]) -> Result<(Compiler, usize)> {
-        let (rules, first) = self.load(more)?;
-        let compiler = if self.paths.is_empty() && more.is_empty() {
-            Compiler::new(options, rules)?
-        } else {
-            showing(|progress| Compiler::with_progress(options, rules, progress))?
-        };
-        compiler.warnings().iter().for_each(|warning| tell!("warning: {warning}\n"));
-        Ok((compiler, first))
-    }
-
-    fn load(&self, more: &[PathBuf]) -> Result<(Rules, usize)> {
-        if self.no_built_in_rules && self.paths.is_empty() && more.is_empty() {
+    pub fn build_with(&self, more: &[PathBuf]) -> Result<(Compiler, usize)> {
+        let adds_none = self.paths.is_empty() && more.is_empty();
+        if self.no_built_in_rules && adds_none {
             refuse!("--no-built-in-rules leaves no rules: add some with --rules");
         }
         let mut rules = if self.no_built_in_rules { Rules::empty() } else { Rules::built_in() };
@@ -56,7 +48,14 @@ impl RuleArgs {
         if self.greedy {
             rules.make_greedy();
         }
-        Ok((rules, first))
+        let options = self.options.clone();
+        let compiler = if adds_none {
+            Compiler::new(options, rules)?
+        } else {
+            showing(|progress| Compiler::with_progress(options, rules, progress))?
+        };
+        compiler.warnings().iter().for_each(|warning| tell!("warning: {warning}\n"));
+        Ok((compiler, first))
     }
 }
 
@@ -66,9 +65,7 @@ pub(super) struct Input {
     #[arg(value_name = "INPUT")]
     pub path: PathBuf,
     #[command(flatten)]
-    rules: RuleArgs,
-    #[command(flatten)]
-    options: Options,
+    compiler: CompilerArgs,
 }
 
 impl Input {
@@ -77,7 +74,7 @@ impl Input {
     }
 
     pub fn compiler(&self) -> Result<Compiler> {
-        self.rules.compiler(self.options.clone())
+        self.compiler.build()
     }
 }
 

@@ -7,13 +7,18 @@ macro_rules! tell {
 
 mod bench;
 mod compile;
+mod fuzz;
 mod inspect;
 mod output;
 mod progress;
+mod reduce;
 mod rules;
 mod run;
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Mutex;
 
 use clap::Parser;
 
@@ -63,13 +68,29 @@ enum Command {
     /// Compile and run many kernels, measure their code, and compare the results
     #[command(after_help = bench::EXAMPLES)]
     Bench(Box<bench::Args>),
+    /// Compile random kernels in five ways, and compare what they compute with the interpreter
+    #[command(after_help = fuzz::EXAMPLES)]
+    Fuzz(fuzz::Args),
+    /// Shrink a kernel and a launch whose compiled code fails, or differs from the interpreter
+    Reduce {
+        /// The result goes to STEM.wfir and STEM.json
+        #[arg(short, value_name = "STEM")]
+        output: PathBuf,
+        #[command(flatten)]
+        args: reduce::Args,
+    },
+    /// Name the passes, groups and rules without which such a failure goes away
+    Bisect(reduce::Args),
 }
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let report = std::panic::take_hook();
+    // The reducer meets the same panic many times.
+    let places = Mutex::new(BTreeSet::new());
     std::panic::set_hook(Box::new(move |panic| {
-        if std::thread::current().name() != Some(crate::frontend::NAGA_THREAD) {
+        let is_new = places.lock().is_ok_and(|mut places| places.insert(panic.location().map(ToString::to_string)));
+        if is_new && std::thread::current().name() != Some(crate::frontend::NAGA_THREAD) {
             report(panic);
         }
     }));
@@ -95,6 +116,9 @@ fn execute(command: Command) -> Result<bool> {
         Command::Egraph(args) => args.run().map(|()| true),
         Command::Costs(args) => args.run().map(|()| true),
         Command::Bench(args) => args.run(),
+        Command::Fuzz(args) => args.run(),
+        Command::Reduce { output, args } => args.reduce(&output),
+        Command::Bisect(args) => args.bisect(),
     }
 }
 

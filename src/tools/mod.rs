@@ -1,8 +1,13 @@
 //! What the commands for researchers and rule authors do.
 
 pub mod bench;
+pub mod bisect;
+pub mod coverage;
+pub mod differential;
+pub mod generator;
 mod html;
 pub mod inspect;
+pub mod reduce;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

@@ -1,9 +1,9 @@
-//! Quick, seeded slices of the fuzzers in `tools/`, and proof that the reducer and the bisector find a fault.
+//! Quick, seeded slices of the fuzzers, and proof that the fuzzer, the reducer and the bisector find a fault.
 
 use std::process::Command;
 
 use crate::tool::tool;
-use crate::{Finished, Folder, TARGETS, finish};
+use crate::{Finished, Folder, TARGETS, finish, wavefold};
 
 /// `None` without Python.
 pub fn script(name: &str, arguments: &[&str]) -> Option<Finished> {
@@ -15,8 +15,7 @@ pub fn script(name: &str, arguments: &[&str]) -> Option<Finished> {
 #[test]
 fn random_kernels_compute_what_the_interpreter_does() {
     for target in TARGETS {
-        let Some(finished) = script("fuzz", &["--count", "30", target]) else { return };
-        assert!(finished.succeeded().contains("30 kernels, 0 failing"), "{target}");
+        assert_eq!(wavefold(["fuzz", "--count", "50", target]).succeeded(), "50 kernels, 0 failing\n", "{target}");
     }
 }
 
@@ -45,28 +44,106 @@ fn the_faults_to_plant_still_fit_the_source() {
     script("plant", &["--check"]).map(Finished::succeeded);
 }
 
-#[test]
-fn a_kernel_shrinks_and_its_wrong_rule_is_named() {
-    let folder = Folder::new();
-    // It is false for one value alone, which only a solver finds.
-    let rules = folder.write("mine.rules", "(rule never-equal (ieq.32 (imul ?x 77773) 0x5bd1e995) false (replace))");
-    let kernel = "kernel @k(%out: global, %x: 32) {
+/// It is false where `?x` has one value, which trials at load do not guess, and a solver finds.
+const WRONG_RULE: &str = "(rule never-equal (ieq.32 (imul ?x 77773) 0x5bd1e995) false (replace))";
+
+/// The kernel, its launch, and the options that add the wrong rule.
+fn miscompiled(folder: &Folder) -> Vec<String> {
+    let kernel = "function @answer(%equal: 1) -> 32 {\n%answer = select.32 %equal, 7, 9\nreturn %answer\n}
+        function @noise(%x: 32) -> 32 {\n%count = popcount.32 %x\nreturn %count\n}
+        kernel @other() {\nreturn\n}
+        kernel @k(%out: global, %x: 32) {
         %id = local_id.x\n%product = imul.32 %x, 77773\n%equal = ieq.32 %product, 0x5bd1e995
-        %odd = trunc.1.32 %id\nbranch %odd, noise, last
-        noise:\n%count = popcount.32 %id\n%far = iadd.64 %out, 4\nstore.global.32 %far, %count\njump last
-        last:\n%answer = select.32 %equal, 7, 9\nstore.global.32 %out, %answer\nreturn\n}";
-    let x = (0..5).fold(77773u32, |inverse, _| inverse.wrapping_mul(2u32.wrapping_sub(inverse.wrapping_mul(77773))));
-    let launch = serde_json::json!({"kernel": "k", "global_size": [2], "args": [
-        {"type": "u32", "buffer": [0, 0]}, {"type": "u32", "value": [x.wrapping_mul(0x5bd1e995)]}]});
-    let kernel = folder.write("k.wfir", kernel);
-    let launch = folder.write("k.json", launch.to_string());
-    let Some(finished) =
-        script("reduce", &[&kernel, &launch, &folder.path("small"), "--", "--rules", &rules, "--proof-seconds=0"])
-    else {
-        return;
+        %is_first = ieq.32 %id, 1\nbranch %is_first, noise, last
+        noise:\n%count = call @noise(%id)\n%far = iadd.64 %out, 4\nstore.global.32 %far, %count\njump last
+        last:\n%answer = call @answer(%equal)\nstore.global.32 %out, %answer\nreturn\n}";
+    let inverse = (0..5).fold(77773u32, |it, _| it.wrapping_mul(2u32.wrapping_sub(it.wrapping_mul(77773))));
+    let launch = |x: u32| {
+        serde_json::json!({"kernel": "k", "global_size": [64], "local_size": [16],
+            "args": [{"type": "u32", "buffer": [0, 0]}, {"type": "u32", "value": [x]}]})
     };
-    let printed = finished.succeeded();
-    let small = std::fs::read_to_string(folder.path("small.wfir")).unwrap();
-    assert!(printed.contains("it passes with --disable never-equal\n"), "{printed}");
-    assert!(small.contains("imul") && !small.contains("popcount") && !small.contains("branch"), "{small}");
+    let launches = serde_json::json!([launch(1), launch(inverse.wrapping_mul(0x5bd1e995))]).to_string();
+    let rules = format!("--rules={}", folder.write("mine.rules", WRONG_RULE));
+    let launches = format!("--launch={}", folder.write("k.json", launches));
+    vec![folder.write("k.wfir", kernel), launches, rules, "--proof-seconds=0".into()]
+}
+
+fn on(command: &[&str], arguments: &[String]) -> Finished {
+    wavefold(command.iter().copied().chain(arguments.iter().map(String::as_str)))
+}
+
+#[test]
+fn a_kernel_and_its_launch_shrink_and_still_fail() {
+    let folder = Folder::new();
+    let arguments = miscompiled(&folder);
+    let printed = on(&["reduce", "-o", &folder.path("small.1")], &arguments).succeeded();
+    assert!(printed.contains("wrong answer: word 0 of argument 0"), "{printed}");
+    let paths = ["small.1.wfir", "small.1.json"].map(|name| folder.path(name));
+    let [small, launch] = paths.each_ref().map(|path| std::fs::read_to_string(path).unwrap());
+    assert!(
+        small.contains("imul") && ["popcount", "noise", "other", "branch"].iter().all(|it| !small.contains(it)),
+        "{small}"
+    );
+    assert!(launch.contains(r#""global_size":[1]"#), "{launch}");
+    let run = ["run", &paths[0], "--launch", &paths[1]];
+    assert!(wavefold(run).succeeded().contains("as expected"));
+    assert!(on(&run, &arguments[2..]).refused().contains("argument 0: element 0"));
+}
+
+#[test]
+fn the_wrong_rule_and_its_group_are_named() {
+    let folder = Folder::new();
+    let printed = on(&["bisect"], &miscompiled(&folder)).succeeded();
+    let remedies: Vec<_> = printed.lines().filter_map(|line| line.strip_prefix("it passes with ")).collect();
+    assert_eq!(remedies, ["--disable mine", "--disable never-equal"], "{printed}");
+}
+
+#[test]
+fn what_does_not_fail_is_not_reduced_and_no_input_is_replaced() {
+    let folder = Folder::new();
+    let arguments = miscompiled(&folder);
+    assert!(on(&["reduce", "-o", &folder.path("small")], &arguments[..2]).refused().contains("no launch"));
+    assert!(on(&["bisect"], &arguments[..2]).refused().contains("no launch"));
+    assert!(on(&["reduce", "-o", &folder.path("k")], &arguments).refused().contains("would overwrite the input"));
+    let undefined = "kernel @k(%out: global, %x: 32) {\n%q = udiv.32 %x, 0\nstore.global.32 %out, %q\nreturn\n}";
+    let message = wavefold(["bisect", &folder.write("u.wfir", undefined), &arguments[1]]).refused();
+    assert!(message.contains("depends on an unspecified value"), "{message}");
+}
+
+#[test]
+fn the_fuzzer_checks_the_launches_of_a_given_module() {
+    let folder = Folder::new();
+    let finished = on(&["fuzz", "--seed", "10"], &miscompiled(&folder));
+    assert!(finished.stdout.starts_with("seed 11, -O 2 --validate: wrong answer"), "{}", finished.stdout);
+    assert!(finished.stdout.ends_with("2 kernels, 1 failing\n") && finished.status == 1);
+}
+
+#[test]
+fn the_fuzzer_finds_a_wrong_rule_and_shrinks_its_kernel() {
+    let folder = Folder::new();
+    // It is false for one `#c`, which the fuzzer likes. Trials at load neither draw that nor undo the product.
+    let hidden = 0xff_0000u32.wrapping_mul(0x9e37_79b1);
+    let rule =
+        format!("(rule wrong (iadd.32 (imul ?x 77773) #c) 7 (if (ieq (imul #c 0x9e3779b1) {hidden})) (replace))");
+    let options = ["--rules".into(), folder.write("mine.rules", rule), "--proof-seconds=0".into()];
+    let found = on(&["fuzz", "--count", "400", "--one-level", "--reduce", "--out", &folder.path("found")], &options);
+    assert_eq!(found.status, 1, "{}", found.stderr);
+    let seed = found.stdout.split([' ', ',']).nth(1).unwrap_or_else(|| panic!("{}", found.stderr));
+    let [kernel, launch] = ["wfir", "json"].map(|extension| folder.path(&format!("found/{seed}.{extension}")));
+    let small = std::fs::read_to_string(&kernel).unwrap();
+    assert!(small.lines().count() < 30, "{small}");
+    assert!(on(&["bisect", &kernel, "--launch", &launch], &options).succeeded().contains("--disable wrong\n"));
+}
+
+#[test]
+fn shards_share_the_seeds_and_coverage_is_counted() {
+    let folder = Folder::new();
+    let arguments =
+        ["fuzz", "--seed=4", "--count=5", "--shard=2/2", "--coverage", "--keep-all", "--out", &folder.path("")];
+    let printed = wavefold(arguments).succeeded();
+    let mut saved: Vec<_> = std::fs::read_dir(folder.path("")).unwrap().map(|it| it.unwrap().file_name()).collect();
+    saved.sort();
+    assert_eq!(saved, ["5.json", "5.wfir", "7.json", "7.wfir"]);
+    let missed = printed.lines().find(|line| line.starts_with("never emitted: ")).unwrap();
+    assert!(missed.contains(" v_sin_f32 ") && !missed.contains(" v_mov_b32 "), "{printed}");
 }

@@ -7,8 +7,8 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .code import Type, edge_bits
 from .compare import Case, Outcome
+from .values import edge_bits
 
 ITEMS = 64
 CODES = dict(zip("char uchar short ushort int uint long ulong half float double".split(), "bBhHiIqQefd"))
@@ -143,7 +143,7 @@ class Call:
                 return rng.randrange(0 if target[1] else -400, 400) / 4
             if rng.random() < 0.3:
                 return rng.uniform(-2, 2)
-        bits = edge_bits(rng, Type(8 * size, data.code in EPSILONS and rng.random() < 0.7))
+        bits = edge_bits(rng, 8 * size, data.code in EPSILONS and rng.random() < 0.7)
         value: float = struct.unpack(f"<{data.code}", bits.to_bytes(size, "little"))[0]
         return math.nan if math.isnan(value) else value
 

@@ -4,9 +4,8 @@ import random
 from dataclasses import dataclass, field
 
 from . import idioms
-from .code import WORD
 from .compare import Case
-from .kernel import random_bytes
+from .values import edge_bits
 
 BITS = {"char": 8, "short": 16, "int": 32, "long": 64}
 ITEMS, INPUT_WORDS, OUTPUT_WORDS = 64, 256, 16
@@ -146,7 +145,8 @@ class Writer:
 
 
 def launched(rng: random.Random, name: str, text: str) -> Case:
-    source, work = (random_bytes(rng, 4 * words, WORD) for words in (INPUT_WORDS, 2 * idioms.WORDS * ITEMS))
+    sizes = INPUT_WORDS, 2 * idioms.WORDS * ITEMS
+    source, work = ("".join(edge_bits(rng, 32).to_bytes(4, "little").hex() for _ in range(size)) for size in sizes)
     arguments = [{"type": "u8", "buffer": data} for data in (source, "00" * 8 * ITEMS * OUTPUT_WORDS, work)]
     return Case(text, {"kernel": name, "global_size": [ITEMS], "local_size": [ITEMS], "args": arguments}, ".cl")
 

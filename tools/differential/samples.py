@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import kernel, opencl
-from .compare import wavefold
+from . import opencl
+from .compare import save, wavefold
 
 ROOT = Path(__file__).resolve().parents[2]
 GENERATED = 12
@@ -71,9 +71,10 @@ def made(command: Sequence[str | Path], case: Case, output: Path) -> Iterator[Ca
 
 def cases(folder: Path, more: list[Path], options: list[str]) -> list[Case]:
     """Generated kernels, the project's examples and tests, and those as SPIR-V, LLVM IR, code objects and text IR."""
-    smallest = sorted(map(kernel.generate, range(4 * GENERATED)), key=lambda case: len(case.text))[:GENERATED]
-    written = smallest + [opencl.generate(seed) for seed in range(GENERATED // 3)]
-    paths = [case.save(folder / f"generated{at}")[0] for at, case in enumerate(written)]
+    keeping = ["--out", str(folder / "generated"), "--keep-all", "--one-level"]
+    subprocess.run([wavefold(), "fuzz", "--count", str(4 * GENERATED), *keeping], stdout=subprocess.PIPE, check=True)
+    paths = sorted((folder / "generated").glob("*.wfir"), key=lambda path: (path.stat().st_size, path))[:GENERATED]
+    paths += [save([opencl.generate(seed)], folder / f"generated{seed}")[0] for seed in range(GENERATED // 3)]
     found = [with_launches(path, folder) for path in paths + shipped(".wfir", ".cl", ".spvasm", *SHADERS)]
     clang = [shutil.which("clang-22") or "clang", "-c", "-w", "-target", "spirv64", "-fno-slp-vectorize"]
     producers = {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::survey::Survey;
-use crate::cli::compile::RuleArgs;
+use crate::cli::compile::CompilerArgs;
 use crate::cli::output::print;
 use crate::cli::progress::{each, showing};
 use crate::prover::{Limits, Prover, Verdict, usual_cache_folder};
@@ -13,7 +13,7 @@ use crate::tools::inspect::Subject;
 use crate::tools::inspect::idioms::Idiom;
 use crate::tools::inspect::shorter::shorter;
 use crate::tools::inspect::usage::Usage;
-use crate::{Compiler, Options, Result, Rules};
+use crate::{Compiler, Result, Rules};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,9 +27,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 20)]
     candidates: usize,
     #[command(flatten)]
-    rules: RuleArgs,
-    #[command(flatten)]
-    options: Options,
+    compiler: CompilerArgs,
 }
 
 struct Candidate {
@@ -40,9 +38,9 @@ struct Candidate {
 
 impl Args {
     pub fn run(self) -> Result<bool> {
-        let limits = Limits { effort: 1, seconds: self.options.proof_seconds.into(), retries: false };
+        let limits = Limits { effort: 1, seconds: self.compiler.options.proof_seconds.into(), retries: false };
         let prover = (limits.seconds > 0).then(|| Prover::new(usual_cache_folder().as_deref(), limits)).transpose()?;
-        let compiler = self.rules.compiler(self.options.clone())?;
+        let compiler = self.compiler.build()?;
         let survey = Survey::of(&compiler, &self.inputs, |subject, _| subject.idioms())?;
         let complete = survey.report();
         let mut candidates = self.search(&compiler, survey.kernels().flatten());

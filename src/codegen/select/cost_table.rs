@@ -24,16 +24,16 @@ struct Table {
     costs: BTreeMap<String, f32>,
 }
 
-/// Those that extraction chooses among. Memory accesses and control flow are fixed before it.
-fn priced(target: &Target) -> impl Iterator<Item = Opcode> {
-    Opcode::all().filter(|&it| target.has(it) && (it.info().unit == Unit::Salu || it.info().unit.is_valu()))
-}
-
 impl Costs {
+    /// Those that extraction chooses among. Memory accesses and control flow are fixed before it.
+    pub(crate) fn priced(target: &Target) -> impl Iterator<Item = Opcode> {
+        Opcode::all().filter(|&it| target.has(it) && (it.info().unit == Unit::Salu || it.info().unit.is_valu()))
+    }
+
     /// `model` takes an instruction's name and its present cost.
     pub(crate) fn changed(&self, target: &Target, model: impl Fn(&str, f32) -> f32) -> Result<Self> {
         let mut changed = self.clone();
-        for opcode in priced(target) {
+        for opcode in Self::priced(target) {
             let cost = model(opcode.name(), self.get(opcode));
             if !(0.0..=MOST_COST).contains(&cost) {
                 refuse!("the cost of `{opcode}` is {cost}, and must lie between 0 and {MOST_COST}");
@@ -50,7 +50,7 @@ impl Costs {
             if table.format.is_some_and(|format| format != FORMAT) {
                 refuse!("this wavefold reads cost tables of format {FORMAT}");
             }
-            let names = || priced(target).map(Opcode::name);
+            let names = || Self::priced(target).map(Opcode::name);
             if let Some(name) = table.costs.keys().find(|&name| names().all(|known| known != name)) {
                 let hint = suggestion(name, names()).map(|hint| format!("; {hint}")).unwrap_or_default();
                 refuse!("`{name}` is no arithmetic instruction of {}{hint}", target.name);
@@ -62,7 +62,7 @@ impl Costs {
 
     /// The text of a table with every cost.
     pub(crate) fn table(&self, target: &Target) -> String {
-        let costs = priced(target).map(|opcode| (opcode.name().to_string(), self.get(opcode))).collect();
+        let costs = Self::priced(target).map(|opcode| (opcode.name().to_string(), self.get(opcode))).collect();
         serde_json::to_string_pretty(&Table { format: Some(FORMAT), costs }).expect("names and numbers are JSON") + "\n"
     }
 }

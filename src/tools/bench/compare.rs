@@ -114,10 +114,7 @@ impl<'c> Comparison<'c> {
     pub fn new(before: &'c Results, after: &'c Results) -> Self {
         let mut sides: BTreeMap<_, [Option<&Row>; 2]> = BTreeMap::new();
         for (side, results) in [before, after].into_iter().enumerate() {
-            results
-                .kernels
-                .iter()
-                .for_each(|row| sides.entry((&row.program, &row.kernel)).or_default()[side] = Some(row));
+            results.kernels.iter().for_each(|row| sides.entry(row.key()).or_default()[side] = Some(row));
         }
         let only = |side: usize| {
             let sound = sides.values().map(|rows| rows.map(|row| row.filter(|row| row.error.is_none())));

@@ -92,12 +92,16 @@ impl fmt::Display for Shard {
 
 impl Shard {
     /// Neighbours go to different shards, as they are often alike in size.
-    pub fn of(self, programs: Vec<Program>) -> Vec<Program> {
-        programs.into_iter().skip(self.index - 1).step_by(self.count).collect()
+    pub fn of<T>(self, all: impl IntoIterator<Item = T>) -> Vec<T> {
+        all.into_iter().skip(self.index - 1).step_by(self.count).collect()
     }
 }
 
 impl Row {
+    pub fn key(&self) -> (&str, &str) {
+        (&self.program, &self.kernel)
+    }
+
     pub fn name(&self) -> String {
         if self.kernel.is_empty() { self.program.clone() } else { format!("{}/{}", self.program, self.kernel) }
     }
@@ -141,12 +145,8 @@ impl Results {
     }
 
     fn sort(&mut self) -> Result<()> {
-        self.kernels.sort_by(|a, b| (&a.program, &a.kernel).cmp(&(&b.program, &b.kernel)));
-        match self
-            .kernels
-            .windows(2)
-            .find(|pair| (&pair[0].program, &pair[0].kernel) == (&pair[1].program, &pair[1].kernel))
-        {
+        self.kernels.sort_by(|a, b| a.key().cmp(&b.key()));
+        match self.kernels.windows(2).find(|pair| pair[0].key() == pair[1].key()) {
             Some(pair) => refuse!("{} is there twice", pair[0].name().escape_debug()),
             None => Ok(()),
         }

@@ -5,7 +5,8 @@ use serde::Serialize;
 /// The data is the only part that holds a user's text, and the scripts put it in the page as text alone.
 pub fn page(style: &str, script: &str, data: &impl Serialize) -> String {
     let data = serde_json::to_string(data).expect("a page's data is JSON").replace('<', "\\u003c");
-    let (shared_style, shared_script) = (include_str!("shared.css"), include_str!("shared.js"));
+    let shared_style = include_str!("shared.css");
+    let shared_script = include_str!("shared.js");
     format!(
         r#"<!DOCTYPE html>
 <html lang="en">

@@ -69,7 +69,8 @@ pub struct Explainer<'e> {
 
 impl<'e> Explainer<'e> {
     pub fn new(subject: &'e Subject<'e>, names: &'e Names<'e>) -> Self {
-        let (solution, mut results) = (Solution::new(subject), SecondaryMap::<Item, Vec<Item>>::new());
+        let solution = Solution::new(subject);
+        let mut results = SecondaryMap::<Item, Vec<Item>>::new();
         for item in subject.used() {
             if let Some(Recipe::Result(_)) = subject.pick(item).map(|pick| subject.stages.menu.recipes[pick]) {
                 results[solution.operands(item)[0]].push(item);

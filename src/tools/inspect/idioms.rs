@@ -1,4 +1,4 @@
-//! Collects the integer expressions that a kernel's code computes in two or three instructions.
+//! Harvests the integer expressions that a kernel's code computes in two or three instructions.
 
 use std::fmt;
 
@@ -137,8 +137,8 @@ impl Subject<'_> {
         let mut seen = Vec::new();
         expression.renumber(&mut seen);
         let width_of = |class: Id| graph[class].data.known.width;
-        let (width, variables): (_, Vec<_>) =
-            (width_of(class(items[0])), seen.iter().map(|&number| width_of(number.into())).collect());
+        let width = width_of(class(items[0]));
+        let variables: Vec<_> = seen.iter().map(|&number| width_of(number.into())).collect();
         let instructions: Vec<Opcode> = items.iter().filter_map(|&item| self.opcode(item)).collect();
         let fits = variables.iter().chain([&width]).all(|width| matches!(width, Width::B1 | Width::B32));
         let is_whole = fits && variables.len() <= MOST_VARIABLES && matches!(expression, Expression::Apply(..));

@@ -36,7 +36,7 @@ impl Linter<'_> {
 
     /// Whether the special one could go, and leave the same e-graph.
     fn does_all(&self, general: &Instance, special: &Instance) -> bool {
-        let (a, b) = (&self.rules.rules[general.rule], &self.rules.rules[special.rule]);
+        let [a, b] = [general, special].map(|it| &self.rules.rules[it.rule]);
         a.sites.contains(b.sites)
             && (a.replaces || !b.replaces)
             && (a.required || !b.required)
@@ -45,7 +45,7 @@ impl Linter<'_> {
     }
 
     fn hides(&self, general: &Instance, special: &Instance, part: TermId) -> bool {
-        let (a, b) = (&self.rules.rules[general.rule], &self.rules.rules[special.rule]);
+        let [a, b] = [general, special].map(|it| &self.rules.rules[it.rule]);
         let is_first = match (general.selects, special.selects) {
             (false, true) => true,
             (false, false) if part != special.left => true,

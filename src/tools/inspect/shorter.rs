@@ -1,4 +1,4 @@
-//! Searches for one or two instructions that compute what an idiom does, by trying them all on values.
+//! Superoptimisation, after Massalin: enumerates one or two instructions, and tests on values which compute an idiom.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;

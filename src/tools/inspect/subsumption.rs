@@ -123,7 +123,7 @@ fn allows(wants: Head, has: Head) -> bool {
 fn orders(head: Head, operands: &[TermId]) -> impl Iterator<Item = SmallVec<[TermId; 4]>> {
     let commutes = match head {
         Head::Op(op) => op.name.commutes(),
-        Head::Machine(machine) => machine.opcode.info().swapped == Some(machine.opcode),
+        Head::Machine(machine) => machine.commutes(),
         Head::Pseudo(..) => false,
     };
     (0..=usize::from(commutes)).map(move |other| {

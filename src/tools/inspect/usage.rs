@@ -23,7 +23,7 @@ pub struct Figures {
     /// Spent on matching it.
     seconds: f64,
     /// The firings that the code rests on.
-    uses: u64,
+    pub uses: u64,
     /// The kernels in which it fired.
     kernels: u64,
 }
@@ -56,7 +56,8 @@ struct Row<'r> {
 
 impl Usage {
     pub fn of(subject: &Subject, program: &str) -> Self {
-        let (names, mut rules) = (Names::of(subject), SecondaryMap::<RuleId, Figures>::new());
+        let names = Names::of(subject);
+        let mut rules = SecondaryMap::<RuleId, Figures>::new();
         for (rule, counts) in names.saturator.counts.iter() {
             let matches = counts.matches;
             let nodes = counts.nodes;

@@ -65,7 +65,8 @@ fn module(
         writeln!(types, "%{name} = OpTypeCooperativeMatrixKHR %{ty} %n3 %n{rows} %n{columns} %n{role}").unwrap();
     }
     let (variables, body): (Vec<&str>, Vec<&str>) = body.lines().partition(|line| line.contains("OpVariable"));
-    let (variables, body) = (variables.join("\n"), body.join("\n"));
+    let variables = variables.join("\n");
+    let body = body.join("\n");
     write!(text, "{types}{constants}\n%main = OpFunction %void None %function\n%entry = OpLabel\n{variables}\n")
         .unwrap();
     write!(text, "{pointers}{body}\nOpReturn\nOpFunctionEnd").unwrap();

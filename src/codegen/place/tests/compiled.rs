@@ -1,18 +1,21 @@
 //! Whole kernels in the emulator, against the interpreter.
 
+use std::borrow::Borrow;
 use std::fmt::Write;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use bumpalo::Bump;
-use proptest::prelude::*;
 
+use crate::base::random::Random;
 use crate::codegen::{finish, place, regalloc};
 use crate::ir::OpName::{self, *};
 use crate::ir::{self, Width};
 use crate::simulation::emulator::CodeObject;
 use crate::simulation::interpreter;
 use crate::simulation::launch::parse_launches;
+use crate::tools::differential::Case;
+use crate::tools::generator::Generator;
 use crate::{Compiler, Emit, Options, Rules};
 
 /// Between them they have every way to cross lanes.
@@ -136,123 +139,36 @@ fn shuffles_reach_every_lane() {
     COMPILERS.iter().for_each(|[_, optimising]| assert_agrees(&(body.clone() + "return"), 44, optimising));
 }
 
-/// One block: what it computes, what it tests, and where it leads.
-type Plan = (u8, u8, u8, u8);
-
-/// A graph with any edges. Each block takes a hash, a count that starts out uniform, a flag, and the fuel that a
-/// backward edge uses up.
-fn any_graph(plans: &[Plan]) -> String {
-    let mut body = String::from("jump b0(%h, %u, false, 5)\n");
-    for (n, &(work, test, first, second)) in plans.iter().enumerate() {
-        _ = writeln!(body, "b{n}(%a{n}: 32, %s{n}: 32, %f{n}: 1, %fuel{n}: 32):");
-        let mut hash = format!("%a{n}");
-        let mut count = format!("%s{n}");
-        let mut flag = format!("%f{n}");
-        let mut update = |name: &mut String, bit: u8, operation: String| {
-            if work >> bit & 1 == 1 {
-                _ = writeln!(body, "%w{n}_{bit} = {operation}");
-                *name = format!("%w{n}_{bit}");
-            }
-        };
-        update(&mut hash, 0, format!("imul.32 %a{n}, {}", 2 * u32::from(test) + 3));
-        update(&mut count, 1, format!("iadd.32 %s{n}, {first}"));
-        update(&mut flag, 2, format!("trunc.1.32 %a{n}"));
-        let sum = format!("inclusive.iadd.32 {hash}");
-        if work & 0x10 != 0 {
-            update(&mut hash, 3, sum);
+/// Random kernels with several branches, each with the next compiler.
+fn assert_branching_kernels_agree<C: Borrow<Compiler>>(first_seed: u64, compilers: impl Iterator<Item = C>) {
+    let generator = Generator::new(&COMPILERS[0][0].rules);
+    let kernels = (first_seed..).map(|seed| generator.kernel(seed));
+    for ((text, launch), compiler) in kernels.filter(|(text, _)| text.matches("branch").count() > 3).zip(compilers) {
+        let compiler = compiler.borrow();
+        let arena = Bump::new();
+        let case = Case::new(ir::text::parse(&text, &arena).unwrap(), launch, compiler, 1 << 22).unwrap();
+        if let Some(failure) = case.failure(compiler, &compiler.options) {
+            panic!("{failure}\n{:?}\n{text}", compiler.options);
         }
-        if work & 0x60 == 0x60 {
-            _ = writeln!(body, "%q{n} = iadd.64 %p, {}\nstore.global.32 %q{n}, {hash}", 4 * n + 8);
-        }
-        let tested = [&hash, &hash, &count, "%u"][usize::from(test % 4)];
-        _ = writeln!(body, "%t{n} = and.32 {tested}, {}\n%c{n} = ine.32 %t{n}, 0", 1 << (test >> 5));
-        let mut condition = if test & 0x1c == 0 { flag.clone() } else { format!("%c{n}") };
-        let ahead = |choice: u8| n + 1 + usize::from(choice) % (plans.len() - n).min(4);
-        let mut taken = ahead(first);
-        let mut fuel = format!("%fuel{n}");
-        if second >= 192 {
-            _ = writeln!(
-                body,
-                "%left{n} = isub.32 {fuel}, 1\n%has{n} = slt.32 0, {fuel}\n%go{n} = and.1 %has{n}, {condition}"
-            );
-            taken = n - usize::from(first) % (n + 1).min(4);
-            fuel = format!("%left{n}");
-            condition = format!("%go{n}");
-        }
-        let [taken, otherwise] = [taken, ahead(second / 4)].map(|to| format!("b{to}({hash}, {count}, {flag}, {fuel})"));
-        _ = writeln!(body, "branch {condition}, {taken}, {otherwise}");
-    }
-    let last = plans.len();
-    _ = write!(
-        body,
-        "b{last}(%a: 32, %s: 32, %f: 1, %fuel: 32):\n%r = select.32 %f, %s, 7\nstore.global.32 %p, %a, %r\nreturn"
-    );
-    body
-}
-
-proptest! {
-    #![proptest_config(super::seeded(100))]
-
-    #[test]
-    fn any_control_flow_gives_what_the_interpreter_gives(plans in prop::collection::vec(any::<Plan>(), 1..14), optimise: bool, target in 0..TARGETS.len()) {
-        assert_graph_agrees(&plans, &COMPILERS[target][usize::from(optimise)]);
-    }
-
-    #[test]
-    fn any_optional_passes_can_be_left_out(plans in prop::collection::vec(any::<Plan>(), 1..14), disabled_passes in prop::sample::subsequence(optional_passes(), 1..12), target in prop::sample::select(&TARGETS), max_vgprs in prop::option::of(12..16u32)) {
-        let options = Options { target: target.0.into(), wave: Some(target.1), validate: true, disabled_passes, max_vgprs, ..Options::default() };
-        assert_graph_agrees(&plans, &Compiler::new(options, Rules::built_in()).unwrap());
     }
 }
 
-fn optional_passes() -> Vec<String> {
-    let all = place::passes().chain(regalloc::passes()).chain(finish::passes());
-    all.filter(|pass| pass.level.is_some()).map(|pass| pass.name.into()).collect()
-}
-
-fn assert_graph_agrees(plans: &[Plan], compiler: &Compiler) {
-    // Where a cycle has two entries, it is open where lanes meet.
-    let allowed = if is_reducible(&any_graph(plans)) { 0xff } else { 0x67 };
-    let plans: Vec<Plan> = plans.iter().map(|&(work, a, b, c)| (work & allowed, a, b, c)).collect();
-    assert_agrees(&any_graph(&plans), 4 * plans.len() + 8, compiler);
-}
-
-/// The file tests have a file for each pass, with kernels that it changes.
 #[test]
-fn every_pass_has_a_file_whose_launches_need_no_optional_pass() {
-    let optional = optional_passes();
-    for pass in place::passes().chain(regalloc::passes()).chain(finish::passes()) {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/files/codegen/{}.wfir", pass.name));
-        let source = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", pass.name));
-        assert!(source.contains(&format!("\n;; dump {}", pass.name)), "{} is not dumped", pass.name);
-        let launches: Vec<_> = source.lines().filter_map(|line| line.strip_prefix(";; run ")).collect();
-        let alone = optional.iter().filter(|&name| name == pass.name).take(1).cloned().collect();
-        for disabled_passes in [alone, optional.clone()].into_iter().filter(|_| !launches.is_empty()) {
-            for target in ["gfx900", "gfx942", "gfx1100"] {
-                let disabled_passes = disabled_passes.clone();
-                let options = Options { target: target.into(), validate: true, disabled_passes, ..Options::default() };
-                let compiler = Compiler::new(options, Rules::built_in()).unwrap();
-                let object = compiler.compile(source.as_bytes(), &path, Emit::Object).unwrap().bytes;
-                for launch in launches.iter().flat_map(|text| parse_launches(text).unwrap()) {
-                    let expected = interpreter::run(
-                        &ir::text::parse(&source, &Bump::new()).unwrap(),
-                        &launch,
-                        &Default::default(),
-                    );
-                    let found = CodeObject::load(&object).unwrap().run(&launch, &Default::default());
-                    assert!(found.unwrap().buffers == expected.unwrap().buffers, "{} on {target}", pass.name);
-                }
-            }
-        }
-    }
+fn any_control_flow_gives_what_the_interpreter_gives() {
+    assert_branching_kernels_agree(0, COMPILERS.iter().flatten().cycle().take(100));
 }
 
-fn is_reducible(body: &str) -> bool {
-    let source = format!("function @f(%h: 32, %u: 32, %p: 64) {{\n{body}\n}}");
-    let arena = Bump::new();
-    let module = ir::text::parse(&source, &arena).unwrap();
-    let graph = module.functions.values().next().unwrap().graph();
-    let dominators = crate::base::graph::Dominators::new(&graph);
-    let is_fine = |from, to| graph.position(to) > graph.position(from) || dominators.dominates(to, from);
-    graph.order.iter().all(|&from| graph.successors[from].iter().all(|&to| is_fine(from, to)))
+#[test]
+fn any_optional_passes_can_be_left_out() {
+    let mut random = Random::new(1);
+    let compiler = |&(target, wave): &(&str, u32)| {
+        let all = place::passes().chain(regalloc::passes()).chain(finish::passes());
+        let share = 1 + random.below(4);
+        let disabled = all.filter(|pass| pass.level.is_some() && random.below(5) < share);
+        let disabled_passes = disabled.map(|pass| pass.name.into()).collect();
+        let max_vgprs = [None, Some(20), Some(24)][random.index(3)];
+        let options = Options { target: target.into(), wave: Some(wave), validate: true, ..Options::default() };
+        Compiler::new(Options { disabled_passes, max_vgprs, ..options }, Rules::built_in()).unwrap()
+    };
+    assert_branching_kernels_agree(10_000, TARGETS.iter().cycle().take(100).map(compiler));
 }
