@@ -6,11 +6,10 @@ import json
 import statistics
 import sys
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from benchmark.commands import WAVEFOLD, Failure, bench, output
+from commands import WAVEFOLD, Failure, bench, output, print_row
 
 FIGURES = ["instructions", "executed", "cycles", "vgprs"]
 Settings = dict[str, list[str]]
@@ -19,29 +18,30 @@ Settings = dict[str, list[str]]
 class Study:
     """Compares other settings with the default ones."""
 
-    def __init__(self, wavefold: Path, corpus: Path, scratch: Path) -> None:
-        self.wavefold, self.corpus, self.scratch = wavefold, corpus, scratch
+    def __init__(self, corpus: Path, scratch: Path) -> None:
+        self.corpus = corpus
+        self.scratch = scratch
         self.default = self.measure("default", [])
 
     def measure(self, name: str, options: list[str]) -> Path:
         print(f"measuring {' '.join(options) or 'the default'}", file=sys.stderr)
         result = self.scratch / f"{name}.json"
-        bench(self.wavefold, self.corpus, result, "--no-assembly", *options)
+        bench(self.corpus, result, "--no-assembly", *options)
         return result
 
     def table(self, title: str, settings: Settings) -> None:
         print(f"\n| {title} | {' | '.join(FIGURES)} | helped | hurt | lost |\n|---|{'---:|' * (len(FIGURES) + 3)}")
         for name, options in settings.items():
             other = self.measure("other", options)
-            comparison = json.loads(output(self.wavefold, "bench", "compare", self.default, other, "--json"))
+            comparison = json.loads(output(WAVEFOLD, "bench", "compare", self.default, other, "--json"))
             totals = {total["name"]: total for total in comparison["totals"]}
             ratios = [f"{totals[figure]['mean_ratio']:.3f}" if figure in totals else "" for figure in FIGURES]
             counts = [totals.get("instructions", {}).get(count, 0) for count in ("helped", "hurt")]
-            print("|", " | ".join(map(str, [name, *ratios, *counts, len(comparison["lost"])])), "|", flush=True)
+            print_row(name, *ratios, *counts, len(comparison["lost"]))
 
     def groups(self) -> None:
         """A group that has only lowerings, or whose rules never fire, would change nothing."""
-        rules = json.loads(output(self.wavefold, "rules", "stats", self.corpus, "--json", allowed=1))["rules"]
+        rules = json.loads(output(WAVEFOLD, "rules", "stats", self.corpus, "--json", allowed=1))["rules"]
         groups = sorted({rule["group"] for rule in rules if rule["matches"] and not rule["lowering"]})
         self.table("Group off", {f"`{group}`": ["--disable", group] for group in groups})
 
@@ -65,32 +65,25 @@ class Study:
             if names := [name for name in both if exact[name]["optimal"] == optimal]:
                 costs, counts = ([ours[it][key] / exact[it][key] for it in names] for key in ("cost", "instructions"))
                 ratios = [statistics.geometric_mean(costs), max(costs), statistics.geometric_mean(counts)]
-                cells = [title, len(names), sum(cost < 1.00001 for cost in costs), *(f"{it:.4f}" for it in ratios)]
-                print("|", " | ".join(map(str, cells)), "|")
+                print_row(title, len(names), sum(cost < 1.00001 for cost in costs), *(f"{it:.4f}" for it in ratios))
 
 
 def figures(result: Path) -> dict[tuple[str, str], Any]:
     return {(row["program"], row["kernel"]): row["figures"] for row in json.loads(result.read_text())["kernels"]}
 
 
-STUDIES: dict[str, Callable[[Study], None]] = {
-    study.__name__: study for study in (Study.groups, Study.greedy, Study.budget, Study.ilp)
-}
+STUDIES = {study.__name__: study for study in (Study.groups, Study.greedy, Study.budget, Study.ilp)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="a folder that `wavefold bench` takes")
     parser.add_argument("--study", action="append", choices=STUDIES, help="run only this; may repeat")
-    parser.add_argument("--wavefold", type=Path, default=WAVEFOLD)
     options = parser.parse_args()
-    try:
-        with tempfile.TemporaryDirectory() as scratch:
-            study = Study(options.wavefold, options.corpus, Path(scratch))
-            for name in options.study or STUDIES:
-                STUDIES[name](study)
-    except Failure as failure:
-        sys.exit(f"error: {failure}")
+    with tempfile.TemporaryDirectory() as scratch:
+        study = Study(options.corpus, Path(scratch))
+        for name in options.study or STUDIES:
+            STUDIES[name](study)
 
 
 if __name__ == "__main__":

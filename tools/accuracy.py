@@ -1,17 +1,14 @@
 #!/usr/bin/env python3
 """Compiles each OpenCL math function, runs it in the emulator, and prints its worst error against mpmath as a table.
 
-Needs mpmath and clang. Set $WAVEFOLD to use another binary than target/release/wavefold. Exits with 1 if an error is
-above OpenCL's bound.
+Needs mpmath and clang. Exits with 1 if an error is above OpenCL's bound.
 """
 
 import argparse
-import json
 import math
 import random
 import re
 import struct
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -21,7 +18,7 @@ from typing import TypeAlias
 
 import mpmath as mp
 
-from differential.compare import wavefold
+from commands import launch, print_row
 
 mp.mp.prec = 128
 Real: TypeAlias = mp.mpf
@@ -155,13 +152,10 @@ def worst_errors(function: Function, count: int, folder: Path) -> dict[Format, f
         buffers = [{"type": "u8", "buffer": kind.pack([row[at] for row in rows[kind]]).hex()} for at in (0, 1)]
         launches.append({"kernel": f"of_{kind.name}", "global_size": [count], "args": buffers})
     (folder / "math.cl").write_text(source)
-    (folder / "math.json").write_text(json.dumps(launches))
-    command = [wavefold(), "run", str(folder / "math.cl"), "--launch", str(folder / "math.json"), "--json"]
     results = {kind: set[tuple[int, float]]() for kind in rows}
     for mode in APPROXIMATIONS:
-        printed = subprocess.run([*command, "--approximations", mode], stdout=subprocess.PIPE, text=True, check=True)
-        for kind, line in zip(rows, printed.stdout.splitlines(), strict=True):
-            results[kind].update(enumerate(kind.unpack(bytes.fromhex(json.loads(line)["buffers"]["0"]))))
+        for kind, run in zip(rows, launch(folder / "math.cl", launches, "--approximations", mode), strict=True):
+            results[kind].update(enumerate(kind.unpack(bytes.fromhex(run["buffers"]["0"]))))
     return {kind: max(ulps(found, rows[kind][at][2], kind) for at, found in results[kind]) for kind in rows}
 
 
@@ -178,11 +172,9 @@ def main() -> int:
                 errors = worst_errors(function, arguments.count, Path(folder))
                 limits = dict(zip(FORMATS, (function.half_bound, function.bound, function.bound)))
                 failed |= any(error > limits[kind] for kind, error in errors.items())
-                cells = " | ".join(f"{errors[kind]:.2f}" if kind in errors else "" for kind in FORMATS)
+                cells = (f"{errors[kind]:.2f}" if kind in errors else "" for kind in FORMATS)
                 bounds = f"{function.bound}" + f" ({function.half_bound})" * (FORMATS[0] in errors)
-                print(
-                    f"| `{function.name}` | {cells} | {bounds if function.bound < math.inf else 'none'} |", flush=True
-                )
+                print_row(f"`{function.name}`", *cells, bounds if function.bound < math.inf else "none")
     return int(failed)
 
 

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmark import launches, packages, programs
-from benchmark.commands import WAVEFOLD, Failure, bench, output
+from commands import WAVEFOLD, Failure, bench, output
 
 
 def add(project: str, source: packages.Source, options: argparse.Namespace) -> None:
@@ -33,8 +33,8 @@ def add(project: str, source: packages.Source, options: argparse.Namespace) -> N
         return
     try:
         flags = ["--cl-std", source.standard, *["--fast-math"] * source.fast_math]
-        output(options.wavefold, "compile", path, *flags, "--emit", "ir", "-o", ir)
-        found = [launches.find(options.wavefold, ir, kernel, *signatures[kernel]) for kernel in signatures]
+        output(WAVEFOLD, "compile", path, *flags, "--emit", "ir", "-o", ir)
+        found = [launches.find(ir, kernel, *signatures[kernel]) for kernel in signatures]
         for stem in (text, module) if any(found) else ():
             Path(f"{stem}.json").write_text(json.dumps([launch for launch in found if launch]))
     except Failure as failure:
@@ -44,13 +44,13 @@ def add(project: str, source: packages.Source, options: argparse.Namespace) -> N
 
 
 def compare(options: argparse.Namespace) -> None:
-    wavefold, folder = options.wavefold, options.folder
+    folder = options.folder
     libraries = options.device_libs or packages.device_libraries(options.downloads)
     results = [folder / "llvm.json", folder / "wavefold.json"]
-    bench(wavefold, folder / "sources", results[0], "--llvm", options.clang, "--device-libs", libraries)
-    bench(wavefold, folder / "sources", results[1])
-    output(wavefold, "bench", "report", *results, "-o", folder / "report.html")
-    print(output(wavefold, "bench", "compare", *results, "--by", "executed"))
+    bench(folder / "sources", results[0], "--llvm", options.clang, "--device-libs", libraries)
+    bench(folder / "sources", results[1])
+    output(WAVEFOLD, "bench", "report", *results, "-o", folder / "report.html")
+    print(output(WAVEFOLD, "bench", "compare", *results, "--by", "executed"))
     print(f"The report is {folder / 'report.html'}")
 
 
@@ -60,7 +60,6 @@ def main() -> None:
     parser.add_argument("--project", action="append", choices=packages.PROJECTS, help="take only this; may repeat")
     parser.add_argument("--only", type=re.compile, default="", metavar="REGEX", help="take the files that match")
     parser.add_argument("--kernels", type=int, default=3, metavar="N", help="the most kernels to take from a file")
-    parser.add_argument("--wavefold", type=Path, default=WAVEFOLD)
     parser.add_argument("--clang", default="clang-22")
     parser.add_argument("--device-libs", type=Path, metavar="FOLDER", help="ROCm's bitcode [default: conda-forge's]")
     parser.add_argument("--downloads", type=Path, metavar="FOLDER", help="where packages are kept")
@@ -68,19 +67,16 @@ def main() -> None:
     options = parser.parse_args()
     options.downloads = (options.downloads or options.folder / "downloads").resolve()
     os.environ["WAVEFOLD_CLANG"] = options.clang
-    try:
-        for program in options.clang, options.wavefold:
-            output(program, "--version")
-        for project in options.project or packages.PROJECTS:
-            sources = [it for it in packages.PROJECTS[project](options.downloads) if options.only.search(it.name)]
-            print(f"{project}: {len(sources)} files", file=sys.stderr)
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
-                for job in [pool.submit(add, project, source, options) for source in sources]:
-                    job.result()
-        if not options.no_compare:
-            compare(options)
-    except Failure as failure:
-        sys.exit(f"error: {failure}")
+    for program in options.clang, WAVEFOLD:
+        output(program, "--version")
+    for project in options.project or packages.PROJECTS:
+        sources = [it for it in packages.PROJECTS[project](options.downloads) if options.only.search(it.name)]
+        print(f"{project}: {len(sources)} files", file=sys.stderr)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for job in [pool.submit(add, project, source, options) for source in sources]:
+                job.result()
+    if not options.no_compare:
+        compare(options)
 
 
 if __name__ == "__main__":

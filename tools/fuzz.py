@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
 """Compares the IR interpreter with other judges on random source code, and has `wavefold fuzz` check the compiled code.
 
-Options after `--` go to wavefold. Set $WAVEFOLD to use another binary than target/release/wavefold. Exits with 1 if
-anything differs.
+Options after `--` go to wavefold. Exits with 1 if anything differs.
 """
 
 import argparse
@@ -12,8 +11,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from commands import WAVEFOLD
 from differential import oclgrind, opencl, reconvergence
-from differential.compare import Case, Outcome, difference, run, save, wavefold
+from differential.compare import Case, Outcome, difference, run, save
 
 # The kernels of a batch share a module.
 BATCH = 100
@@ -43,9 +43,9 @@ def check(seeds: range, arguments: argparse.Namespace, scratch: Path) -> list[st
         said = [(name, difference(wanted, found[at])) for name, found in judges.items() if isinstance(wanted, dict)]
         problems += [f"seed {seeds[at]}: the interpreter, against {name}: {text}" for name, text in said if text]
     module, launches = save(cases, scratch / "batch")
-    command = [wavefold(), "fuzz", module, "--launch", launches, "--seed", str(seeds.start), *arguments.options]
+    command = [WAVEFOLD, "fuzz", str(module), f"--launch={launches}", f"--seed={seeds.start}", *arguments.options]
     command += ["--one-level"] * arguments.one_level + ["--reduce"] * arguments.reduce
-    done = subprocess.run(command + ["--out", arguments.out] * bool(arguments.out), capture_output=True, text=True)
+    done = subprocess.run(command + [f"--out={arguments.out}"] * bool(arguments.out), capture_output=True, text=True)
     if not done.stdout:
         sys.exit(f"seeds {seeds.start} to {seeds[-1]}: {done.stderr}")
     problems += [line for line in done.stdout.splitlines() if line.startswith("seed ")]

@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
 """Grows a kernel tenfold in each of several ways, and prints how the time and the memory to compile it grow.
 
-What an empty kernel takes is subtracted first. Set $WAVEFOLD to use another binary than target/release/wavefold. Exits
-with 1 if either grows over 15 times, or if a kernel needs 1 GB.
+What an empty kernel takes is subtracted first. Exits with 1 if either grows over 15 times, or if a kernel needs 1 GB.
 """
 
 import argparse
@@ -15,6 +14,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from commands import print_row
 from differential.measure import weigh
 
 MOST_GROWTH, MOST_MEGABYTES, MOST_SECONDS = 15, 1000, 300
@@ -77,22 +77,6 @@ def loops(size: int) -> Iterator[str]:
         yield f"branch %c{n}, loop{n}(%b{n}), after{n}\nafter{n}:"
 
 
-def nested_branches(size: int) -> Iterator[str]:
-    return repeated([*branches(size)], shares=False)
-
-
-def nested_loops(size: int) -> Iterator[str]:
-    return repeated([*loops(size)], shares=False)
-
-
-def nested_branches_that_share(size: int) -> Iterator[str]:
-    return repeated([*branches(size)], shares=True)
-
-
-def nested_loops_that_share(size: int) -> Iterator[str]:
-    return repeated([*loops(size)], shares=True)
-
-
 def counted_nest(depth: int, variables: int) -> Iterator[str]:
     """Loops with their tests at the top, as a front end writes them. The innermost changes every variable."""
     for n in range(variables):
@@ -111,14 +95,6 @@ def counted_nest(depth: int, variables: int) -> Iterator[str]:
         yield f"%f{n} = load.private.32 %x{n}\nstore.global.32 %q{n}, %f{n}"
 
 
-def loops_around_variables(size: int) -> Iterator[str]:
-    return counted_nest(size, 100)
-
-
-def variables_in_a_nest(size: int) -> Iterator[str]:
-    return counted_nest(100, size)
-
-
 def ladder(size: int, stores: bool) -> Iterator[str]:
     """From %v1 on, with divergent jumps to `done`."""
     for n in range(1, size + 1):
@@ -133,14 +109,6 @@ def loop_with_exits(size: int, stores: bool) -> Iterator[str]:
     yield "jump loop(%v0)\nloop(%v1: 32):"
     yield from ladder(size, stores)
     yield f"jump loop(%v{size + 1})\ndone(%last: 32):\nstore.global.32 %p, %last"
-
-
-def breaks(size: int) -> Iterator[str]:
-    return loop_with_exits(size, stores=False)
-
-
-def breaks_with_code(size: int) -> Iterator[str]:
-    return loop_with_exits(size, stores=True)
 
 
 def early_returns(size: int) -> Iterator[str]:
@@ -190,24 +158,23 @@ def llvm_switch(size: int) -> Iterator[str]:
     yield "store i32 %v, ptr addrspace(1) %out\nret void\n}"
 
 
-Shape = Callable[[int], Iterator[str]]
 # Each shape, with its smaller size.
-SHAPES: dict[Shape, int] = {
-    length: 10_000,
-    blocks: 1000,
-    nested_branches: 10,
-    nested_loops: 10,
-    nested_branches_that_share: 10,
-    nested_loops_that_share: 10,
-    loops_around_variables: 50,
-    variables_in_a_nest: 50,
-    breaks: 200,
-    breaks_with_code: 200,
-    early_returns: 200,
-    live_values: 500,
-    rules: 500,
-    llvm_functions: 500,
-    llvm_switch: 500,
+SHAPES: dict[str, tuple[Callable[[int], Iterator[str]], int]] = {
+    "Length": (length, 10_000),
+    "Blocks": (blocks, 1000),
+    "Nested branches": (lambda size: repeated([*branches(size)], shares=False), 10),
+    "Nested loops": (lambda size: repeated([*loops(size)], shares=False), 10),
+    "Nested branches that share": (lambda size: repeated([*branches(size)], shares=True), 10),
+    "Nested loops that share": (lambda size: repeated([*loops(size)], shares=True), 10),
+    "Loops around variables": (lambda size: counted_nest(size, 100), 50),
+    "Variables in a nest": (lambda size: counted_nest(100, size), 50),
+    "Breaks": (lambda size: loop_with_exits(size, stores=False), 200),
+    "Breaks with code": (lambda size: loop_with_exits(size, stores=True), 200),
+    "Early returns": (early_returns, 200),
+    "Live values": (live_values, 500),
+    "Rules": (rules, 500),
+    "LLVM functions": (llvm_functions, 500),
+    "LLVM switch": (llvm_switch, 500),
 }
 
 
@@ -219,9 +186,11 @@ class Cost(NamedTuple):
 class Kernel:
     """A shape at one size, written to files."""
 
-    def __init__(self, shape: Shape, size: int, folder: Path) -> None:
-        is_llvm = shape.__name__.startswith("llvm")
-        self.size, self.path = size, folder / f"{shape.__name__}-{size}.{'ll' if is_llvm else 'wfir'}"
+    def __init__(self, name: str, size: int, folder: Path) -> None:
+        shape, _ = SHAPES[name]
+        is_llvm = name.startswith("LLVM")
+        self.size = size
+        self.path = folder / f"{name.lower().replace(' ', '_')}-{size}.{'ll' if is_llvm else 'wfir'}"
         body, added = (length(5000), rules(size)) if shape is rules else (shape(size), rules(0))
         text = "\n".join(body)
         self.path.write_text(text if is_llvm else f"{START}{text}\nreturn\n}}\n")
@@ -266,20 +235,17 @@ def main() -> int:
     failed = False
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(arguments.keep or scratch)
-        for shape, size in SHAPES.items():
-            if not re.search(arguments.only, shape.__name__):
+        for name, (_, size) in SHAPES.items():
+            if not re.search(arguments.only, name.lower().replace(" ", "_")):
                 continue
-            kernels = Kernel(length, 0, folder), Kernel(shape, size, folder), Kernel(shape, 10 * size, folder)
+            kernels = Kernel("Length", 0, folder), Kernel(name, size, folder), Kernel(name, 10 * size, folder)
             empty, small, large = compile_in_turn(*kernels, arguments.repeats)
             time = (large.seconds - empty.seconds) / max(small.seconds - empty.seconds, LEAST_SECONDS)
             memory = (large.megabytes - empty.megabytes) / max(small.megabytes - empty.megabytes, LEAST_MEGABYTES)
             failed |= max(time, memory) > MOST_GROWTH or large.megabytes > MOST_MEGABYTES
-            print(
-                f"| {shape.__name__.replace('_', ' ').capitalize().replace('Llvm', 'LLVM')} | {size:,}, {10 * size:,}",
-                f"| {small.seconds:.2f}, {large.seconds:.2f} | {time:.1f}",
-                f"| {small.megabytes:.0f}, {large.megabytes:.0f} | {memory:.1f} |",
-                flush=True,
-            )
+            times = f"{small.seconds:.2f}, {large.seconds:.2f}", f"{time:.1f}"
+            sizes = f"{small.megabytes:.0f}, {large.megabytes:.0f}", f"{memory:.1f}"
+            print_row(name, f"{size:,}, {10 * size:,}", *times, *sizes)
     return int(failed)
 
 

@@ -2,7 +2,6 @@
 """Gives wavefold an input past each of its limits, and prints what refusing it takes.
 
 Exits with 1 unless each is refused, in the words of its limit, within 2 GB of memory and a second of processor time.
-Set $WAVEFOLD to use another binary than target/release/wavefold.
 """
 
 import argparse

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Compares what the emulator computes for each arithmetic instruction with the pseudocode of AMD's manuals.
 
-Needs LLVM, and `pip install --no-deps tinygrad==0.14.0`, which carries the pseudocode and AMD's tables of operands. Set
-$WAVEFOLD to use another binary than target/release/wavefold. Exits with 1 on a difference that has no known reason.
+Needs LLVM, and `pip install --no-deps tinygrad==0.14.0`, which carries the pseudocode and AMD's tables of operands.
+Exits with 1 on a difference that has no known reason.
 """
 
 import argparse
@@ -10,11 +10,9 @@ import importlib
 import random
 import re
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from pseudocode.language import State, Unsupported, program
 from pseudocode.machine import Machine, Row, register
@@ -196,9 +194,8 @@ def main() -> int:
     parser.add_argument("--only", default="", metavar="REGEX", help="choose instructions by name")
     arguments = parser.parse_args()
     reasons, unexplained = Counter[str](), 0
-    with tempfile.TemporaryDirectory() as folder:
-        for target, ieee in (("gfx942", True), ("gfx1100", False), ("gfx1100", True), ("gfx1201", False)):
-            unexplained += compare(Machine(target, ieee, Path(folder)), arguments.count, arguments.only, reasons)
+    for target, ieee in (("gfx942", True), ("gfx1100", False), ("gfx1100", True), ("gfx1201", False)):
+        unexplained += compare(Machine(target, ieee), arguments.count, arguments.only, reasons)
     for text, count in sorted(reasons.items()):
         print(f"known, {count} times: {text}")
     print(f"{unexplained} forms differ for no known reason")

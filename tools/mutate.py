@@ -2,8 +2,7 @@
 """Gives each reader damaged files, all of which must be taken or refused with a message.
 
 A panic, a signal, an internal error, 2 GB of memory or 20 seconds of processor time is a failure, and makes the exit
-status 1. The readers run side by side. The SPIR-V samples need clang, glslc and spirv-as. Set $WAVEFOLD to use another
-binary than target/release/wavefold.
+status 1. The readers run side by side. The SPIR-V samples need clang, glslc and spirv-as.
 """
 
 import argparse

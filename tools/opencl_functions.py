@@ -1,30 +1,24 @@
 #!/usr/bin/env python3
 """Calls each built-in function that clang's opencl-c.h declares, at each of its types, and checks what it gives.
 
-The right answers are those of --reference, or of the IR interpreter where that lacks the function. Needs clang. Set
-$WAVEFOLD to use another binary than target/release/wavefold. Exits with 1 if a function is refused or differs.
+The right answers are those of --reference, or of the IR interpreter where that lacks the function. Needs clang. Exits
+with 1 if a function is refused or differs.
 """
 
 import argparse
 import itertools
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from commands import llvm, output
 from differential.calls import Call, Declaration, declarations
 from differential.compare import Outcome, run
 
 BATCH = 80
-
-
-def header() -> str:
-    clang = shutil.which("clang-22") or "clang"
-    command = [clang, "-x", "cl", "-target", "spirv64", "-cl-std=CL3.0", "-E", "-P", "-"]
-    return subprocess.run(command, input="#include <opencl-c.h>", stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
 def batches(chosen: list[Declaration], every: int) -> Iterator[list[list[Call]]]:
@@ -57,19 +51,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", metavar="REGEX", help="choose among the declarations")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth overload of each function")
-    parser.add_argument(
-        "--reference", type=shlex.split, metavar="COMMAND", help="`COMMAND FILE -o OUT` writes a code object"
-    )
-    parser.add_argument(
-        "--spirv",
-        type=shlex.split,
-        action="append",
-        default=[],
-        metavar="COMMAND",
-        help="also try the SPIR-V that `COMMAND FILE -o OUT` writes; may repeat",
-    )
+    writes = "`COMMAND FILE -o OUT` writes"
+    parser.add_argument("--reference", type=shlex.split, metavar="COMMAND", help=f"{writes} a code object")
+    producer = f"also try the SPIR-V that {writes}; may repeat"
+    parser.add_argument("--spirv", type=shlex.split, action="append", default=[], metavar="COMMAND", help=producer)
     arguments = parser.parse_args()
-    chosen = [each for each in declarations(header()) if re.search(arguments.only, str(each))]
+    preprocess = ["-x", "cl", "-target", "spirv64", "-cl-std=CL3.0", "-E", "-P", "-"]
+    header = output(llvm("clang"), *preprocess, text="#include <opencl-c.h>")
+    chosen = [each for each in declarations(header) if re.search(arguments.only, str(each))]
     counts = Counter[str]()
     for functions in batches(chosen, arguments.every):
         calls = [call for overloads in functions for call in overloads]

@@ -15,7 +15,8 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from commands import ROOT
+
 COPY = ROOT / "target/planted"
 BATCH = 50
 SECONDS = 600
@@ -56,9 +57,8 @@ class Fault:
 
 
 # The compiler would refuse a wrong rule before the fuzzer met it.
-TRIAL = Fault(
-    "rules-untried", "src/driver/compiler.rs", "check_added(&rules, options.proof_seconds.into(), progress)?", "Vec::new()"
-)
+CHECK = "check_added(&rules, options.proof_seconds.into(), progress)?"
+TRIAL = Fault("rules-untried", "src/driver/compiler.rs", CHECK, "Vec::new()")
 
 
 def build(faults: list[Fault], profile: str) -> None:

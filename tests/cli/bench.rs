@@ -181,7 +181,7 @@ fn llvms_code_is_built_and_measured_beside_ours() {
 fn script(python: &str, arguments: &[&str]) -> String {
     let mut command = Command::new(python);
     command.current_dir(env!("CARGO_MANIFEST_DIR")).arg("-B").args(arguments);
-    finish(command.args(["--wavefold", env!("CARGO_BIN_EXE_wavefold")])).succeeded()
+    finish(command.env("WAVEFOLD", env!("CARGO_BIN_EXE_wavefold"))).succeeded()
 }
 
 #[test]
@@ -196,12 +196,11 @@ fn the_ablation_shows_what_the_optional_rules_gain() {
 
 #[test]
 fn the_emulator_times_a_dependent_chain_as_llvm_mca_does() {
-    let (Some(python), Some(mca), Some(_)) = (tool("python3"), tool("llvm-mca"), tool("ld.lld")) else { return };
+    let (Some(python), Some(_), Some(_)) = (tool("python3"), tool("llvm-mca"), tool("ld.lld")) else { return };
     let row = |length| json!({"assembly": vec!["v_add_f32_e32 v1, v1, v2"; length]});
     let folder = Folder::new();
     let results = json!({"compiler": "x", "target": "gfx1100", "kernels": [row(40), row(60), row(3)]});
-    let suffix = format!("--suffix={}", mca.trim_start_matches("llvm-mca"));
-    let table = script(&python, &["tools/timing.py", &folder.write("x.json", results.to_string()), &suffix]);
+    let table = script(&python, &["tools/timing.py", &folder.write("x.json", results.to_string())]);
     let cells: Vec<_> = table.lines().last().unwrap().split('|').map(str::trim).collect();
     assert!(cells[2] == "2" && (cells[5].parse::<f64>().unwrap() - 1.0).abs() < 0.03, "{table}");
 }
@@ -213,7 +212,8 @@ fn the_corpus_is_cut_from_a_package_and_given_launches() {
     let package = "downloads/darktable/usr/share/darktable/kernels";
     fs::create_dir_all(folder.path(package)).unwrap();
     let kernel =
-        |n| format!("kernel void k{n}(global float *p, int n) {{ if (n) {{ p[get_global_id(0)] *= {n}; }} }}\n");
+        |n| format!("kernel void k{n}(global float *p, int n) {{ global int *q = p; if (n) q[get_global_id(0)] *= {n}; }}\n");
+    // Only a lenient clang takes the pointer's conversion.
     folder.write(&format!("{package}/scale.cl"), [2, 3, 4, 5].map(kernel).concat());
     let options = ["--project", "darktable", "--kernels", "2", "--no-compare", "--clang", &clang];
     script(&python, &[&["tools/corpus.py", &folder.path("")], &options[..]].concat());

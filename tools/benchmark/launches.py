@@ -1,13 +1,12 @@
 """Makes up a launch for a kernel from the types of its arguments, and tries it in the IR interpreter."""
 
-import json
 import random
 import re
 import struct
 from pathlib import Path
 from typing import Any
 
-from .commands import output
+from commands import launch, output
 
 Launch = dict[str, Any]
 
@@ -64,21 +63,16 @@ def argument(kind: str, is_local: bool, integer: int, dice: random.Random) -> La
     return {"type": name, "value": numbers(code, slots, dice) if code in "efd" else [integer] * slots}
 
 
-def find(wavefold: Path, module: Path, kernel: str, kinds: list[tuple[str, bool]], size: list[int]) -> Launch | None:
+def find(module: Path, kernel: str, kinds: list[tuple[str, bool]], size: list[int]) -> Launch | None:
     """A launch of one work-group that ends soon, has no fault and writes something. Neither compiler has a say."""
     size = size or ([8, 8] if re.search(r"\b(local|group)_id\.y", module.read_text()) else [64])
-    trial = module.with_suffix(".trial")
     for integer in INTEGERS:
         dice = random.Random(kernel)
         arguments = [found for kind in kinds if (found := argument(*kind, integer, dice))]
         if len(arguments) < len(kinds):
             return None
-        launch = {"kernel": kernel, "global_size": size, "local_size": size, "args": arguments}
-        trial.write_text(json.dumps(launch))
-        options = ["--interpret", "--json", "--max-instructions", MOST_INSTRUCTIONS]
-        printed = output(wavefold, "run", module, "--launch", trial, *options, allowed=1)
-        trial.unlink()
-        buffers = json.loads(printed or "{}").get("buffers", {})
+        trial = {"kernel": kernel, "global_size": size, "local_size": size, "args": arguments}
+        buffers = launch(module, [trial], "--interpret", "--max-instructions", MOST_INSTRUCTIONS)[0].get("buffers", {})
         if any(after != arguments[int(position)]["buffer"] for position, after in buffers.items()):
-            return launch
+            return trial
     return None

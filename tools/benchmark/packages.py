@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .commands import Failure, output
+from commands import Failure, output
 
 
 @dataclass

@@ -2,7 +2,8 @@
 
 import re
 
-from .commands import output
+from commands import output
+
 from .packages import Source
 
 EXTENSIONS = ["fp16", "fp64", "subgroups", "byte_addressable_store", "int64_base_atomics"]

@@ -1,13 +1,14 @@
 """Runs kernels in the interpreter and, compiled, in the emulator."""
 
 import json
-import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from commands import WAVEFOLD
 
 SECONDS = 120
 MOST_INSTRUCTIONS = 5_000_000
@@ -34,10 +35,6 @@ def save(cases: Sequence[Case], stem: Path) -> tuple[Path, Path]:
 Outcome = dict[str, str] | str
 
 
-def wavefold() -> str:
-    return os.environ.get("WAVEFOLD", str(Path(__file__).resolve().parents[2] / "target/release/wavefold"))
-
-
 def run(cases: Sequence[Case], options: Sequence[str], rival: Sequence[str] = ()) -> list[Outcome]:
     """All in one module, unless that fails as a whole.
 
@@ -48,7 +45,7 @@ def run(cases: Sequence[Case], options: Sequence[str], rival: Sequence[str] = ()
         if rival:
             subprocess.run([*rival, module, "-o", module.with_suffix(".out")], capture_output=True, check=True)
             module = module.with_suffix(".out")
-        command = [wavefold(), "run", str(module), "--launch", str(launches), "--json", *options]
+        command = [WAVEFOLD, "run", str(module), "--launch", str(launches), "--json", *options]
         command += ["--max-instructions", str(MOST_INSTRUCTIONS)]
         try:
             done = subprocess.run(command, capture_output=True, timeout=SECONDS, check=False)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .compare import wavefold
+from commands import WAVEFOLD
 
 MOST_BYTES = 2 << 30
 # A process that waits for ever uses no processor time. A busy machine may be this much slower than an idle one.
@@ -32,7 +32,7 @@ def measure(arguments: Sequence[str | Path], most_seconds: int, under: Sequence[
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with tempfile.TemporaryFile() as errors:
         nothing = subprocess.DEVNULL
-        child = subprocess.Popen([*under, wavefold(), *arguments], stdin=nothing, stdout=nothing, stderr=errors)
+        child = subprocess.Popen([*under, WAVEFOLD, *arguments], stdin=nothing, stdout=nothing, stderr=errors)
         resource.prlimit(child.pid, resource.RLIMIT_CPU, (most_seconds, most_seconds))
         ending = os.pidfd_open(child.pid)
         if not select.select([ending], [], [], PATIENCE * most_seconds)[0]:

@@ -3,16 +3,16 @@
 import itertools
 import json
 import re
-import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import opencl
-from .compare import save, wavefold
+from commands import ROOT, WAVEFOLD, llvm
 
-ROOT = Path(__file__).resolve().parents[2]
+from . import opencl
+from .compare import save
+
 GENERATED = 12
 RULES_IN_A_SAMPLE = 3
 RUN = ["--json", "--max-instructions", "200000"]
@@ -72,11 +72,11 @@ def made(command: Sequence[str | Path], case: Case, output: Path) -> Iterator[Ca
 def cases(folder: Path, more: list[Path], options: list[str]) -> list[Case]:
     """Generated kernels, the project's examples and tests, and those as SPIR-V, LLVM IR, code objects and text IR."""
     keeping = ["--out", str(folder / "generated"), "--keep-all", "--one-level"]
-    subprocess.run([wavefold(), "fuzz", "--count", str(4 * GENERATED), *keeping], stdout=subprocess.PIPE, check=True)
+    subprocess.run([WAVEFOLD, "fuzz", "--count", str(4 * GENERATED), *keeping], stdout=subprocess.PIPE, check=True)
     paths = sorted((folder / "generated").glob("*.wfir"), key=lambda path: (path.stat().st_size, path))[:GENERATED]
     paths += [save([opencl.generate(seed)], folder / f"generated{seed}")[0] for seed in range(GENERATED // 3)]
     found = [with_launches(path, folder) for path in paths + shipped(".wfir", ".cl", ".spvasm", *SHADERS)]
-    clang = [shutil.which("clang-22") or "clang", "-c", "-w", "-target", "spirv64", "-fno-slp-vectorize"]
+    clang = [llvm("clang"), "-c", "-w", "-target", "spirv64", "-fno-slp-vectorize"]
     producers = {
         ".cl": [[*clang, "-O0"], [*clang, "-O2"]],
         ".comp": [["glslc", "--target-env=vulkan1.3"]],
@@ -87,7 +87,7 @@ def cases(folder: Path, more: list[Path], options: list[str]) -> list[Case]:
             found += made(command, case, folder / f"{len(found)}.spv")
     for case in found.copy():
         if case.launches and case.path.suffix not in (".cl", ".comp", ".spvasm"):
-            found += made([wavefold(), "compile", *options], case, folder / f"{len(found)}.hsaco")
+            found += made([WAVEFOLD, "compile", *options], case, folder / f"{len(found)}.hsaco")
     amdgcn = [clang[0], "-S", "-emit-llvm", "-w", "-target", "amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-nogpulib"]
     for case, level in itertools.product(found.copy(), ("-O1", "-O3")):
         if case.path.suffix == ".cl":
@@ -95,7 +95,7 @@ def cases(folder: Path, more: list[Path], options: list[str]) -> list[Case]:
     found += [with_launches(path, folder) for path in more]
     for case in found.copy():
         if case.path.suffix in (".spv", ".wgsl"):
-            found += made([wavefold(), "compile", "--emit", "ir", *options], case, folder / f"{len(found)}.wfir")
+            found += made([WAVEFOLD, "compile", "--emit", "ir", *options], case, folder / f"{len(found)}.wfir")
     return found
 
 
