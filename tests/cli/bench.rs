@@ -211,8 +211,11 @@ fn the_corpus_is_cut_from_a_package_and_given_launches() {
     let folder = Folder::new();
     let package = "downloads/darktable/usr/share/darktable/kernels";
     fs::create_dir_all(folder.path(package)).unwrap();
-    let kernel =
-        |n| format!("kernel void k{n}(global float *p, int n) {{ global int *q = p; if (n) q[get_global_id(0)] *= {n}; }}\n");
+    let kernel = |n| {
+        format!(
+            "kernel void k{n}(global float *p, int n) {{ global int *q = p; if (n) q[get_global_id(0)] *= {n}; }}\n"
+        )
+    };
     // Only a lenient clang takes the pointer's conversion.
     folder.write(&format!("{package}/scale.cl"), [2, 3, 4, 5].map(kernel).concat());
     let options = ["--project", "darktable", "--kernels", "2", "--no-compare", "--clang", &clang];

@@ -49,11 +49,14 @@ const WRONG_RULE: &str = "(rule never-equal (ieq.32 (imul ?x 77773) 0x5bd1e995) 
 
 /// The kernel, its launch, and the options that add the wrong rule.
 fn miscompiled(folder: &Folder) -> Vec<String> {
-    let kernel = "function @answer(%equal: 1) -> 32 {\n%answer = select.32 %equal, 7, 9\nreturn %answer\n}
+    let kernel =
+        "file \"guard\"\nfunction @answer(%equal: 1) -> 32 {\n%answer = select.32 %equal, 7, 9\nreturn %answer\n}
         function @noise(%x: 32) -> 32 {\n%count = popcount.32 %x\nreturn %count\n}
         kernel @other() {\nreturn\n}
         kernel @k(%out: global, %x: 32) {
-        %id = local_id.x\n%product = imul.32 %x, 77773\n%equal = ieq.32 %product, 0x5bd1e995
+        slot $kept size 8 align 4\nslot $idle size 4 align 4\n%second = iadd.32 $kept, 4
+        store.private.32 %second, %x\nstore.private.32 $idle, %x at 0:1\n%y = load.private.32 %second
+        %id = local_id.x\n%product = imul.32 %y, 77773\n%equal = ieq.32 %product, 0x5bd1e995
         %is_first = ieq.32 %id, 1\nbranch %is_first, noise, last
         noise:\n%count = call @noise(%id)\n%far = iadd.64 %out, 4\nstore.global.32 %far, %count\njump last
         last:\n%answer = call @answer(%equal)\nstore.global.32 %out, %answer\nreturn\n}";
@@ -84,6 +87,8 @@ fn a_kernel_and_its_launch_shrink_and_still_fail() {
         small.contains("imul") && ["popcount", "noise", "other", "branch"].iter().all(|it| !small.contains(it)),
         "{small}"
     );
+    assert_eq!(small.matches("store.private").count(), 1, "{small}");
+    assert!(small.contains("address $0") && !small.contains("private.32 0"), "{small}");
     assert!(launch.contains(r#""global_size":[1]"#), "{launch}");
     let run = ["run", &paths[0], "--launch", &paths[1]];
     assert!(wavefold(run).succeeded().contains("as expected"));

@@ -121,8 +121,8 @@ impl Body<'_> {
         code.line(format!("b{}({}){hint}:", target.label, list(parameters.map(|it| format!("{it}: {}", it.ty.width)))));
         for &at in target.carried.iter().filter(|_| self.slots.is_some()) {
             let ty = self.variables[at].ty;
-            let load = || code.emit(format_args!("load.private.{} $v{at}", ty.stored()), int(ty.stored()), &[]);
-            self.variables[at].name = code.guarded(|| code.resize(load(), ty.width)).name;
+            let loaded = code.emit(format_args!("load.private.{} $v{at}", ty.stored()), int(ty.stored()), &[]);
+            self.variables[at].name = code.resize(loaded, ty.width).name;
         }
         code.values.borrow_mut().extend(target.carried.iter().map(|&at| self.variables[at]));
     }

@@ -6,7 +6,7 @@ mod tidy;
 use std::ops::Range;
 
 use bumpalo::Bump;
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use serde_json::Value;
 
 use super::differential::Case;
@@ -114,6 +114,8 @@ fn apply<'a>(module: &mut Module<'a>, edit: Edit, chosen: Range<usize>, arena: &
     let is_guard = |inst: &Inst| inst.line.number > 0 && module.files.get(inst.line.file as usize) == Some(&GUARD_FILE);
     for function in module.functions.values_mut() {
         let mut aliases = SecondaryMap::new();
+        // They point into variables. The interpreter would take a bare number in their place.
+        let mut pointers = EntitySet::new();
         for block in function.blocks.values_mut() {
             for inst in std::mem::take(&mut block.insts) {
                 let constant = |bits, results| Inst { kind: Kind::Constant(bits), operands: &[], results, ..inst };
@@ -124,8 +126,11 @@ fn apply<'a>(module: &mut Module<'a>, edit: Edit, chosen: Range<usize>, arena: &
                 let result = inst.results.first().filter(|_| matches!(inst.kind, Kind::Pure(_) | Kind::Wave(_)));
                 let width = |value: Option<&ir::Value>| value.map(|&value| function.widths[value]);
                 let fits = |at: usize| result.is_some() && width(result) == width(inst.operands.get(at));
+                let is_pointer = matches!(inst.kind, Kind::SlotAddress(_) | Kind::GlobalAddress(_))
+                    || inst.kind.is_pure() && inst.operands.iter().any(|&operand| pointers.contains(operand));
+                inst.results.iter().filter(|_| is_pointer).for_each(|&result| _ = pointers.insert(result));
                 match edit {
-                    _ if is_guard(&inst) => block.insts.push(inst),
+                    _ if is_pointer || is_guard(&inst) => block.insts.push(inst),
                     Edit::DropEffect if is_effect && is_chosen() => block.insts.extend(constants(0)),
                     Edit::ToConstant(bits) if is_value && is_chosen() => block.insts.extend(constants(bits)),
                     Edit::ToOperand(at) if fits(at) && is_chosen() => {

@@ -60,7 +60,7 @@ fn merge_blocks(function: &mut Function) {
     }
 }
 
-/// Also replaces a block parameter that has only one value.
+/// Also removes the stores to a slot that nothing reads, and replaces a block parameter that has only one value.
 fn remove_dead_values<'a>(function: &mut Function<'a>, arena: &'a Bump) {
     let mut sources = SecondaryMap::<Value, Vec<Value>>::new();
     let mut pending = function.blocks[Block::ENTRY].parameters.clone();
@@ -68,10 +68,22 @@ fn remove_dead_values<'a>(function: &mut Function<'a>, arena: &'a Bump) {
     let mut insts = function.blocks.values().flat_map(|block| &block.insts);
     let reads = insts.any(|inst| !inst.kind.is_pure() && !inst.results.is_empty());
     let stays = |inst: &Inst| has_effect(inst) && (reads || !matches!(inst.kind, Kind::Barrier | Kind::Fence(_)));
+    // The first address of a slot stands for what the slot holds.
+    let mut contents = SecondaryMap::<Slot, Option<Value>>::new();
+    let mut slots = SecondaryMap::<Value, Option<Value>>::new();
+    for inst in function.blocks.values().flat_map(|block| &block.insts) {
+        if let (Kind::SlotAddress(slot), &[address]) = (inst.kind, inst.results) {
+            slots[address] = Some(*contents[slot].get_or_insert(address));
+        }
+    }
+    let filled = |inst: &Inst| matches!(inst.kind, Kind::Store(_)).then(|| slots[inst.operands[0]]).flatten();
     for block in function.blocks.values() {
         for inst in &block.insts {
-            inst.results.iter().for_each(|&result| sources[result] = inst.operands.into());
-            pending.extend(inst.operands.iter().filter(|_| stays(inst)));
+            inst.results.iter().for_each(|&result| sources[result].extend(inst.operands.iter().chain(&slots[result])));
+            match filled(inst) {
+                Some(slot) => sources[slot].extend(inst.operands),
+                None => pending.extend(inst.operands.iter().filter(|_| stays(inst))),
+            }
         }
         let edges = block.terminator.edges();
         let arguments: usize = edges.iter().map(|edge| edge.arguments.len()).sum();
@@ -97,7 +109,9 @@ fn remove_dead_values<'a>(function: &mut Function<'a>, arena: &'a Bump) {
         function.blocks.iter().map(|(id, block)| (id, block.parameters.clone())).collect();
     for block in function.blocks.values_mut() {
         block.parameters.retain(is_kept);
-        block.insts.retain(|inst| stays(inst) || inst.results.iter().any(is_kept));
+        block.insts.retain(|inst| {
+            filled(inst).map_or(stays(inst), |slot| live.contains(slot)) || inst.results.iter().any(is_kept)
+        });
         for edge in block.terminator.edges_mut() {
             let kept = edge.arguments.iter().zip(&parameters[edge.to]).filter(|(_, parameter)| is_kept(parameter));
             edge.arguments = arena.alloc_slice_copy(&Vec::from_iter(kept.map(|(&argument, _)| argument)));
