@@ -172,7 +172,8 @@ impl Code {
 
     /// A clamp, or a choice by a comparison of the same two values.
     fn float_idiom(&self, x: Value, y: Value) -> Value {
-        let x = if self.chance(0.3) { self.at_an_edge(x, &[y]) } else { x };
+        let x = if self.chance(0.5) { self.at_an_edge(x, &[y]) } else { x };
+        let x = if self.chance(0.4) { self.op(self.one_of(&["fadd", "fmul"]), x, y) } else { x };
         if self.chance(0.35) {
             let [first, second] = self.shuffled([x, y]);
             return self.select(self.test(self.one_of(&["flt", "fle"]), x, y), first, second);

@@ -112,10 +112,12 @@ impl Writer<'_> {
         let is_small = ty.is_float && self.harmless.is_some();
         let others = Vec::from_iter(self.written.values().copied());
         let mut value = if is_small { code.small_float(ty) } else { code.pick(ty) };
-        if !is_small && (others.iter().any(|other| other.name == value.name) || code.chance(0.15)) {
+        // A modifier such as a clamp needs an instruction to go into.
+        let is_computed = code.chance(if ty.is_float { 0.5 } else { 0.15 });
+        if !is_small && (is_computed || others.iter().any(|other| other.name == value.name)) {
             value = code.expression(ty, 1);
         }
-        if !is_small && code.chance(if ty.is_float { 0.4 } else { 0.1 }) {
+        if !is_small && code.chance(if ty.is_float { 0.3 } else { 0.1 }) {
             value = code.at_an_edge(value, &others);
         }
         code.prefer_uniform.set(preferred);

@@ -162,13 +162,46 @@ fn any_control_flow_gives_what_the_interpreter_gives() {
 fn any_optional_passes_can_be_left_out() {
     let mut random = Random::new(1);
     let compiler = |&(target, wave): &(&str, u32)| {
-        let all = place::passes().chain(regalloc::passes()).chain(finish::passes());
         let share = 1 + random.below(4);
-        let disabled = all.filter(|pass| pass.level.is_some() && random.below(5) < share);
-        let disabled_passes = disabled.map(|pass| pass.name.into()).collect();
+        let disabled_passes = optional_passes().into_iter().filter(|_| random.below(5) < share).collect();
         let max_vgprs = [None, Some(20), Some(24)][random.index(3)];
         let options = Options { target: target.into(), wave: Some(wave), validate: true, ..Options::default() };
         Compiler::new(Options { disabled_passes, max_vgprs, ..options }, Rules::built_in()).unwrap()
     };
     assert_branching_kernels_agree(10_000, TARGETS.iter().cycle().take(100).map(compiler));
+}
+
+fn optional_passes() -> Vec<String> {
+    let all = place::passes().chain(regalloc::passes()).chain(finish::passes());
+    all.filter(|pass| pass.level.is_some()).map(|pass| pass.name.into()).collect()
+}
+
+/// The file tests have a file for each pass, with kernels that it changes.
+#[test]
+fn every_pass_has_a_file_whose_launches_need_no_optional_pass() {
+    let optional = optional_passes();
+    for pass in place::passes().chain(regalloc::passes()).chain(finish::passes()) {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/files/codegen/{}.wfir", pass.name));
+        let source = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", pass.name));
+        assert!(source.contains(&format!("\n;; dump {}", pass.name)), "{} is not dumped", pass.name);
+        let launches: Vec<_> = source.lines().filter_map(|line| line.strip_prefix(";; run ")).collect();
+        let alone = optional.iter().filter(|&name| name == pass.name).take(1).cloned().collect();
+        for disabled_passes in [alone, optional.clone()].into_iter().filter(|_| !launches.is_empty()) {
+            for target in ["gfx900", "gfx942", "gfx1100"] {
+                let disabled_passes = disabled_passes.clone();
+                let options = Options { target: target.into(), validate: true, disabled_passes, ..Options::default() };
+                let compiler = Compiler::new(options, Rules::built_in()).unwrap();
+                let object = compiler.compile(source.as_bytes(), &path, Emit::Object).unwrap().bytes;
+                for launch in launches.iter().flat_map(|text| parse_launches(text).unwrap()) {
+                    let expected = interpreter::run(
+                        &ir::text::parse(&source, &Bump::new()).unwrap(),
+                        &launch,
+                        &Default::default(),
+                    );
+                    let found = CodeObject::load(&object).unwrap().run(&launch, &Default::default());
+                    assert!(found.unwrap().buffers == expected.unwrap().buffers, "{} on {target}", pass.name);
+                }
+            }
+        }
+    }
 }
