@@ -18,7 +18,9 @@ fn shortest_chains(problem: &Problem) -> Vec<Option<usize>> {
                 let longest = candidate.operands.iter().map(|&operand| lengths[operand]).fold(0.0, f64::max);
                 // Only a strict gain changes a pick, so the picks never form a cycle.
                 if longest + candidate.cost < lengths[item] {
-                    (lengths[item], picks[item], changed) = (longest + candidate.cost, Some(index), true);
+                    lengths[item] = longest + candidate.cost;
+                    picks[item] = Some(index);
+                    changed = true;
                 }
             }
         }

@@ -65,16 +65,12 @@ pub(super) struct Input {
     #[arg(value_name = "INPUT")]
     pub path: PathBuf,
     #[command(flatten)]
-    compiler: CompilerArgs,
+    pub compiler: CompilerArgs,
 }
 
 impl Input {
     pub fn read(&self) -> Result<Vec<u8>> {
         files::read(&self.path, MOST_INPUT_BYTES)
-    }
-
-    pub fn compiler(&self) -> Result<Compiler> {
-        self.compiler.build()
     }
 }
 
@@ -97,7 +93,7 @@ impl Args {
     pub fn compile(&self) -> Result<()> {
         let source = self.input.read()?;
         // The process ends soon, and freeing the rules one by one would only delay that.
-        let compiler = ManuallyDrop::new(self.input.compiler()?);
+        let compiler = ManuallyDrop::new(self.input.compiler.build()?);
         let compiled = logging(|log| compiler.compile_logged(&source, &self.input.path, self.emit, log))?;
         let stats = self.stats.as_deref().map(|path| (path, compiled.stats.as_bytes()));
         output::write_all(stats.into_iter().chain([(self.output.as_path(), &compiled.bytes[..])]))

@@ -42,7 +42,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u32,
     /// How many kernels, in all shards together
-    #[arg(long, value_name = "N", default_value_t = 1000)]
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(..=10_000_000))]
     count: u32,
     /// Do only the I-th of N parts of the work, from 1
     #[arg(long, value_name = "I/N", default_value = "1/1")]

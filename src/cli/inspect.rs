@@ -113,7 +113,7 @@ impl Costs {
 
 impl Input {
     pub fn inspect<T>(&self, tool: impl FnMut(&Subject) -> Result<T>) -> Result<Vec<T>> {
-        self.inspect_with(&self.compiler()?, tool)
+        self.inspect_with(&self.compiler.build()?, tool)
     }
 
     pub fn inspect_with<T>(&self, compiler: &Compiler, tool: impl FnMut(&Subject) -> Result<T>) -> Result<Vec<T>> {

@@ -95,14 +95,8 @@ pub fn main() -> ExitCode {
         }
     }));
     crate::base::files::remember_inputs();
-    match execute(Command::parse()) {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::FAILURE,
-        Err(error) => {
-            tell!("error: {error}\n");
-            ExitCode::FAILURE
-        }
-    }
+    let passed = execute(Command::parse()).inspect_err(|error| tell!("error: {error}\n"));
+    if passed == Ok(true) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 /// Says whether all went well, where it has itself reported what did not.

@@ -1,4 +1,4 @@
-//! The library's front door: source in, code object out.
+//! The compiler as a library: source in, code object out.
 
 use std::path::{Path, PathBuf};
 

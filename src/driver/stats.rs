@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::codegen::emit::Counts;
+use crate::codegen::regalloc;
 
 /// The version of the JSON that [`Stats`] gives. A new field does not change it.
 const FORMAT: u32 = 1;
@@ -61,13 +62,9 @@ pub struct Allocation {
     pub reloads: u32,
 }
 
-impl From<crate::codegen::regalloc::Stats> for Allocation {
-    fn from(stats: crate::codegen::regalloc::Stats) -> Self {
-        let share_placed_by_regalloc2 = f64::from(stats.placed_by_regalloc2) / f64::from(stats.values.max(1));
-        let values = stats.values;
-        let copies = stats.copies;
-        let spills = stats.spills;
-        let reloads = stats.reloads;
+impl From<regalloc::Stats> for Allocation {
+    fn from(regalloc::Stats { values, placed_by_regalloc2, copies, spills, reloads }: regalloc::Stats) -> Self {
+        let share_placed_by_regalloc2 = f64::from(placed_by_regalloc2) / f64::from(values.max(1));
         Self { values, share_placed_by_regalloc2, copies, spills, reloads }
     }
 }

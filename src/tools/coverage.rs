@@ -34,19 +34,13 @@ impl Coverage {
 
     pub fn report(&self, compiler: &Compiler) -> String {
         let rules = &compiler.rules.rules;
-        let idle = Vec::from_iter(
-            rules.iter().filter(|&(id, _)| self.usage.rules[id].matches == 0).map(|(_, rule)| &rule.name[..]),
-        );
+        let idle = rules.keys().filter(|&id| self.usage.rules[id].matches == 0);
+        let idle: Vec<_> = idle.map(|id| &rules[id].name[..]).collect();
         let used = self.usage.rules.values().filter(|figures| figures.uses > 0).count();
-        let (emitted, missed): (Vec<_>, Vec<_>) = Costs::priced(&compiler.target)
-            .map(|opcode| opcode.name())
-            .partition(|name| self.instructions.contains(name));
-        let lines = [
-            format!("never fired: {}", idle.join(" ")),
-            format!("never emitted: {}", missed.join(" ")),
-            format!("{} of {} rules fired, and the code rests on {used}", rules.len() - idle.len(), rules.len()),
-            format!("the code has {} of {} arithmetic instructions", emitted.len(), emitted.len() + missed.len()),
-        ];
-        lines.join("\n") + "\n"
+        let arithmetic = Costs::priced(&compiler.target).map(|opcode| opcode.name());
+        let (emitted, missed): (Vec<_>, Vec<_>) = arithmetic.partition(|name| self.instructions.contains(name));
+        format!("never fired: {}\nnever emitted: {}\n", idle.join(" "), missed.join(" "))
+            + &format!("{} of {} rules fired, and the code rests on {used}\n", rules.len() - idle.len(), rules.len())
+            + &format!("the code has {} of {} arithmetic instructions\n", emitted.len(), emitted.len() + missed.len())
     }
 }

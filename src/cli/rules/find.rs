@@ -103,9 +103,8 @@ impl Args {
         })?;
         let kernels: Vec<_> = survey.kernels().collect();
         let savings = |at: usize| kernels.iter().filter_map(move |saved| saved[at]);
-        Ok((0..candidates.len())
-            .map(|at| (savings(at).sum(), savings(at).filter(|&saved| saved > 0).count()))
-            .collect())
+        let totals = |at| (savings(at).sum(), savings(at).filter(|&saved| saved > 0).count());
+        Ok((0..candidates.len()).map(totals).collect())
     }
 }
 
@@ -116,7 +115,7 @@ fn adding(mut rules: Rules, candidates: &[Candidate]) -> Result<Rules> {
 
 /// Those of the subject's kernel under another compiler, if that takes it.
 fn instructions(compiler: &Compiler, subject: &Subject) -> Option<i64> {
-    let compiled = compiler
-        .with_pipeline(subject.module, &compiler.options, |it| it.compile(subject.kernel, &mut Vec::new(), None));
+    let Subject { module, kernel, .. } = subject;
+    let compiled = compiler.with_pipeline(module, &compiler.options, |it| it.compile(kernel, &mut Vec::new(), None));
     Some(compiled.ok()?.stats.counts.instructions.into())
 }

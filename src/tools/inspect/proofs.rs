@@ -39,7 +39,8 @@ impl Proofs {
             let relaxing = names.record.births.get(&right).and_then(|birth| birth.firing);
             link(left, right, named.min_by_key(|&id| firings[id].right != Ok(right) && Some(id) != relaxing));
         }
-        let (mut members, mut firsts): (Map<Id, Vec<Id>>, Map<ENode, Id>) = Default::default();
+        let mut members: Map<Id, Vec<Id>> = Map::default();
+        let mut firsts: Map<ENode, Id> = Map::default();
         for (id, node) in graph.nodes().iter().enumerate().map(|(id, node)| (Id::from(id), node)) {
             members.entry(graph.find(id)).or_default().push(id);
             let first = *firsts.entry(node.map_children(|operand| graph.find(operand))).or_insert(id);

@@ -173,7 +173,8 @@ impl Search<'_> {
                     && spent + self.cost(opcode, sources) < self.bound
                     && results(opcode, sources).eq(self.wanted.iter().copied().map(Some))
                 {
-                    (self.bound, self.best) = (spent + self.cost(opcode, sources), Some(text(opcode, sources)));
+                    self.bound = spent + self.cost(opcode, sources);
+                    self.best = Some(text(opcode, sources));
                 }
             });
         }

@@ -88,10 +88,9 @@ fn remove_dead_values<'a>(function: &mut Function<'a>, arena: &'a Bump) {
         let edges = block.terminator.edges();
         let arguments: usize = edges.iter().map(|edge| edge.arguments.len()).sum();
         pending.extend(block.terminator.operands().take(block.terminator.operands().count() - arguments));
-        for (&parameter, &argument) in
-            edges.iter().flat_map(|edge| function.blocks[edge.to].parameters.iter().zip(edge.arguments))
-        {
-            sources[parameter].extend((argument != parameter).then_some(argument));
+        for edge in edges {
+            let pairs = function.blocks[edge.to].parameters.iter().zip(edge.arguments);
+            pairs.filter(|(to, from)| to != from).for_each(|(&to, &from)| sources[to].push(from));
         }
     }
     let mut live = EntitySet::new();
