@@ -19,7 +19,6 @@ from commands import ROOT
 
 COPY = ROOT / "target/planted"
 BATCH = 50
-SECONDS = 600
 SWITCH = """
 fn planted(name: &str) -> bool {
     static CHOSEN: std::sync::OnceLock<String> = std::sync::OnceLock::new();
@@ -65,12 +64,13 @@ def build(faults: list[Fault], profile: str) -> None:
     shutil.rmtree(COPY, ignore_errors=True)
     for folder in ("src", "rules", "benches", "examples"):
         shutil.copytree(ROOT / folder, COPY / folder)
-    for file in ("Cargo.lock", "README.md", "build.rs"):
+    for file in ("Cargo.lock", "README.md"):
         shutil.copy2(ROOT / file, COPY)
     # Under another name, the package can share the dependencies that are built already.
     manifest = (ROOT / "Cargo.toml").read_text().replace('name = "wavefold"', 'name = "planted"', 1) + MANIFEST_END
     (COPY / "Cargo.toml").write_text(manifest)
-    (COPY / "src/lib.rs").write_text("#![allow(warnings)]\n" + (ROOT / "src/lib.rs").read_text() + SWITCH)
+    for file in ("src/lib.rs", "build.rs"):
+        (COPY / file).write_text("#![allow(warnings)]\n" + (ROOT / file).read_text() + SWITCH)
     TRIAL.edit(COPY, TRIAL.wrong)
     for fault in faults:
         if fault.file.endswith(".rs"):
@@ -83,8 +83,7 @@ def build(faults: list[Fault], profile: str) -> None:
 def failures(first: int, count: int, options: list[str], planted: str = "") -> dict[int, str]:
     """What `wavefold fuzz` says of each seed that fails."""
     command = [str(COPY / "planted"), "fuzz", "--no-validate", "--seed", str(first), "--count", str(count), *options]
-    environment = os.environ | {"PLANTED": planted}
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=SECONDS)
+    done = subprocess.run(command, env=os.environ | {"PLANTED": planted}, capture_output=True, text=True)
     if not done.stdout:
         sys.exit(f"{planted}: {done.stderr}")
     return {int(seed): said for seed, said in re.findall(r"(?m)^seed (\d+)[,:] (.*)", done.stdout)}
@@ -104,7 +103,7 @@ def hunt(fault: Fault, count: int) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=3000, help="give up on a fault after so many kernels")
+    parser.add_argument("--count", type=int, default=6000, help="give up on a fault after so many kernels")
     parser.add_argument("--only", default="", metavar="REGEX", help="choose faults by name")
     parser.add_argument("--profile", default="dev", help="cargo's profile for the copy")
     parser.add_argument("--reuse", action="store_true", help="take the last run's copy, to try a changed fuzzer")
