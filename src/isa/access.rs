@@ -52,12 +52,12 @@ pub struct Access {
     /// The half of the register that a `d16` instruction loads or stores.
     pub half: Option<Half>,
     /// The bytes that each of the two offsets counts in, for an LDS instruction with two addresses.
-    pub pair_stride: Option<u32>,
+    pub offset_unit: Option<u32>,
 }
 
 impl Access {
     pub const fn new(direction: Direction, bytes: u32) -> Self {
-        Self { direction, update: None, bytes, signed: false, float: false, half: None, pair_stride: None }
+        Self { direction, update: None, bytes, signed: false, float: false, half: None, offset_unit: None }
     }
 
     /// A row's name spells out this column. Cache control, clocks and lane permutes have no access.
@@ -83,14 +83,15 @@ impl Access {
             signed: word.starts_with('i') || has("smin") || has("smax"),
             float: word.starts_with('f'),
             half: has("d16").then(|| if has("hi") { Half::High } else { Half::Low }),
-            pair_stride: has("2addr").then(|| if has("stride64") { 64 * bytes } else { bytes }),
+            offset_unit: has("2addr").then(|| if has("stride64") { 64 * bytes } else { bytes }),
         })
     }
 
     /// The first instruction of a unit that makes this access. Where they differ in their operands, `fits` chooses.
     pub fn opcode(self, unit: Unit, fits: impl Fn(&Info) -> bool) -> Opcode {
-        static OPCODES: LazyLock<Map<(Unit, Access), SmallVec<[Opcode; 8]>>> = LazyLock::new(|| {
-            let mut opcodes: Map<_, SmallVec<_>> = Map::default();
+        type Rows = SmallVec<[Opcode; 8]>;
+        static OPCODES: LazyLock<Map<(Unit, Access), Rows>> = LazyLock::new(|| {
+            let mut opcodes: Map<_, Rows> = Map::default();
             for (opcode, access) in Opcode::all().filter_map(|opcode| Some((opcode, opcode.info().access?))) {
                 opcodes.entry((opcode.info().unit, access)).or_default().push(opcode);
             }

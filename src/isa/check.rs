@@ -185,7 +185,7 @@ fn modifiers(inst: &Inst, target: &Target) -> Verdict {
     require(!it.clamp || info.clamp != Clamp::None, "cannot clamp")?;
     require(it.omod == 0 || info.omod && it.omod < 4, "cannot take an output modifier")?;
     require(target.offsets(inst.opcode).contains(&it.offset), "has an offset or an immediate out of range")?;
-    require(it.offset1 == 0 || info.access.is_some_and(|it| it.pair_stride.is_some()), "has no second offset")?;
+    require(it.offset1 == 0 || info.access.is_some_and(|it| it.offset_unit.is_some()), "has no second offset")?;
 
     if it.glc || it.slc || it.dlc || it.scope | it.temporal != 0 {
         cache_policy(inst, target)?;

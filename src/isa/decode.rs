@@ -185,7 +185,7 @@ impl Reader<'_> {
             let spare = 32 - run.width();
             it.offset = if *offsets.start() < 0 { raw << spare >> spare } else { raw };
         }
-        if info.access.is_some_and(|access| access.pair_stride.is_some()) {
+        if info.access.is_some_and(|access| access.offset_unit.is_some()) {
             (it.offset, it.offset1) = (it.offset & 0xff, get(Field::Offset1));
         }
         it

@@ -201,8 +201,8 @@ impl Product {
         let gather = |role| self.gather(role, |dword, lane| read(role, dword, lane));
         let [a, b, sums] = [gather(Role::A)?, gather(Role::B)?, gather(Role::Sum)?];
         let fragment = self.fragment(Role::Sum);
-        let element = |(column, row): (u32, u32)| {
-            let (column, row) = (column as usize, row as usize);
+        let element = |place: (u32, u32)| {
+            let [column, row] = [place.0, place.1].map(|index| index as usize);
             self.dot(how, a[row].iter().copied().zip(b[column].iter().copied()), sums[column][row])
         };
         let items = |lane| (0..fragment.length()).map(move |item| fragment.place(lane, item));
@@ -223,18 +223,18 @@ impl Product {
         Ok(lines.into_iter().map(|line| line.into_iter().flatten().collect()).collect())
     }
 
-    fn dot(&self, how: Arithmetic, pairs: impl Iterator<Item = (u64, u64)>, sum: u64) -> u64 {
+    fn dot(&self, how: Arithmetic, factors: impl Iterator<Item = (u64, u64)>, sum: u64) -> u64 {
         let [factor, width] = [self.factor, self.sum].map(|element| element.width);
         if !self.sum.float {
             let number = |bits: u64, unsigned| if unsigned { bits as i64 } else { factor.signed(bits) };
-            let products = pairs.map(|(a, b)| number(a, how.unsigned[0]) * number(b, how.unsigned[1]));
+            let products = factors.map(|(a, b)| number(a, how.unsigned[0]) * number(b, how.unsigned[1]));
             let exact = width.signed(sum) + products.sum::<i64>();
             return if how.saturate { exact.clamp(i32::MIN.into(), i32::MAX.into()) } else { exact } as u64
                 & width.mask();
         }
         let flushed = |bits: u64| how.flush && factor == Width::B32 && f32::from_bits(bits as u32).is_subnormal();
         let number = |bits: u64| factor.to_f64(if flushed(bits) { bits & factor.sign_bit() } else { bits });
-        width.float(pairs.fold(width.to_f64(sum), |sum, (a, b)| match width {
+        width.float(factors.fold(width.to_f64(sum), |sum, (a, b)| match width {
             Width::B64 => libm::fma(number(a), number(b), sum),
             _ => libm::fmaf(number(a) as f32, number(b) as f32, sum as f32).into(),
         }))

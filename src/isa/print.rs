@@ -200,7 +200,7 @@ impl Printer<'_> {
             flag(f, it.indexed, "idxen")?;
             flag(f, count > it.indexed.into(), "offen")?;
         }
-        if info.access.is_some_and(|access| access.pair_stride.is_some()) {
+        if info.access.is_some_and(|access| access.offset_unit.is_some()) {
             flag(f, it.offset != 0, format_args!("offset0:{}", it.offset))?;
             flag(f, it.offset1 != 0, format_args!("offset1:{}", it.offset1))?;
         } else if info.unit != Unit::Smem || inst.sources.get(1) != Some(&Operand::Null) {

@@ -391,7 +391,7 @@ impl Target {
         }
     }
 
-    /// What [`Modifiers::offset`](super::Modifiers::offset) can hold: bytes, but for the two offsets of an LDS pair.
+    /// What [`Modifiers::offset`](super::Modifiers::offset) can hold: bytes, but for an LDS access with two addresses.
     pub fn offsets(&self, opcode: Opcode) -> RangeInclusive<i32> {
         let signed = |bits: u32| -(1 << (bits - 1))..=(1 << (bits - 1)) - 1;
         let unsigned = |bits: u32| 0..=(1 << bits) - 1;
@@ -409,7 +409,7 @@ impl Target {
             // The base of a load through a descriptor has four dwords.
             Unit::Smem if info.sources[0].dwords == 4 => unsigned(self.offsets.scalar - 1),
             Unit::Smem => signed(self.offsets.scalar),
-            Unit::Lds if info.access.is_some_and(|access| access.pair_stride.is_some()) => unsigned(8),
+            Unit::Lds if info.access.is_some_and(|access| access.offset_unit.is_some()) => unsigned(8),
             Unit::Lds => unsigned(16),
             _ => 0..=0,
         }

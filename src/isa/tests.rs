@@ -87,7 +87,7 @@ impl Generator {
         it.op_sel_hi ^= some(info.op_sel & when(info.packed));
         it.neg_hi = some(info.neg & when(info.packed && info.abs == 0));
         (it.clamp, it.omod) = (some(1 & when(info.clamp != Clamp::None)) != 0, some(3 & when(info.omod)));
-        it.offset1 = some(when(info.access.is_some_and(|access| access.pair_stride.is_some())));
+        it.offset1 = some(when(info.access.is_some_and(|access| access.offset_unit.is_some())));
         let cached = 1 & when(info.unit.is_memory() && info.unit != Unit::Lds);
         if scopes {
             (it.scope, it.temporal) = (some(3 * cached), some(7 * cached));

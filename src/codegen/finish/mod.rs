@@ -24,7 +24,9 @@ use crate::base::passes::{Pass, PassInfo, PassManager};
 use crate::codegen::machine::Physical;
 use crate::isa::Target;
 
-const PASSES: [Pass<fn(&mut Physical, &Target)>; 12] = [
+type Run = fn(&mut Physical, &Target);
+
+const PASSES: [Pass<Run>; 12] = [
     Pass::from_level(0, "shrink", "Gives each instruction its shortest form", peephole::shrink_all),
     Pass::from_level(0, "fold-branches", "Removes needless branches", branches::fold),
     Pass::from_level(0, "scalar-peephole", "Removes needless scalar instructions", peephole::simplify_scalars),

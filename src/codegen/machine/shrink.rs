@@ -4,6 +4,9 @@
 
 use crate::isa::{self, Inst, Modifiers, Opcode, Operand, Target, Unit};
 
+/// By the index of their subtrahend.
+pub const SUBTRACTIONS: [Opcode; 2] = [Opcode::V_SUBREV_NC_U32, Opcode::V_SUB_NC_U32];
+
 /// Gives a legal instruction its best form.
 pub fn shrink(inst: &mut Inst, target: &Target) {
     if let Some((index, mask)) = shift_count(inst.opcode)
@@ -89,7 +92,7 @@ fn short_vector(inst: &Inst, target: &Target) -> Option<Inst> {
 
 /// Subtracting a constant is adding its negation, which VOPD has.
 fn as_addition(inst: &Inst) -> Option<Inst> {
-    let subtrahend = [Opcode::V_SUBREV_NC_U32, Opcode::V_SUB_NC_U32].iter().position(|&it| it == inst.opcode)?;
+    let subtrahend = SUBTRACTIONS.iter().position(|&it| it == inst.opcode)?;
     let (Operand::Constant(bits), false) = (inst.sources[subtrahend], inst.modifiers.clamp) else { return None };
     let mut sum = Inst { opcode: Opcode::V_ADD_NC_U32, ..inst.clone() };
     sum.sources[subtrahend] = Operand::Constant((bits as u32).wrapping_neg().into());

@@ -48,7 +48,9 @@ pub struct Context<'a> {
     pub regalloc2: regalloc2::Ctx,
 }
 
-pub const PASSES: [Pass<fn(&mut Assignment, &mut Context)>; 6] = [
+type Run = fn(&mut Assignment, &mut Context);
+
+pub const PASSES: [Pass<Run>; 6] = [
     Pass::required("spill", "Brings register pressure under the limit", spill::spill),
     Pass::required("isolate", "Puts copies around each tuple, tied operand and phi", isolate::isolate),
     Pass::from_level(0, "coalesce", "Lets both sides of a copy share a register", |it, _| {

@@ -3,6 +3,8 @@
 //! Its input is straight-line code in SSA form. Each interval is a virtual register, with a definition where it starts
 //! and a use where it ends. Wherever a register is already taken, a virtual register is fixed to it.
 
+use std::ops::Range;
+
 use regalloc2::OperandConstraint::{Any, FixedReg};
 use regalloc2::checker::Checker;
 use regalloc2::{
@@ -28,8 +30,7 @@ pub fn fill(waiting: &mut Vec<&mut Bundle>, registers: u16, matrix: &mut Registe
         let mut ends = vec![Point::MAX; matrix.points as usize + 1];
         ranges.iter().for_each(|(range, _)| ends[range.from as usize] = ends[range.from as usize].min(range.to));
         (1..ends.len()).rev().for_each(|point| ends[point - 1] = ends[point - 1].min(ends[point]));
-        let physical = (0..window.len()).map(|index| PReg::new(index, RegClass::Int));
-        for (&first, preg) in window.iter().zip(physical.clone()) {
+        for (&first, preg) in window.iter().zip((0..).map(physical)) {
             let mut busy = matrix.busy(first..first + width);
             // A gap that no interval fits in only costs time.
             busy.dedup_by(|next, kept| (ends[kept.to as usize] > next.from).then(|| kept.to = next.to).is_some());
@@ -38,7 +39,7 @@ pub fn fill(waiting: &mut Vec<&mut Bundle>, registers: u16, matrix: &mut Registe
         if waiting.is_empty() || ranges.len() >= MOST_RANGES {
             return;
         }
-        let mut chosen = Trace::new(&ranges).allocate(physical.collect(), context).into_iter();
+        let mut chosen = Trace::new(&ranges).allocate(window.len(), context).into_iter();
         waiting.retain_mut(|bundle| {
             // The contract lets regalloc2 move an interval after its definition, which a bundle cannot follow.
             let first = chosen.next().flatten().map(|preg| window[preg.hw_enc()]);
@@ -47,6 +48,10 @@ pub fn fill(waiting: &mut Vec<&mut Bundle>, registers: u16, matrix: &mut Registe
             !bundle.is_by_regalloc2
         });
     }
+}
+
+fn physical(index: usize) -> PReg {
+    PReg::new(index, RegClass::Int)
 }
 
 /// One block, with an instruction at each point where a range starts or ends.
@@ -75,11 +80,13 @@ impl Trace {
     }
 
     /// The register in which each range is defined, unless it goes to the stack.
-    fn allocate(&self, registers: PRegSet, context: &mut Context) -> Vec<Option<PReg>> {
-        let none = PRegSet::empty();
+    fn allocate(&self, units: usize, context: &mut Context) -> Vec<Option<PReg>> {
+        // Ion spreads values over the registers that it prefers. Long intervals then still find the last ones free.
+        let preferred = (3 * units).div_ceil(4);
+        let class = |units: Range<usize>| [units.map(physical).collect(), PRegSet::empty(), PRegSet::empty()];
         let machine = MachineEnv {
-            preferred_regs_by_class: [registers, none, none],
-            non_preferred_regs_by_class: [none; 3],
+            preferred_regs_by_class: class(0..preferred),
+            non_preferred_regs_by_class: class(preferred..units),
             scratch_by_class: [None; 3],
             fixed_stack_slots: Vec::new(),
         };
@@ -93,10 +100,8 @@ impl Trace {
         }
         let mut chosen = vec![None; self.vregs];
         let allocations = self.block_insns(self.entry_block()).iter().flat_map(|inst| output.inst_allocs(inst));
-        for (operand, allocation) in self.operands.iter().zip(allocations).filter(|it| it.0.kind() == OperandKind::Def)
-        {
-            chosen[operand.vreg().vreg()] = allocation.as_reg();
-        }
+        let defs = self.operands.iter().zip(allocations).filter(|(operand, _)| operand.kind() == OperandKind::Def);
+        defs.for_each(|(def, allocation)| chosen[def.vreg().vreg()] = allocation.as_reg());
         chosen
     }
 }

@@ -133,8 +133,10 @@ const EARLY_PASSES: [Pass<fn(&mut Job)>; 5] = [
     Pass::from_level(0, "vopd-schedule", "Makes neighbours of instructions that could issue as one", vopd::arrange),
 ];
 
-/// They take the cap on VGPRs, too.
-const LATE_PASSES: [Pass<fn(&mut Physical, u32, &Target)>; 2] = [
+/// It takes the cap on VGPRs, too.
+type RunLate = fn(&mut Physical, u32, &Target);
+
+const LATE_PASSES: [Pass<RunLate>; 2] = [
     Pass::required("shift-counts", "Keeps a 64-bit shift's count out of the last VGPR", shifts::protect_counts),
     Pass::required("legalise-sources", "Widens splats, and applies signs to 64-bit literals", legalise::sources),
 ];
@@ -245,6 +247,6 @@ impl<'a> Job<'a> {
         }
         let assignments: Vec<_> = [Some(scalar), whole_wave, Some(vector), accumulator].into_iter().flatten().collect();
         let code = Physical { frame, vgprs, sgprs, agprs, ..Physical::default() };
-        Ok(rewrite::rewrite(self.linear, &assignments, code, layout, target))
+        Ok(rewrite::rewrite(self, &assignments, code, layout))
     }
 }

@@ -6,22 +6,18 @@ use std::slice;
 use cranelift_entity::{EntityRef, PrimaryMap};
 
 use super::moves::Mover;
-use super::{Allocation, Assignment, File, Mention, RegisterLayout, Stats, Step, TEMPORARIES};
+use super::{Allocation, Assignment, File, Job, Mention, RegisterLayout, Stats, Step, TEMPORARIES};
 use crate::base::graph::Block;
 use crate::codegen::machine::{Inst, Linear, LinearExit, Operand, Origin, Physical, Statement};
-use crate::isa::{self, Data, Opcode, Special, Target};
+use crate::isa::{self, Data, Opcode, Special};
 
 /// For each statement of each block, the index of the instruction that it stands for, unless it was added.
 pub type Provenance = PrimaryMap<Block, Vec<Option<u32>>>;
 
 /// `code` has all but its blocks.
-pub(super) fn rewrite(
-    linear: &Linear,
-    assignments: &[Assignment],
-    mut code: Physical,
-    layout: RegisterLayout,
-    target: &Target,
-) -> Allocation {
+pub(super) fn rewrite(job: &Job, assignments: &[Assignment], mut code: Physical, layout: RegisterLayout) -> Allocation {
+    let linear = &*job.linear;
+    let target = job.context.target;
     let mut provenance = Provenance::new();
     let mut mover =
         Mover { layout: &layout, target, stats: Stats::default(), insts: Vec::new(), uses_temporaries: false };

@@ -3,7 +3,7 @@
 use cranelift_entity::PrimaryMap;
 use smallvec::SmallVec;
 
-use crate::codegen::machine::shrink::{shrink, swapped};
+use crate::codegen::machine::shrink::{SUBTRACTIONS, shrink, swapped};
 use crate::codegen::machine::{File, Inst, Order, Reg};
 use crate::isa::{self, Modifiers, Opcode, Operand, Target};
 
@@ -44,13 +44,10 @@ impl Component {
     /// `dying` is the source whose register the result can take.
     pub fn of(inst: &Inst, files: &PrimaryMap<Reg, File>, dying: Option<u8>, target: &Target) -> Option<Component> {
         let opcode = inst.opcode;
-        let may_shrink =
-            opcode.accumulating().is_some() || matches!(opcode, Opcode::V_SUB_NC_U32 | Opcode::V_SUBREV_NC_U32);
+        let may_shrink = opcode.accumulating().is_some() || SUBTRACTIONS.contains(&opcode);
         let is_free = inst.order != Order::Pinned && inst.merges_into.is_none();
-        if !may_shrink && target.leads_vopd(opcode).is_none()
-            || !is_free
-            || inst.defs().chain(inst.uses()).any(|reg| files[reg] == File::WholeWave)
-        {
+        let is_whole_wave = || inst.defs().chain(inst.uses()).any(|reg| files[reg] == File::WholeWave);
+        if !may_shrink && target.leads_vopd(opcode).is_none() || !is_free || is_whole_wave() {
             return None;
         }
         let mut form = inst.with_stand_ins(files, target);

@@ -15,7 +15,7 @@ const MOST_OFFSET: i32 = 255;
 /// The access of a load or a store that has forms with two addresses.
 fn single(inst: &Inst) -> Option<Access> {
     let access = inst.info().access.filter(|_| inst.unit() == Unit::Lds)?;
-    (matches!(access.bytes, 4 | 8) && access.direction != Direction::Atomic && access.pair_stride.is_none())
+    (matches!(access.bytes, 4 | 8) && access.direction != Direction::Atomic && access.offset_unit.is_none())
         .then_some(access)
 }
 
@@ -42,7 +42,7 @@ fn fit(insts: &[Inst], members: [usize; 2]) -> Option<LdsPair> {
     let fits =
         |base: i32, unit: i32| bytes.iter().all(|at| (at - base) % unit == 0 && (at - base) / unit <= MOST_OFFSET);
     let (base, unit) = forms.find(|&(base, unit)| fits(base, unit))?;
-    let opcode = Access { pair_stride: Some(unit as u32), ..access }.opcode(Unit::Lds, |_| true);
+    let opcode = Access { offset_unit: Some(unit as u32), ..access }.opcode(Unit::Lds, |_| true);
     Some(LdsPair { members, opcode, base, offsets: bytes.map(|at| (at - base) / unit) })
 }
 

@@ -23,7 +23,7 @@ pub(super) fn compute<'d, D: Domain>(
         Some(carry) if clamp => Some((carry.select(value.constant(32, limit), value), Some(carry))),
         _ => Some((value, carry)),
     };
-    // The third source, plus a 64-bit term for each pair of parts of the other two.
+    // The third source, plus a 64-bit term for each two like parts of the other two.
     let accumulate = |bits: u8, signed, term: &dyn Fn(Bits<'d, D>, Bits<'d, D>) -> Bits<'d, D>| {
         let parts = (0..u64::from(32 / bits)).map(|index| term(a.part(index, bits), b.part(index, bits)));
         let sum = parts.fold(c.extend(64, signed), |sum, term| sum + term);

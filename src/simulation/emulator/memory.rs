@@ -42,10 +42,10 @@ pub fn vector_queue(step: &Step) -> Queue {
 impl Machine<'_, '_> {
     pub fn load_or_store(&mut self, step: &Step, access: Access) -> Result<(), Fault> {
         let inst = &step.issue.inst;
-        let stride = access.pair_stride.unwrap_or(1) as i32;
+        let stride = access.offset_unit.unwrap_or(1) as i32;
         let first = self.places(inst, inst.modifiers.offset * stride, access.bytes)?;
         let second_offset = i32::from(inst.modifiers.offset1) * stride;
-        let second = access.pair_stride.map(|_| self.places(inst, second_offset, access.bytes)).transpose()?;
+        let second = access.offset_unit.map(|_| self.places(inst, second_offset, access.bytes)).transpose()?;
         if access.direction == Direction::Load {
             self.load(&first, vgpr(inst.results[0]), access)?;
         } else {

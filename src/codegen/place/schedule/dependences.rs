@@ -67,7 +67,7 @@ fn affinities_of<'a>(inst: &'a Inst, affinities: &'a Affinities) -> impl Iterato
 }
 
 /// Moves a scalar comparison down to its first use, and a phi's next value past the last use of its present one.
-pub(super) fn settle(body: &mut Vec<Inst>, files: &PrimaryMap<Reg, File>, affinities: &Affinities) {
+pub(super) fn settle(body: &mut [Inst], files: &PrimaryMap<Reg, File>, affinities: &Affinities) {
     let is_comparison = |inst: &Inst| inst.results.len() == 1 && condition_written(inst, files).is_some();
     // For the registers in question, the place of the first use and that of the last.
     let mut spans: Map<Reg, (usize, usize)> = Map::default();
