@@ -81,8 +81,8 @@ impl Trace {
 
     /// The register in which each range is defined, unless it goes to the stack.
     fn allocate(&self, units: usize, context: &mut Context) -> Vec<Option<PReg>> {
-        // Ion spreads values over the registers that it prefers. Long intervals then still find the last ones free.
-        let preferred = (3 * units).div_ceil(4);
+        // Ion spreads values over the registers that it prefers. Long intervals then still find the others free.
+        let preferred = units.div_ceil(2);
         let class = |units: Range<usize>| [units.map(physical).collect(), PRegSet::empty(), PRegSet::empty()];
         let machine = MachineEnv {
             preferred_regs_by_class: class(0..preferred),

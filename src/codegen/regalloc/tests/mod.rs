@@ -184,7 +184,12 @@ fn independent_products_all_issue_in_pairs() {
         &mut crate::base::passes::PassManager::at_level(2),
     )
     .unwrap();
-    assert_eq!(finished.statements().filter(|statement| statement.issue.partner.is_some()).count(), 4);
+    assert_eq!(
+        finished.statements().filter(|statement| statement.issue.partner.is_some()).count(),
+        4,
+        "{}",
+        finished.text(TARGET)
+    );
 }
 
 #[test]
