@@ -49,7 +49,7 @@ pub struct Pipeline<'p> {
 /// What the stages made of a kernel, for the tools that explain it.
 pub struct Stages<'s> {
     pub skeleton: &'s Skeleton,
-    pub menu: &'s Candidates<'s>,
+    pub candidates: &'s Candidates<'s>,
     pub choices: &'s Choices,
     pub compiled: &'s Compiled,
 }
@@ -106,9 +106,9 @@ impl<'p> Pipeline<'p> {
         timed(&mut seconds.select, || saturator.select(&skeleton.classes()))?;
         manager.dump("egraph", || &saturator);
 
-        let menu = timed(&mut seconds.extract, || Candidates::new(&skeleton, &saturator, target, self.costs));
-        let Extracted { choices, optimal } = timed(&mut seconds.extract, || self.extract(&menu))?;
-        let selected = timed(&mut seconds.extract, || select::lower(&prepared, &menu, &choices))?;
+        let candidates = timed(&mut seconds.extract, || Candidates::new(&skeleton, &saturator, target, self.costs));
+        let Extracted { choices, optimal } = timed(&mut seconds.extract, || self.extract(&candidates))?;
+        let selected = timed(&mut seconds.extract, || select::lower(&prepared, &candidates, &choices))?;
         manager.dump("selected", || &selected);
         self.validate(|| selected.validate(target))?;
 
@@ -117,17 +117,17 @@ impl<'p> Pipeline<'p> {
             selected,
             signature: prepared.signature.clone(),
             egraph: size(&saturator),
-            extraction: Extraction { cost: menu.problem.total(&choices).unwrap_or(f64::NAN), optimal },
+            extraction: Extraction { cost: candidates.problem.total(&choices).unwrap_or(f64::NAN), optimal },
             warning: self.budget_warning(&saturator).or_else(|| (optimal == Some(false)).then(unproved)),
             seconds,
         };
         if let Some(inspect) = inspector {
             let compiled = self.assemble(chosen, manager)?;
-            inspect(&Stages { skeleton: &skeleton, menu: &menu, choices: &choices, compiled: &compiled });
+            inspect(&Stages { skeleton: &skeleton, candidates: &candidates, choices: &choices, compiled: &compiled });
             return Ok(compiled);
         }
         // The later stages need about as much memory again, and fresh pages are slow.
-        drop((menu, choices));
+        drop((candidates, choices));
         drop((skeleton, saturator, prepared));
         drop(arena);
         self.assemble(chosen, manager)
@@ -170,9 +170,9 @@ impl<'p> Pipeline<'p> {
         Ok((saturator, skeleton))
     }
 
-    fn extract(&self, menu: &Candidates) -> Result<Extracted> {
-        let problem = &menu.problem;
-        let value = |item| menu.items[item].0.into();
+    fn extract(&self, candidates: &Candidates) -> Result<Extracted> {
+        let problem = &candidates.problem;
+        let value = |item| candidates.items[item].0.into();
         match self.extractor {
             Some(extractor) => plugin::extract(extractor, problem),
             None => self.options.extractor.extract(problem, self.options.extraction_rounds(), &value),

@@ -8,8 +8,7 @@ use rmpv::Value;
 use super::data::Data;
 use super::{ENTRY_ALIGNMENT, Globals, Kernel, descriptor, elf, metadata};
 use crate::Result;
-use crate::codegen::machine::Origin;
-use crate::codegen::machine::{Link, Statement};
+use crate::codegen::machine::{Link, Origin, Statement};
 use crate::ir::{Global, Module};
 use crate::isa::Target;
 

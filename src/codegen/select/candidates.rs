@@ -141,7 +141,7 @@ pub struct Candidates<'m> {
 impl<'m> Candidates<'m> {
     pub fn new(skeleton: &'m Skeleton, saturator: &'m Saturator, target: &'m Target, costs: &'m Costs) -> Self {
         let neighbours = skeleton.neighbours.iter().map(|pair| pair.map(|class| saturator.graph.find(class)));
-        let mut menu = Self {
+        let mut candidates = Self {
             problem: Problem::default(),
             items: PrimaryMap::new(),
             recipes: PrimaryMap::new(),
@@ -163,20 +163,20 @@ impl<'m> Candidates<'m> {
             saturator.graph.classes().filter(|class| class.data.known.width == Width::B1).flat_map(|class| class.iter())
         {
             if let Some(Head::Machine(machine @ Machine { flag: true, .. })) = node.head() {
-                menu.flagged.insert(menu.whole(node, machine));
+                candidates.flagged.insert(candidates.whole(node, machine));
             }
         }
         for (class, form) in skeleton.demands() {
-            if !menu.is_free_constant(class, form) {
-                let root = menu.item(class, form);
-                menu.problem.roots.push(root);
+            if !candidates.is_free_constant(class, form) {
+                let root = candidates.item(class, form);
+                candidates.problem.roots.push(root);
             }
         }
-        while menu.problem.items().len() < menu.items.len() {
-            menu.describe(Item::new(menu.problem.items().len()));
-            menu.problem.finish_item();
+        while candidates.problem.items().len() < candidates.items.len() {
+            candidates.describe(Item::new(candidates.problem.items().len()));
+            candidates.problem.finish_item();
         }
-        menu
+        candidates
     }
 
     /// Constants are left out of the problem where the skeleton needs them, as most go along an edge at no cost.

@@ -45,7 +45,7 @@ pub(super) struct Lowering<'l> {
     pub prepared: &'l Prepared<'l>,
     pub skeleton: &'l Skeleton,
     pub target: &'l Target,
-    pub menu: &'l Candidates<'l>,
+    pub candidates: &'l Candidates<'l>,
     pub sinking: &'l Sinking<'l>,
     pub files: PrimaryMap<Reg, File>,
     pub leaves: PrimaryMap<Leaf, Reg>,
@@ -57,14 +57,14 @@ pub(super) struct Lowering<'l> {
     pub origin: Origin,
 }
 
-pub fn lower(prepared: &Prepared, menu: &Candidates, choices: &Choices) -> Result<Selected> {
-    menu.check(choices)?;
-    let skeleton = menu.skeleton;
-    let timeline = &menu.saturator.timeline;
-    let sinking = Sinking::new(menu, choices);
+pub fn lower(prepared: &Prepared, candidates: &Candidates, choices: &Choices) -> Result<Selected> {
+    candidates.check(choices)?;
+    let skeleton = candidates.skeleton;
+    let timeline = &candidates.saturator.timeline;
+    let sinking = Sinking::new(candidates, choices);
     let mut files = PrimaryMap::new();
     let leaves = skeleton.leaves.values().map(|leaf| files.push(leaf.file)).collect();
-    let mut first_copy = SecondaryMap::with_capacity(menu.items.len());
+    let mut first_copy = SecondaryMap::with_capacity(candidates.items.len());
     let mut copies = 0;
     for &item in &sinking.order {
         first_copy[item] = copies as u32;
@@ -73,8 +73,8 @@ pub fn lower(prepared: &Prepared, menu: &Candidates, choices: &Choices) -> Resul
     let mut this = Lowering {
         prepared,
         skeleton,
-        target: menu.target,
-        menu,
+        target: candidates.target,
+        candidates,
         sinking: &sinking,
         files,
         leaves,
@@ -87,10 +87,10 @@ pub fn lower(prepared: &Prepared, menu: &Candidates, choices: &Choices) -> Resul
     // Instructions keep the source's order. The rest come when they are first needed, or else at the block's end.
     let mut agenda: SecondaryMap<Block, Vec<(Option<Position>, Item)>> = SecondaryMap::new();
     for &item in &sinking.order {
-        let birth = menu.facts(menu.items[item].0).birth;
-        let is_instruction = matches!(menu.recipes[sinking.pick(item)], Recipe::Instruction(_));
+        let birth = candidates.facts(candidates.items[item].0).birth;
+        let is_instruction = matches!(candidates.recipes[sinking.pick(item)], Recipe::Instruction(_));
         for &block in &sinking.blocks[item] {
-            let in_order = is_instruction && timeline.block(birth) == block && menu.items[item].1 != Form::Scc;
+            let in_order = is_instruction && timeline.block(birth) == block && candidates.items[item].1 != Form::Scc;
             agenda[block].push((in_order.then_some(birth), item));
         }
     }
@@ -124,9 +124,13 @@ impl Lowering<'_> {
                 self.compute(item);
             }
             let operands: SmallVec<[Value; 3]> = effect.operands.iter().map(|&demand| self.demand(demand)).collect();
-            let item = effect.operands.first().filter(|(_, form)| *form == Form::Address).map(|&it| self.menu.root(it));
-            self.origin =
-                Origin { line: self.menu.saturator.timeline.line(effect.position), rule: None, item: item.into() };
+            let item =
+                effect.operands.first().filter(|(_, form)| *form == Form::Address).map(|&it| self.candidates.root(it));
+            self.origin = Origin {
+                line: self.candidates.saturator.timeline.line(effect.position),
+                rule: None,
+                item: item.into(),
+            };
             self.effect(effect, &operands)?;
         }
         agenda.for_each(|(_, item)| self.compute(item));
@@ -140,7 +144,7 @@ impl Lowering<'_> {
                 }
                 let condition = value.first.regs()[0];
                 let edges = edges.into_inner().expect("a branch has two edges");
-                if self.files[condition] != File::Scc && self.menu.facts(demand.0).uniform {
+                if self.files[condition] != File::Scc && self.candidates.facts(demand.0).uniform {
                     SelectedExit::UniformBranch(condition, edges)
                 } else {
                     SelectedExit::Branch(condition, edges)
@@ -155,13 +159,13 @@ impl Lowering<'_> {
     }
 
     fn edge(&mut self, edge: &skeleton::Edge) -> Edge {
-        let menu = self.menu;
+        let candidates = self.candidates;
         let used = &self.sinking.used;
         let pairs = edge.arguments.iter().zip(&self.skeleton.blocks[edge.to].parameters);
         let arguments = pairs.filter(|(_, parameter)| used.contains(**parameter)).map(|(&argument, _)| {
             let Some(demand @ (class, _)) = argument else { return Incoming::Undefined };
-            match menu.constant(class) {
-                Some(bits) => Incoming::Constant(word(bits, menu.facts(class).known.width) as u32),
+            match candidates.constant(class) {
+                Some(bits) => Incoming::Constant(word(bits, candidates.facts(class).known.width) as u32),
                 None => Incoming::Reg(self.demand(demand).first.regs()[0]),
             }
         });
@@ -177,7 +181,7 @@ impl Lowering<'_> {
     }
 
     fn demand(&mut self, demand: Demand) -> Value {
-        let item = self.menu.root(demand);
+        let item = self.candidates.root(demand);
         self.compute(item);
         self.copies[self.copy(item)].clone().expect("it has just been computed")
     }
@@ -193,7 +197,7 @@ impl Lowering<'_> {
             // SCC comes last, so that nothing overwrites it before its use.
             let operands = self.sinking.operands(item);
             let missing = operands.iter().filter(|&&operand| value(operand).is_none());
-            if let Some(&next) = missing.min_by_key(|&&operand| self.menu.items[operand].1 == Form::Scc) {
+            if let Some(&next) = missing.min_by_key(|&&operand| self.candidates.items[operand].1 == Form::Scc) {
                 waiting.push(next);
                 continue;
             }
@@ -210,20 +214,20 @@ impl Lowering<'_> {
     }
 
     fn materialise(&mut self, item: Item, mut operands: SmallVec<[Value; 4]>) -> Value {
-        let (class, form) = self.menu.items[item];
-        let facts = self.menu.facts(class);
+        let (class, form) = self.candidates.items[item];
+        let facts = self.candidates.facts(class);
         if facts.known.constant().is_none() {
-            self.origin.line = self.menu.saturator.timeline.line(facts.birth);
+            self.origin.line = self.candidates.saturator.timeline.line(facts.birth);
         }
         (self.origin.rule, self.origin.item) = (None, item.into());
-        match self.menu.recipes[self.sinking.pick(item)] {
+        match self.candidates.recipes[self.sinking.pick(item)] {
             Recipe::Leaf(leaf) => Operand::from(self.leaves[leaf]).into(),
             Recipe::Constant(bits) => self.constant(bits, facts.known.width, form).into(),
             Recipe::Instruction(instruction) => self.instruction(instruction, form, operands),
             Recipe::Result(0) => operands.remove(0).first.into(),
             Recipe::Result(_) => operands.remove(0).second.into(),
             Recipe::Move => {
-                let from = self.menu.items[self.sinking.operands(item)[0]].1;
+                let from = self.candidates.items[self.sinking.operands(item)[0]].1;
                 self.moved(operands.remove(0).first, from, form).into()
             }
             Recipe::Same => operands.remove(0),
@@ -315,7 +319,7 @@ impl Lowering<'_> {
         let mut operands = operands.into_iter();
         for (index, (&class, &kind)) in node.operands().iter().zip(&info.sources).enumerate() {
             let value = if constants >> index & 1 != 0 {
-                let known = self.menu.facts(class).known;
+                let known = self.candidates.facts(class).known;
                 let bits = constant_bits(known.umin, known.width, kind);
                 let (bits, modifiers) =
                     inline_with_modifier(bits, machine.opcode, kind).unwrap_or((bits, Modifiers::empty()));

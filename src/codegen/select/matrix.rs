@@ -41,7 +41,7 @@ impl Lowering<'_> {
 
     /// The inline constant that every element of a sum is, if there is one.
     fn splat(&self, op: MatrixOp, sum: &[Demand]) -> Option<u64> {
-        let words: Vec<u64> = sum.iter().map(|&(class, _)| self.menu.constant(class)).collect::<Option<_>>()?;
+        let words: Vec<u64> = sum.iter().map(|&(class, _)| self.candidates.constant(class)).collect::<Option<_>>()?;
         let fragment = op.product().fragment(Role::Sum);
         let kind = op.product().opcode.info().sources[Role::Sum as usize];
         let mut items = (0..fragment.length()).map(|item| fragment.item(item, |dword| words[dword] as u32));

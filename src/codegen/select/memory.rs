@@ -58,8 +58,11 @@ impl Lowering<'_> {
             }
             Kind::Wave(op) => {
                 let constant = |index: usize| match index {
-                    2 => self.menu.dpp_control(effect.operands[1].0).map(|control| Operand::constant(control.into())),
-                    _ => self.menu.constant(effect.operands[index].0).map(Operand::constant),
+                    2 => self
+                        .candidates
+                        .dpp_control(effect.operands[1].0)
+                        .map(|control| Operand::constant(control.into())),
+                    _ => self.candidates.constant(effect.operands[index].0).map(Operand::constant),
                 };
                 let words: SmallVec<[Operand; 4]> = match effect.width {
                     Width::B64 => smallvec![tuple(operands)],
@@ -70,7 +73,7 @@ impl Lowering<'_> {
                         .collect(),
                 };
                 let uniform = effect.operands.iter().take(1 + usize::from(effect.width == Width::B64));
-                let uniform = uniform.into_iter().all(|&(class, _)| self.menu.facts(class).uniform);
+                let uniform = uniform.into_iter().all(|&(class, _)| self.candidates.facts(class).uniform);
                 let insts =
                     super::wave::select(op, effect.width, &words, uniform, &results, &mut self.files, self.target);
                 insts.into_iter().for_each(|inst| self.push(inst));

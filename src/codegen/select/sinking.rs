@@ -23,7 +23,7 @@ const MOST_FAR_MASKS: usize = 64;
 const FAR: usize = 256;
 
 pub struct Sinking<'p> {
-    menu: &'p Candidates<'p>,
+    candidates: &'p Candidates<'p>,
     choices: &'p Choices,
     dominators: &'p Dominators,
     loops: &'p Loops,
@@ -46,11 +46,12 @@ fn are_far_apart(blocks: &[Block]) -> bool {
 }
 
 impl<'p> Sinking<'p> {
-    pub fn new(menu: &'p Candidates, choices: &'p Choices) -> Self {
-        let timeline = &menu.saturator.timeline;
-        let is_uniform = |block| menu.skeleton.blocks[block].condition.is_some_and(|it| menu.facts(it.0).uniform);
+    pub fn new(candidates: &'p Candidates, choices: &'p Choices) -> Self {
+        let timeline = &candidates.saturator.timeline;
+        let is_uniform =
+            |block| candidates.skeleton.blocks[block].condition.is_some_and(|it| candidates.facts(it.0).uniform);
         let mut this = Self {
-            menu,
+            candidates,
             choices,
             dominators: &timeline.dominators,
             frequencies: frequency::of_blocks(&timeline.graph, &timeline.dominators, &timeline.loops, is_uniform),
@@ -64,7 +65,7 @@ impl<'p> Sinking<'p> {
         };
         // The nearest dominator of each block that runs less often at all.
         let mut lower: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
-        for block in menu.skeleton.blocks.keys() {
+        for block in candidates.skeleton.blocks.keys() {
             let mut above = this.dominators.parent(block);
             lower[block] = std::iter::successors(above, |&next| lower[next])
                 .find(|&next| this.frequencies[next] < this.frequencies[block]);
@@ -81,7 +82,7 @@ impl<'p> Sinking<'p> {
             this.rarer[block] = above;
         }
         this.mark();
-        let is_condition = |item: Item| matches!(menu.items[item].1, Form::Mask | Form::Branch);
+        let is_condition = |item: Item| matches!(candidates.items[item].1, Form::Mask | Form::Branch);
         let far_masks = this.order.iter().filter(|&&item| is_condition(item) && are_far_apart(&this.blocks[item]));
         this.compares_again = far_masks.count() > MOST_FAR_MASKS;
         for index in (0..this.order.len()).rev() {
@@ -95,7 +96,7 @@ impl<'p> Sinking<'p> {
     }
 
     pub fn operands(&self, item: Item) -> &'p [Item] {
-        self.menu.problem.operands(self.pick(item))
+        self.candidates.problem.operands(self.pick(item))
     }
 
     pub fn runs(&self, effect: &Effect) -> bool {
@@ -103,8 +104,8 @@ impl<'p> Sinking<'p> {
     }
 
     fn mark(&mut self) {
-        let menu = self.menu;
-        let skeleton = self.menu.skeleton;
+        let candidates = self.candidates;
+        let skeleton = self.candidates.skeleton;
         let mut demands: Vec<(Demand, Block)> = Vec::new();
         for (block, data) in &skeleton.blocks {
             let operands =
@@ -113,8 +114,8 @@ impl<'p> Sinking<'p> {
         }
         let mut path = Vec::new();
         while let Some((demand, block)) = demands.pop() {
-            self.blocks[menu.root(demand)].push(block);
-            path.push(menu.root(demand));
+            self.blocks[candidates.root(demand)].push(block);
+            path.push(candidates.root(demand));
             while let Some(&item) = path.last() {
                 if self.earliest[item].is_some() {
                     path.pop();
@@ -126,7 +127,7 @@ impl<'p> Sinking<'p> {
                     continue;
                 }
                 let mut earliest = operands.iter().filter_map(|&operand| self.earliest[operand]).max();
-                if let Recipe::Leaf(leaf) = menu.recipes[self.pick(item)] {
+                if let Recipe::Leaf(leaf) = candidates.recipes[self.pick(item)] {
                     earliest = Some(self.use_leaf(leaf, &mut demands));
                 }
                 self.earliest[item] = earliest.or(Some(Block::ENTRY));
@@ -137,8 +138,8 @@ impl<'p> Sinking<'p> {
 
     /// Demands what the leaf comes from, and gives its block.
     fn use_leaf(&mut self, leaf: Leaf, demands: &mut Vec<(Demand, Block)>) -> Block {
-        let menu = self.menu;
-        let skeleton = self.menu.skeleton;
+        let candidates = self.candidates;
+        let skeleton = self.candidates.skeleton;
         let block = match skeleton.leaves[leaf].source {
             Source::Given(_) => Block::ENTRY,
             Source::Effect(block, index) => {
@@ -147,11 +148,12 @@ impl<'p> Sinking<'p> {
                 block
             }
             Source::Parameter(block, index) => {
-                for &before in &menu.saturator.timeline.graph.predecessors[block] {
+                for &before in &candidates.saturator.timeline.graph.predecessors[block] {
                     let edges = skeleton.blocks[before].edges.iter().filter(|edge| edge.to == block);
                     let arguments = edges.filter_map(|edge| edge.arguments[index]);
-                    demands
-                        .extend(arguments.filter(|&(class, _)| menu.constant(class).is_none()).map(|it| (it, before)));
+                    demands.extend(
+                        arguments.filter(|&(class, _)| candidates.constant(class).is_none()).map(|it| (it, before)),
+                    );
                 }
                 block
             }
@@ -200,18 +202,18 @@ impl<'p> Sinking<'p> {
         let mut users = std::mem::take(&mut self.blocks[item]);
         users.sort_unstable();
         users.dedup();
-        let (class, form) = self.menu.items[item];
-        let is_mask = |item: Item| self.menu.items[item].1 == Form::Mask;
+        let (class, form) = self.candidates.items[item];
+        let is_mask = |item: Item| self.candidates.items[item].1 == Form::Mask;
         let is_far_mask = self.compares_again
             && is_mask(item)
             && are_far_apart(&users)
             && !self.operands(item).iter().any(|&operand| is_mask(operand));
-        let blocks = match self.menu.recipes[self.pick(item)] {
+        let blocks = match self.candidates.recipes[self.pick(item)] {
             // A condition is as cheap to compute again as to keep.
             _ if form == Form::Scc => users,
             Recipe::Instruction(_) if is_far_mask => users,
             Recipe::Instruction(_) => {
-                let home = self.menu.saturator.timeline.block(self.menu.facts(class).birth);
+                let home = self.candidates.saturator.timeline.block(self.candidates.facts(class).birth);
                 let earliest = self.earliest[item].unwrap_or(Block::ENTRY);
                 self.gather(item, Some(home).filter(|&home| self.dominators.dominates(earliest, home)), &users)
             }

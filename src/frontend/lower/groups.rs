@@ -2,8 +2,7 @@
 
 use spirv::GroupOperation;
 
-use super::limits;
-use super::*;
+use super::{limits, *};
 use crate::ir::{GlobalData, WaveOp};
 
 /// The operation of a reduction or a scan.

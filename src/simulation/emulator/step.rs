@@ -2,14 +2,13 @@
 
 use std::ops::Range;
 
-use super::Fault;
 use super::atomic::Atomic;
-use super::cross_lane;
 use super::hazards::Exposure;
 use super::image::ImageAccess;
 use super::start::World;
 use super::translate::{Translation, translate};
 use super::wave::{AGPR_ROWS, EXEC, FIRST_VGPR, RegisterList, VCC, register_name, registers};
+use super::{Fault, cross_lane};
 use crate::isa::meaning::Mode;
 use crate::isa::{
     Access, Direction, Features, Files, Info, Issue, Kind, Opcode, Operand, Product, Timing, Traits, Unit,

@@ -12,8 +12,7 @@ use super::{Program, Routine, claims, image, matrix};
 use crate::base::error::refuse;
 use crate::ir::text::print_inst;
 use crate::ir::{Block, Input, Inst, Kind, Slot, Space, Terminator, Value, Width};
-use crate::simulation::launch::lanes_of;
-use crate::simulation::launch::{Grid, Stray};
+use crate::simulation::launch::{Grid, Stray, lanes_of};
 use crate::{Error, Result};
 
 /// How many instructions a wave runs before the next has its turn, so that it can wait for another in a loop.

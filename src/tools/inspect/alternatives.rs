@@ -23,7 +23,7 @@ pub struct Solution<'s> {
 impl<'s> Solution<'s> {
     pub fn new(subject: &'s Subject<'s>) -> Self {
         let mut this = Self { subject, references: SecondaryMap::new(), ranks: SecondaryMap::new() };
-        subject.stages.menu.problem.roots.iter().for_each(|&root| this.references[root] += 1);
+        subject.stages.candidates.problem.roots.iter().for_each(|&root| this.references[root] += 1);
         for (item, rank) in subject.used().into_iter().zip(1..) {
             this.ranks[item] = rank;
             this.operands(item).iter().for_each(|&operand| this.references[operand] += 1);
@@ -36,13 +36,13 @@ impl<'s> Solution<'s> {
     }
 
     pub fn operands(&self, item: Item) -> &'s [Item] {
-        self.subject.pick(item).map_or(&[], |pick| self.subject.stages.menu.problem.operands(pick))
+        self.subject.pick(item).map_or(&[], |pick| self.subject.stages.candidates.problem.operands(pick))
     }
 
     /// What the kernel's cost would gain if an item in use took this candidate, and every other pick stayed. There is no
     /// answer if it cannot be had that way, or if the change reaches too far to follow.
     pub fn change(&self, item: Item, candidate: Candidate) -> Option<f64> {
-        let problem = &self.subject.stages.menu.problem;
+        let problem = &self.subject.stages.candidates.problem;
         let present = self.subject.pick(item)?;
         if candidate != present && self.may_need(problem.operands(candidate), item) {
             return None;
@@ -96,14 +96,14 @@ pub fn form_name(form: Form) -> &'static str {
 
 /// A candidate as a term. An operand in an SGPR has `@s` after it.
 pub fn describe(subject: &Subject, names: &Names, item: Item, candidate: Candidate) -> String {
-    let menu = subject.stages.menu;
-    let needs = menu.problem.operands(candidate);
+    let candidates = subject.stages.candidates;
+    let needs = candidates.problem.operands(candidate);
     let operand = |&item: &Item, float| {
-        let scalar = matches!(menu.items[item].1, Form::Scalar | Form::Source { scalar: true, .. });
-        names.value(menu.items[item].0, float) + if scalar { "@s" } else { "" }
+        let scalar = matches!(candidates.items[item].1, Form::Scalar | Form::Source { scalar: true, .. });
+        names.value(candidates.items[item].0, float) + if scalar { "@s" } else { "" }
     };
     let all = || needs.iter().map(|item| operand(item, false));
-    match menu.recipes[candidate] {
+    match candidates.recipes[candidate] {
         Recipe::Instruction(instruction) => {
             let head = Head::Machine(instruction.machine);
             let mut needs = needs.iter();
@@ -118,18 +118,20 @@ pub fn describe(subject: &Subject, names: &Names, item: Item, candidate: Candida
             omod.map_or_else(|| text.clone(), |omod| format!("({} {text})", omod.name()))
         }
         Recipe::Result(index) => {
-            let whole = subject.pick(needs[0]).or_else(|| menu.problem.candidates(needs[0]).next());
+            let whole = subject.pick(needs[0]).or_else(|| candidates.problem.candidates(needs[0]).next());
             let whole = whole.map(|whole| describe(subject, names, needs[0], whole)).unwrap_or_default();
             if index == 0 { whole } else { format!("the second result of {whole}") }
         }
-        Recipe::Pseudo(pseudo) => application(Head::Pseudo(pseudo, menu.facts(menu.items[item].0).known.width), all()),
+        Recipe::Pseudo(pseudo) => {
+            application(Head::Pseudo(pseudo, candidates.facts(candidates.items[item].0).known.width), all())
+        }
         Recipe::Address { offset } => all().chain([offset.to_string()]).collect::<Vec<_>>().join(" + "),
-        _ => match needs.first().map(|&need| menu.items[need]) {
-            Some((class, form)) if matches!(menu.recipes[candidate], Recipe::Move) => {
+        _ => match needs.first().map(|&need| candidates.items[need]) {
+            Some((class, form)) if matches!(candidates.recipes[candidate], Recipe::Move) => {
                 format!("a move of {} {}", names.value(class, false), form_name(form))
             }
             Some((class, form)) => format!("{} {}", names.value(class, false), form_name(form)),
-            None => names.value(menu.items[item].0, false),
+            None => names.value(candidates.items[item].0, false),
         },
     }
 }

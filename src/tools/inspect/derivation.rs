@@ -72,15 +72,15 @@ impl<'d> Derivations<'d> {
 
     /// The firings that offered a candidate, the outermost first. Leaves, constants and moves have none.
     pub fn selectors(&self, item: Item, candidate: Candidate) -> SmallVec<[FiringId; 2]> {
-        let menu = self.subject.stages.menu;
-        let needs = menu.problem.operands(candidate);
-        let classes: Operands = needs.iter().map(|&operand| menu.items[operand].0).collect();
+        let candidates = self.subject.stages.candidates;
+        let needs = candidates.problem.operands(candidate);
+        let classes: Operands = needs.iter().map(|&operand| candidates.items[operand].0).collect();
         let starts_so = |node: &ENode| node.operands().iter().zip(&classes).all(|(&id, &it)| self.graph.find(id) == it);
-        let offers = self.by_class.get(&menu.items[item].0).into_iter().flatten();
+        let offers = self.by_class.get(&candidates.items[item].0).into_iter().flatten();
         let find =
             |fits: &dyn Fn(FiringId, &ENode) -> bool| offers.clone().find(|(id, node)| fits(*id, node)).map(|it| it.0);
         let rule = |firing: FiringId| Some(self.names.record.firings[firing].instance.rule);
-        let found = match menu.recipes[candidate] {
+        let found = match candidates.recipes[candidate] {
             Recipe::Instruction(instruction) => {
                 let node = instruction.node;
                 let operands = self.operands(&instruction.node);
@@ -91,10 +91,11 @@ impl<'d> Derivations<'d> {
                 }
             }
             Recipe::Result(_) => {
-                let whole = menu.problem.candidates(needs[0]).find_map(|candidate| match menu.recipes[candidate] {
-                    Recipe::Instruction(instruction) => Some(instruction),
-                    _ => None,
-                });
+                let whole =
+                    candidates.problem.candidates(needs[0]).find_map(|candidate| match candidates.recipes[candidate] {
+                        Recipe::Instruction(instruction) => Some(instruction),
+                        _ => None,
+                    });
                 let fits = |_, choice: &ENode| match (choice.head(), whole) {
                     (Some(Head::Machine(machine)), Some(whole)) => {
                         machine.opcode == whole.machine.opcode && self.operands(choice) == self.operands(&whole.node)
@@ -107,13 +108,13 @@ impl<'d> Derivations<'d> {
             Recipe::Address { offset } => {
                 let fits = |_, choice: &ENode| {
                     let Some((&last, registers)) = choice.operands().split_last() else { return false };
-                    let known = menu.facts(last).known;
+                    let known = candidates.facts(last).known;
                     let is_offset = known.constant().is_some_and(|bits| known.width.signed(bits) == i64::from(offset));
                     is_offset && registers.len() == classes.len().max(1) && starts_so(choice)
                 };
                 [find(&fits), None]
             }
-            Recipe::Same if classes[0] != menu.items[item].0 => {
+            Recipe::Same if classes[0] != candidates.items[item].0 => {
                 [find(&|_, choice| choice.pseudo() == Some(Pseudo::Relaxed) && starts_so(choice)), None]
             }
             _ => [None; 2],
@@ -124,11 +125,11 @@ impl<'d> Derivations<'d> {
     }
 
     fn derive(&mut self, item: Item) -> BTreeSet<FiringId> {
-        let menu = self.subject.stages.menu;
+        let candidates = self.subject.stages.candidates;
         let pick = self.subject.pick(item).expect("it is in use");
-        let class = menu.items[item].0;
+        let class = candidates.items[item].0;
         let mut waiting = self.selectors(item, pick).into_vec();
-        let goal = match menu.recipes[pick] {
+        let goal = match candidates.recipes[pick] {
             Recipe::Leaf(_) => self.find(class, |node| node.as_leaf().is_some()),
             _ => waiting.first().and_then(|&firing| self.root(firing)).filter(|&id| self.graph.find(id) == class),
         };

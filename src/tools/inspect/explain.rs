@@ -72,7 +72,7 @@ impl<'e> Explainer<'e> {
         let solution = Solution::new(subject);
         let mut results = SecondaryMap::<Item, Vec<Item>>::new();
         for item in subject.used() {
-            if let Some(Recipe::Result(_)) = subject.pick(item).map(|pick| subject.stages.menu.recipes[pick]) {
+            if let Some(Recipe::Result(_)) = subject.pick(item).map(|pick| subject.stages.candidates.recipes[pick]) {
                 results[solution.operands(item)[0]].push(item);
             }
         }
@@ -93,16 +93,17 @@ impl<'e> Explainer<'e> {
 
     /// Those of a pick and of its operands that take no instruction, such as modifiers. Also the operands that do.
     fn reach(&self, item: Item) -> (BTreeSet<FiringId>, Vec<Item>) {
-        let menu = self.subject.stages.menu;
+        let candidates = self.subject.stages.candidates;
         let mut firings = BTreeSet::new();
         let mut waiting = vec![item];
         let mut beyond = Vec::new();
         while let Some(item) = waiting.pop() {
             firings.extend(&self.derivations.steps[item]);
             for &operand in self.solution.operands(item) {
-                let recipe = self.subject.pick(operand).map(|pick| menu.recipes[pick]);
+                let recipe = self.subject.pick(operand).map(|pick| candidates.recipes[pick]);
                 let is_free = matches!(recipe, Some(Recipe::Same | Recipe::Pseudo(_) | Recipe::Leaf(_)));
-                if is_free || menu.items[operand].1 == Form::Both { &mut waiting } else { &mut beyond }.push(operand);
+                if is_free || candidates.items[operand].1 == Form::Both { &mut waiting } else { &mut beyond }
+                    .push(operand);
             }
         }
         (firings, beyond)
@@ -111,7 +112,7 @@ impl<'e> Explainer<'e> {
     /// Without those that the operands' own instructions account for, unless they rewrote this very value.
     fn firings(&self, item: Item) -> BTreeSet<FiringId> {
         let (mut firings, operands) = self.reach(item);
-        let class = self.subject.stages.menu.items[item].0;
+        let class = self.subject.stages.candidates.items[item].0;
         let graph = &self.names.saturator.graph;
         for theirs in operands.into_iter().map(|operand| self.reach(operand).0) {
             firings.retain(|&it| !theirs.contains(&it) || graph.find(self.names.record.firings[it].class) == class);
@@ -122,16 +123,21 @@ impl<'e> Explainer<'e> {
 
     /// A result of an instruction that has two is shown at the instruction's cost.
     fn cost(&self, candidate: Candidate) -> f64 {
-        let menu = self.subject.stages.menu;
-        let wholes = menu.problem.operands(candidate).iter().filter(|&&operand| menu.items[operand].1 == Form::Both);
-        wholes.filter_map(|&whole| self.subject.pick(whole)).chain([candidate]).map(|it| menu.problem.cost(it)).sum()
+        let candidates = self.subject.stages.candidates;
+        let wholes =
+            candidates.problem.operands(candidate).iter().filter(|&&operand| candidates.items[operand].1 == Form::Both);
+        wholes
+            .filter_map(|&whole| self.subject.pick(whole))
+            .chain([candidate])
+            .map(|it| candidates.problem.cost(it))
+            .sum()
     }
 
     pub fn explain(&self, item: Item) -> Explanation {
         let subject = self.subject;
         let names = self.names;
-        let menu = self.subject.stages.menu;
-        let (class, form) = menu.items[item];
+        let candidates = self.subject.stages.candidates;
+        let (class, form) = candidates.items[item];
         let firings = self.firings(item);
         let step = |&firing: &FiringId| {
             let [from, to] = names.sides(&names.record.firings[firing]);
@@ -146,7 +152,7 @@ impl<'e> Explainer<'e> {
             change: self.solution.change(item, candidate).filter(|_| self.solution.uses(item)).map(rounded),
             chosen: self.solution.uses(item) && subject.pick(item) == Some(candidate),
         };
-        let mut alternatives: Vec<_> = menu.problem.candidates(item).map(alternative).collect();
+        let mut alternatives: Vec<_> = candidates.problem.candidates(item).map(alternative).collect();
         let change = |it: &Alternative| it.change.unwrap_or(f64::INFINITY);
         alternatives.sort_by(|a, b| b.chosen.cmp(&a.chosen).then(change(a).total_cmp(&change(b))));
         let mut seen = BTreeSet::new();
@@ -156,7 +162,7 @@ impl<'e> Explainer<'e> {
             value: names.value(class, false),
             form: form_name(form),
             facts: names.facts(class),
-            place: subject.place(names.line(class)).filter(|_| menu.constant(class).is_none()),
+            place: subject.place(names.line(class)).filter(|_| candidates.constant(class).is_none()),
             source: sources.max().map(|id| names.expression(id)),
             steps: firings.iter().map(step).collect(),
             alternatives,
@@ -180,13 +186,13 @@ impl<'e> Explainer<'e> {
     /// The forms of a value that the code has, or else all that were on offer.
     fn value(&self, number: usize) -> Result<String> {
         let graph = &self.names.saturator.graph;
-        let menu = self.subject.stages.menu;
+        let candidates = self.subject.stages.candidates;
         if number >= graph.nodes().len() {
             refuse!("there is no value e{number}: the last is e{}", graph.nodes().len().saturating_sub(1));
         }
         let class = graph.find(number.into());
         let is_plain = |form| !matches!(form, Form::Source { .. } | Form::Both);
-        let forms = menu.items.iter().filter(|&(_, &(of, form))| of == class && is_plain(form));
+        let forms = candidates.items.iter().filter(|&(_, &(of, form))| of == class && is_plain(form));
         let (used, unused): (Vec<_>, Vec<_>) = forms.map(|(item, _)| item).partition(|&it| self.solution.uses(it));
         let mut text = format!("{} is equal to\n", self.names.value(class, false));
         let operations = graph[class].iter().filter(|node| node.rule().is_none());

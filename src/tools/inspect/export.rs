@@ -58,17 +58,17 @@ pub fn export(subject: &Subject, view: View) -> Result<Vec<u8>> {
 
 /// The format has no empty classes, so what cannot be had is left out.
 fn extraction(subject: &Subject) -> Graph {
-    let menu = subject.stages.menu;
+    let candidates = subject.stages.candidates;
     let names = Names::of(subject);
-    let problem = &menu.problem;
-    let solved = tree(&menu.problem);
+    let problem = &candidates.problem;
+    let solved = tree(&candidates.problem);
     let roots: BTreeSet<Item> = problem.roots.iter().copied().collect();
     let root_eclasses = roots.iter().map(|root| root.index().to_string()).collect();
     let mut nodes = Vec::new();
     let mut class_data = Vec::new();
     for item in problem.items().filter(|&item| solved[item].is_some()) {
         let eclass = item.index().to_string();
-        let (class, form) = menu.items[item];
+        let (class, form) = candidates.items[item];
         let is_possible = |&it: &Candidate| problem.operands(it).iter().all(|&operand| solved[operand].is_some());
         for (number, candidate) in problem.candidates(item).filter(is_possible).enumerate() {
             let children = problem.operands(candidate).iter().map(|it| format!("{}.0", it.index())).collect();
@@ -82,7 +82,7 @@ fn extraction(subject: &Subject) -> Graph {
 }
 
 fn saturated(subject: &Subject) -> Graph {
-    let graph = &subject.stages.menu.saturator.graph;
+    let graph = &subject.stages.candidates.saturator.graph;
     let names = Names::of(subject);
     let roots: BTreeSet<_> = subject.stages.skeleton.demands().map(|(class, _)| graph.find(class)).collect();
     let mut nodes = Vec::new();

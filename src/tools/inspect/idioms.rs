@@ -110,7 +110,7 @@ impl Subject<'_> {
         let used = self.used();
         let mut users: SecondaryMap<Item, u32> = SecondaryMap::new();
         let sources = used.iter().filter(|&&item| self.through(item) == item).flat_map(|&item| self.sources(item));
-        let roots = self.stages.menu.problem.roots.iter().map(|&root| self.through(root));
+        let roots = self.stages.candidates.problem.roots.iter().map(|&root| self.through(root));
         sources.chain(roots).for_each(|item| users[item] += 1);
         let mut idioms = Vec::new();
         for (root, opcode) in used.iter().filter_map(|&item| Some((item, self.opcode(item)?))) {
@@ -128,9 +128,9 @@ impl Subject<'_> {
     }
 
     fn idiom(&self, items: &[Item]) -> Option<Idiom> {
-        let menu = self.stages.menu;
-        let graph = &self.stages.menu.saturator.graph;
-        let class = |item: Item| graph.find(menu.items[item].0);
+        let candidates = self.stages.candidates;
+        let graph = &self.stages.candidates.saturator.graph;
+        let class = |item: Item| graph.find(candidates.items[item].0);
         let outside = items.iter().flat_map(|&item| self.sources(item)).filter(|item| !items.contains(item));
         let leaves: Vec<Id> = outside.map(class).collect();
         let mut expression = Expression::of(graph, class(items[0]), &leaves, MOST_DEPTH)?;
@@ -146,7 +146,7 @@ impl Subject<'_> {
     }
 
     fn opcode(&self, item: Item) -> Option<Opcode> {
-        match self.stages.menu.recipes[self.pick(item)?] {
+        match self.stages.candidates.recipes[self.pick(item)?] {
             Recipe::Instruction(instruction) if !instruction.machine.on_masks() => Some(instruction.machine.opcode),
             _ => None,
         }
@@ -154,15 +154,15 @@ impl Subject<'_> {
 
     /// The item that gives another its registers, past those that only pass them on.
     fn through(&self, mut item: Item) -> Item {
-        let menu = self.stages.menu;
-        while let Some(pick) = self.pick(item).filter(|&pick| matches!(menu.recipes[pick], Recipe::Same)) {
-            item = menu.problem.operands(pick)[0];
+        let candidates = self.stages.candidates;
+        while let Some(pick) = self.pick(item).filter(|&pick| matches!(candidates.recipes[pick], Recipe::Same)) {
+            item = candidates.problem.operands(pick)[0];
         }
         item
     }
 
     fn sources(&self, item: Item) -> impl Iterator<Item = Item> {
-        let operands = self.pick(item).map_or(&[][..], |pick| self.stages.menu.problem.operands(pick));
+        let operands = self.pick(item).map_or(&[][..], |pick| self.stages.candidates.problem.operands(pick));
         operands.iter().map(|&operand| self.through(operand))
     }
 }

@@ -4,8 +4,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::Subject;
 use crate::base::graph::Block;
-use crate::codegen::machine::Origin;
-use crate::codegen::machine::Statement;
+use crate::codegen::machine::{Origin, Statement};
 use crate::isa::{Opcode, Operand};
 
 /// One instruction, or a dual-issue pair.

@@ -51,7 +51,7 @@ impl Subject<'_> {
 
     /// The items that the code computes, operands first.
     fn used(&self) -> Vec<Item> {
-        let problem = &self.stages.menu.problem;
+        let problem = &self.stages.candidates.problem;
         problem.used(&problem.roots, self.stages.choices).expect("the kernel was compiled from these choices")
     }
 }

@@ -33,7 +33,7 @@ impl<'n> Names<'n> {
     }
 
     pub fn of(subject: &Subject<'n>) -> Self {
-        let saturator = subject.stages.menu.saturator;
+        let saturator = subject.stages.candidates.saturator;
         let nodes = saturator.graph.nodes().iter().enumerate();
         let leaves = nodes.filter_map(|(id, node)| Some((saturator.graph.find(id.into()), node.as_leaf()?)));
         Self::new(saturator, leaves.map(|(class, leaf)| (class, format!("e{class}:{}", leaf_name(subject, leaf)))))

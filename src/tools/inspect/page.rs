@@ -72,11 +72,11 @@ struct Member {
 /// `input` is the file that was compiled.
 pub fn page(subject: &Subject, input: &Path) -> String {
     let names = Names::of(subject);
-    let menu = subject.stages.menu;
+    let candidates = subject.stages.candidates;
     let rules = &subject.compiler.rules;
     let explainer = Explainer::new(subject, &names);
     let mut items = subject.used();
-    items.retain(|&item| !matches!(menu.items[item].1, Form::Source { .. } | Form::Both));
+    items.retain(|&item| !matches!(candidates.items[item].1, Form::Source { .. } | Form::Both));
     let numbers: SecondaryMap<Item, Option<usize>> =
         items.iter().zip(0..).map(|(&item, at)| (item, Some(at))).collect();
     let mut indices = BTreeSet::new();

@@ -13,8 +13,7 @@ use super::names::{Names, constant, pattern, reads_float};
 use crate::base::collections::{Map, Set};
 use crate::ir::{Line, Op};
 use crate::optimiser::egraph::{ENode, Firing, Matcher, plain};
-use crate::rules::RuleId;
-use crate::rules::{Head, Instance, MOST_PLACES, Pseudo, Rule, Step, TermId, TermKind, Test};
+use crate::rules::{Head, Instance, MOST_PLACES, Pseudo, Rule, RuleId, Step, TermId, TermKind, Test};
 use crate::{Compiler, Result};
 
 /// The most members that are tried below one node.
