@@ -53,10 +53,6 @@ class Function:
     largest: float = math.inf
 
     @property
-    def formats(self) -> tuple[Format, ...]:
-        return FORMATS[1:2] if self.name.startswith("half_") else FORMATS
-
-    @property
     def call(self) -> str:
         if self.name == "divide":
             return "x[i] / y[i]"
@@ -145,7 +141,8 @@ def ulps(found: float, wanted: Real, kind: Format) -> float:
 
 def worst_errors(function: Function, count: int, folder: Path) -> dict[Format, float]:
     source, launches = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n", []
-    rows = {kind: samples(function, kind, count) for kind in function.formats}
+    formats = FORMATS[1:2] if function.name.startswith("half_") else FORMATS
+    rows = {kind: samples(function, kind, count) for kind in formats}
     for kind in rows:
         source += f"kernel void of_{kind.name}(global {kind.name} *x, global {kind.name} *y) {{\n"
         source += f"  size_t i = get_global_id(0);\n  x[i] = {function.call};\n}}\n"

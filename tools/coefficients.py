@@ -37,20 +37,15 @@ class Fit:
     sag: float = 0
 
 
-def odd_tail(name: str, spelled: str, f: Curve, top: float, single: float | None, double: float | None) -> Fit:
-    """f(x) = x + x^3 P(x^2), for x up to `top`."""
-    return Fit(
-        name,
-        f"`{spelled} = x + x^3 P(x^2)` for `|x| <= {top:.4g}`",
-        lambda z: (f(mp.sqrt(z)) / mp.sqrt(z) - 1) / z,
-        lambda z: f(mp.sqrt(z)) / mp.sqrt(z) / z,
-        (0, top**2, single) if single else None,
-        (0, top**2, double) if double else None,
-    )
-
-
 def odd(f: Curve) -> Curve:
     return lambda z: f(mp.sqrt(z)) / mp.sqrt(z)
+
+
+def odd_tail(name: str, spelled: str, f: Curve, top: float, single: float | None, double: float | None) -> Fit:
+    """f(x) = x + x^3 P(x^2), for x up to `top`."""
+    meaning = f"`{spelled} = x + x^3 P(x^2)` for `|x| <= {top:.4g}`"
+    narrow, wide = ((0, top**2, tolerance) if tolerance else None for tolerance in (single, double))
+    return Fit(name, meaning, lambda z: (odd(f)(z) - 1) / z, lambda z: odd(f)(z) / z, narrow, wide)
 
 
 def scaled_erfc(q: Real) -> Real:

@@ -206,10 +206,6 @@ class Kernel:
         return Cost(run.seconds, megabytes)
 
 
-def mean(costs: list[Cost]) -> Cost:
-    return Cost(*map(statistics.fmean, zip(*costs, strict=True)))
-
-
 def compile_in_turn(empty: Kernel, small: Kernel, large: Kernel, repeats: int) -> list[Cost]:
     """The mean cost of each kernel.
 
@@ -222,7 +218,7 @@ def compile_in_turn(empty: Kernel, small: Kernel, large: Kernel, repeats: int) -
             # A virtual machine gives idle pages to its host, and is slow to get them back. A small run never waits so.
             kernel.compile()
         costs[kernel].append(kernel.compile())
-    return [mean(each) for each in costs.values()]
+    return [Cost(*map(statistics.fmean, zip(*each, strict=True))) for each in costs.values()]
 
 
 def main() -> int:

@@ -22,28 +22,16 @@ from differential.measure import Measured, measure
 from differential.samples import Sample
 
 MOST_SECONDS = 20
-DAMAGE: dict[str, Callable[[random.Random, bytes, bytes, int], bytes]] = {
-    "spirv": damage.spirv,
-    "ir": damage.text,
-    "llvm": damage.text,
-    "shaders": damage.text,
-    "rules": damage.text,
-    "launch": damage.text,
-    "object": damage.code_object,
+# The suffixes of each reader's files, and the kind of damage that they get.
+READERS: dict[str, tuple[tuple[str, ...], Callable[..., bytes]]] = {
+    "spirv": ((".spv",), damage.spirv),
+    "ir": ((".wfir",), damage.text),
+    "llvm": ((".ll",), damage.text),
+    "shaders": (samples.SHADERS, damage.text),
+    "rules": ((".rules",), damage.text),
+    "launch": ((".json",), damage.text),
+    "object": ((".hsaco",), damage.code_object),
 }
-
-
-def gather(folder: Path, more: list[Path], options: list[str]) -> dict[str, list[Sample]]:
-    found = samples.cases(folder, more, options)
-    return {
-        "spirv": samples.of_kind(found, options, ".spv"),
-        "ir": samples.of_kind(found, options, ".wfir"),
-        "llvm": samples.of_kind(found, options, ".ll"),
-        "shaders": samples.of_kind(found, options, *samples.SHADERS),
-        "rules": list(samples.rules(found, options)),
-        "launch": list(samples.launches(found)),
-        "object": samples.of_kind(found, options, ".hsaco"),
-    }
 
 
 def outcome(arguments: list[str], done: Measured) -> str:
@@ -55,8 +43,10 @@ def outcome(arguments: list[str], done: Measured) -> str:
     return "taken" if done.status == 0 else "refused" if done.status == 1 and explained else "failing"
 
 
-def fuzz(name: str, good: list[Sample], folder: Path, first: int, count: int | None, minutes: float) -> int:
+def fuzz(name: str, every: list[Sample], folder: Path, first: int, count: int | None, minutes: float) -> int:
     """Gives the number of failures, whose files stay in the folder."""
+    suffixes, spoil = READERS[name]
+    good = [sample for sample in every if sample.suffix in suffixes]
     counts, seconds, start = Counter[str](), 0.0, time.monotonic()
     for seed in itertools.count(first):
         if counts.total() == count or (count is None and time.monotonic() - start > 60 * minutes):
@@ -64,7 +54,7 @@ def fuzz(name: str, good: list[Sample], folder: Path, first: int, count: int | N
         rng = random.Random(seed)
         sample, other, times = rng.choice(good), rng.choice(good), rng.choice((1, 1, 1, 1, 2, 2, 3, 6))
         copy = folder / f"damaged-{name}{seed}{sample.suffix}"
-        copy.write_bytes(DAMAGE[name](rng, sample.data, other.data, times))
+        copy.write_bytes(spoil(rng, sample.data, other.data, times))
         arguments = [str(copy) if argument == "FILE" else argument for argument in rng.choice(sample.commands)]
         done = measure(arguments, MOST_SECONDS)
         seconds += done.seconds
@@ -85,7 +75,7 @@ def fuzz(name: str, good: list[Sample], folder: Path, first: int, count: int | N
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--reader", choices=DAMAGE, action="append", help="may repeat; all by default")
+    parser.add_argument("--reader", choices=READERS, action="append", help="may repeat; all by default")
     parser.add_argument("--seed", type=int, default=0, help="that of the first file; the others follow it")
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--count", type=int, default=1000, help="how many files for each reader")
@@ -95,12 +85,12 @@ def main() -> int:
     parser.add_argument("--options", type=shlex.split, default=[], help="for every compile: --options='--wave 64'")
     parser.add_argument("--out", type=Path, metavar="FOLDER", help="keep the samples and the failing files here")
     arguments = parser.parse_args()
-    names, count = arguments.reader or list(DAMAGE), None if arguments.minutes else arguments.count
+    names, count = arguments.reader or list(READERS), None if arguments.minutes else arguments.count
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(len(names)) as pool:
         folder = Path(arguments.out or scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        good = gather(folder, arguments.samples, arguments.options)
-        runs = [pool.submit(fuzz, name, good[name], folder, arguments.seed, count, arguments.minutes) for name in names]
+        good = samples.gather(folder, arguments.samples, arguments.options)
+        runs = [pool.submit(fuzz, name, good, folder, arguments.seed, count, arguments.minutes) for name in names]
         return int(sum(run.result() for run in runs) > 0)
 
 

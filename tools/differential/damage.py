@@ -5,7 +5,6 @@ import random
 import re
 import struct
 from collections import defaultdict
-from dataclasses import dataclass
 
 TOKEN = re.compile(rb'"[^"\n]*"|[%@$?#]?[A-Za-z_]\w*|-?\d[\w.]*|\s+|.', re.DOTALL)
 NUMBERS = [0, 1, 2, 3, 4, 5, 8, 16, 31, 32, 33, 64, 255, 256, 1024, 65535, 65536, 1 << 20, 1 << 24, 1 << 28]
@@ -31,34 +30,26 @@ def kind(token: bytes) -> bytes:
     return b"0" if token[:1].isdigit() else b"a" if token[:1].isalpha() else token[:1]
 
 
-@dataclass(frozen=True)
+@functools.lru_cache(maxsize=256)
 class Tokens:
     """A text, with the places of its tokens that are not blank."""
 
-    tokens: list[bytes]
-    solid: list[int]
-    # What lies around each token. One that stands in the same setting elsewhere can mostly take its place.
-    settings: dict[int, tuple[bytes, ...]]
-    by_setting: dict[tuple[bytes, ...], list[int]]
-    by_kind: dict[bytes, list[int]]
-
-
-@functools.lru_cache(maxsize=256)
-def tokenise(data: bytes) -> Tokens:
-    tokens = TOKEN.findall(data) or [b"0"]
-    solid = [at for at, token in enumerate(tokens) if not token.isspace()] or [0]
-    this = Tokens(tokens, solid, {}, defaultdict(list), defaultdict(list))
-    kinds = [b"", *(kind(tokens[at]) for at in solid), b""]
-    for index, at in enumerate(solid):
-        this.settings[at] = tuple(kinds[index : index + 3])
-        this.by_setting[this.settings[at]].append(at)
-        this.by_kind[kinds[index + 1]].append(at)
-    return this
+    def __init__(self, data: bytes) -> None:
+        self.tokens: list[bytes] = TOKEN.findall(data) or [b"0"]
+        self.solid = [at for at, token in enumerate(self.tokens) if not token.isspace()] or [0]
+        kinds = [b"", *(kind(self.tokens[at]) for at in self.solid), b""]
+        # What lies around each token. One that stands in the same setting elsewhere can mostly take its place.
+        self.settings = {at: tuple(kinds[index : index + 3]) for index, at in enumerate(self.solid)}
+        self.by_setting = defaultdict[tuple[bytes, ...], list[int]](list)
+        self.by_kind = defaultdict[bytes, list[int]](list)
+        for at, setting in self.settings.items():
+            self.by_setting[setting].append(at)
+            self.by_kind[setting[1]].append(at)
 
 
 def text(rng: random.Random, data: bytes, other: bytes, times: int) -> bytes:
     """Tokens and lines are changed, moved, or taken from the `other` file."""
-    own, foreign = tokenise(data), tokenise(other)
+    own, foreign = Tokens(data), Tokens(other)
     tokens, lines_to_change = own.tokens.copy(), 0
     weights = {"near": 7, "foreign": 4, "number": 6, "alike": 1, "odd": 1, "order": 1, "line": 4, "repeat": 0.4}
     for how in rng.choices([*weights, "cut"], [*weights.values(), 0.2], k=times):

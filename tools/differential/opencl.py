@@ -1,7 +1,7 @@
 """Random, well-defined OpenCL C, which puts the front end on trial: vectors, structs, switches, calls and built-ins."""
 
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from . import idioms
 from .compare import Case
@@ -23,10 +23,6 @@ class Integer:
     @property
     def suffix(self) -> str:
         return str(self.length) if self.length > 1 else ""
-
-    @property
-    def unsigned(self) -> "Integer":
-        return Integer(self.base, False, self.length)
 
     @property
     def scalar(self) -> "Integer":
@@ -76,7 +72,7 @@ class Writer:
 
         def wrapping(operator: str) -> str:
             # Narrow scalars are promoted to a signed int, whose overflow is undefined.
-            wide = UINT if kind.length == 1 and kind.base != "long" else kind.unsigned
+            wide = UINT if kind.length == 1 and kind.base != "long" else replace(kind, signed=False)
             return f"convert_{kind}(convert_{wide}({of()}) {operator} convert_{wide}({of()}))"
 
         rounding = rng.choice(("", "_rte", "_rtz", "_rtp", "_rtn"))

@@ -6,6 +6,7 @@ The model walks the statements with a set of lanes, and so shares nothing with t
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import reduce
 
 from .compare import Case
 
@@ -103,13 +104,8 @@ class Writer:
         pieces = [self.statement(inner) for _ in range(self.rng.randrange(1, 4))]
         if may_jump and self.rng.random() < 0.6:
             pieces.append(self.jump(self.rng.choice(scope.jumps + scope.jumps[1:] * 2)))
-
-        def run(state: State, lanes: Lanes) -> Lanes:
-            for piece in pieces:
-                lanes = piece.run(state, lanes)
-            return lanes
-
-        return Piece("".join(piece.text for piece in pieces), run)
+        text = "".join(piece.text for piece in pieces)
+        return Piece(text, lambda state, lanes: reduce(lambda lanes, piece: piece.run(state, lanes), pieces, lanes))
 
     def jump(self, kind: str) -> Piece:
         def run(state: State, lanes: Lanes) -> Lanes:

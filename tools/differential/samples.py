@@ -19,6 +19,7 @@ RUN = ["--json", "--max-instructions", "200000"]
 # What becomes of a module that has no launch.
 COMPILES = [["--validate"], ["--validate", "-O0"], ["--emit", "asm", "-O3", "--fast-math"], ["--max-vgprs", "24"]]
 SHADERS = (".wgsl", ".comp", ".glsl")
+MODULES = (".spv", ".wfir", ".ll", ".hsaco", *SHADERS)
 
 
 @dataclass(frozen=True)
@@ -99,11 +100,6 @@ def cases(folder: Path, more: list[Path], options: list[str]) -> list[Case]:
     return found
 
 
-def of_kind(found: list[Case], options: list[str], *suffixes: str) -> list[Sample]:
-    samples = (case.sample(options) for case in found if case.path.suffix in suffixes)
-    return [sample for sample in samples if sample.commands]
-
-
 def launches(found: list[Case]) -> Iterator[Sample]:
     for case in found:
         if case.path.suffix in (".hsaco", ".spv", ".wfir"):
@@ -131,3 +127,9 @@ def rules(found: list[Case], options: list[str]) -> Iterator[Sample]:
             commands = [*compiles, ["rules", "test", "FILE"], ["rules", "lint", "FILE"]]
             # A slow proof would look like a hang.
             yield Sample(".rules", chosen.encode(), [[*command, "--proof-seconds=0"] for command in commands])
+
+
+def gather(folder: Path, more: list[Path], options: list[str]) -> list[Sample]:
+    found = cases(folder, more, options)
+    modules = (case.sample(options) for case in found if case.path.suffix in MODULES)
+    return [*(sample for sample in modules if sample.commands), *rules(found, options), *launches(found)]

@@ -1,13 +1,8 @@
 """Numbers at which operations have special cases."""
 
 import random
-import struct
 
-FORMATS = {16: "<e", 32: "<f", 64: "<d"}
-
-
-def float_bits(value: float, width: int) -> int:
-    return int.from_bytes(struct.pack(FORMATS[width], value), "little")
+from pseudocode.values import rounded
 
 
 def edge_bits(rng: random.Random, width: int, is_float: bool = False) -> int:
@@ -15,9 +10,9 @@ def edge_bits(rng: random.Random, width: int, is_float: bool = False) -> int:
         size = rng.choice(
             (0, 0, 1, 1, 2, 4, 0.5, 3, 0.25, 255, 1e-7, 65504, float("inf"), rng.uniform(0, 4), rng.uniform(0, 999))
         )
-        bits = float_bits(size * rng.choice((1, 1, -1)), width)
+        bits = rounded(size * rng.choice((1, 1, -1)), width).bits
         # A quiet NaN, or a denormal.
-        return rng.choice((float_bits(float("nan"), width), rng.randrange(1, 999))) if rng.random() < 0.1 else bits
+        return rng.choice((rounded(float("nan"), width).bits, rng.randrange(1, 999))) if rng.random() < 0.1 else bits
     shift = rng.randrange(width + 1)
     match rng.randrange(6):
         case 0:

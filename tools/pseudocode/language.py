@@ -52,16 +52,15 @@ class State:
 Statement = Callable[[State], None]
 
 
+def refuse_assignment(state: State, value: Value) -> None:
+    raise Unsupported("an assignment to a value")
+
+
 @dataclass
 class Expression:
     get: Callable[[State], Value]
-    put: Callable[[State, Value], None] | None = None
+    put: Callable[[State, Value], None] = refuse_assignment
     name: str = ""
-
-    def assign(self, state: State, value: Value) -> None:
-        if not self.put:
-            raise Unsupported("an assignment to a value")
-        self.put(state, value)
 
 
 def literal(token: str) -> Value:
@@ -81,16 +80,13 @@ def variable(name: str) -> Expression:
             raise Unsupported(name)
         return state.variables[name]
 
-    def put(state: State, value: Value) -> None:
-        state.variables[name] = value
-
-    return Expression(get, put, name)
+    return Expression(get, lambda state, value: state.variables.update({name: value}), name)
 
 
 def replace_bits(whole: Expression, state: State, low: int, width: int, bits: int) -> None:
     old = state.variables.get(whole.name, ZERO) if whole.name else whole.get(state)
     mask = ((1 << width) - 1) << low
-    whole.assign(state, Value(old.kind, max(old.width, low + width), old.bits & ~mask | bits << low & mask))
+    whole.put(state, Value(old.kind, max(old.width, low + width), old.bits & ~mask | bits << low & mask))
 
 
 def typed(whole: Expression, kind: str, width: int) -> Expression:
@@ -135,7 +131,7 @@ def joined(parts: list[Expression]) -> Expression:
         bits = value.bits
         for each in reversed(parts):
             old = each.get(state)
-            each.assign(state, integer(bits, old.width, old.kind))
+            each.put(state, integer(bits, old.width, old.kind))
             bits >>= old.width
 
     return Expression(get, put)
@@ -144,10 +140,8 @@ def joined(parts: list[Expression]) -> Expression:
 def operation(sign: str, x: Expression, y: Expression) -> Expression:
     if sign == "==" and y.name == "DENORM":
         return Expression(lambda state: truth(x.get(state).is_denormal))
-    if sign == "&&":
-        return Expression(lambda state: truth(bool(x.get(state).bits and y.get(state).bits)))
-    if sign == "||":
-        return Expression(lambda state: truth(bool(x.get(state).bits or y.get(state).bits)))
+    if combine := {"&&": all, "||": any}.get(sign):
+        return Expression(lambda state: truth(combine(side.get(state).bits for side in (x, y))))
     return Expression(lambda state: binary(sign, x.get(state), y.get(state)))
 
 
@@ -261,7 +255,7 @@ class Parser:
         if self.takes("lambda"):
             return self.function(target.name)
         value = self.expression() if sign == "=" else operation(sign[0], target, self.expression())
-        return lambda state: target.assign(state, value.get(state))
+        return lambda state: target.put(state, value.get(state))
 
     @staticmethod
     def leaving(values: list[Expression]) -> Statement:

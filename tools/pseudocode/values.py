@@ -6,6 +6,7 @@ import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 CODES = {16: "e", 32: "f", 64: "d"}
 FRACTION_BITS = {16: 10, 32: 23, 64: 52}
@@ -102,23 +103,10 @@ COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-ON_FLOATS: dict[str, Callable[[float, float], float]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": divide,
-    "**": power,
-}
-ON_INTEGERS: dict[str, Callable[[int, int], int]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": operator.floordiv,
-    "%": operator.mod,
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-}
+ARITHMETIC: dict[str, Callable[..., Any]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+ON_FLOATS = ARITHMETIC | {"/": divide, "**": power}
+ON_INTEGERS = ARITHMETIC | {"/": operator.floordiv, "%": operator.mod}
+ON_INTEGERS |= {"&": operator.and_, "|": operator.or_, "^": operator.xor}
 
 
 def binary(sign: str, x: Value, y: Value) -> Value:
@@ -172,10 +160,6 @@ def on_reals(function: Callable[[float], float]) -> Callable[[Value], Value]:
     return apply
 
 
-def exponent(x: Value) -> Value:
-    return integer((x.bits & ~x.sign_bit) >> FRACTION_BITS[x.width])
-
-
 def convert(x: Value, kind: str, width: int, towards_zero: bool = False) -> Value:
     """The functions with names like `f32_to_i32`, which saturate."""
     if kind == "f":
@@ -186,16 +170,15 @@ def convert(x: Value, kind: str, width: int, towards_zero: bool = False) -> Valu
     return integer(int(max(least, min(number, least + (1 << width) - 1))), width, kind)
 
 
-def normalised(x: Value, kind: str) -> Value:
-    least, scale = (-1, 32767) if kind == "i" else (0, 65535)
-    return integer(0 if x.is_nan else round(max(least, min(x.real, 1)) * scale), 16, kind)
+def normalised(kind: str, least: int, scale: int) -> Callable[[Value], Value]:
+    return lambda x: integer(0 if x.is_nan else round(max(least, min(x.real, 1)) * scale), 16, kind)
 
 
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     "abs": lambda x: Value("f", x.width, x.bits & ~x.sign_bit) if x.kind == "f" else integer(abs(x.number)),
     "cos": on_reals(math.cos),
     "cvtToQuietNAN": lambda x: Value("f", x.width, x.bits | x.quiet_bit),
-    "exponent": exponent,
+    "exponent": lambda x: integer((x.bits & ~x.sign_bit) >> FRACTION_BITS[x.width]),
     "floor": whole(math.floor),
     "fma": fma,
     "fract": on_reals(lambda x: x % 1),
@@ -213,10 +196,8 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "sin": on_reals(math.sin),
     "sqrt": on_reals(math.sqrt),
     "trunc": whole(math.trunc),
-    "f16_to_snorm": lambda x: normalised(x, "i"),
-    "f32_to_snorm": lambda x: normalised(x, "i"),
-    "f16_to_unorm": lambda x: normalised(x, "u"),
-    "f32_to_unorm": lambda x: normalised(x, "u"),
+    **dict.fromkeys(("f16_to_snorm", "f32_to_snorm"), normalised("i", -1, 32767)),
+    **dict.fromkeys(("f16_to_unorm", "f32_to_unorm"), normalised("u", 0, 65535)),
     "v_cvt_i16_f32": lambda x: convert(x, "i", 16),
     "v_cvt_u16_f32": lambda x: convert(x, "u", 16),
 }
