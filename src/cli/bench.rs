@@ -8,7 +8,7 @@ use super::progress::each_program;
 use crate::Result;
 use crate::base::files;
 use crate::simulation::emulator;
-use crate::tools::bench::{self, Builder, Comparison, Limit, Llvm, Meter, Metric, Preference, Results, Shard};
+use crate::tools::bench::{self, Builder, Comparison, Limit, Llvm, Meter, Metric, Results, Shard};
 
 pub(super) const EXAMPLES: &str = "\
 Examples:
@@ -108,7 +108,7 @@ impl Outputs {
         } else {
             print(&results.summary())?
         }
-        let json = self.output.as_ref().map(|_| results.json().into_bytes());
+        let json = self.output.as_ref().map(|_| bench::json(&results).into_bytes());
         let csv = self.csv.as_ref().map(|_| results.csv()).transpose()?;
         output::write_all(self.paths().zip(json.iter().chain(&csv).map(Vec::as_slice)))?;
         Ok(results.kernels.iter().all(|row| row.error.is_none()))
@@ -124,7 +124,7 @@ impl Args {
                 let before = Results::read(before)?;
                 let after = Results::read(after)?;
                 let comparison = Comparison::new(&before, &after);
-                print(&if *json { comparison.json() } else { comparison.text(*by, *top) })?;
+                print(&if *json { bench::json(&comparison) } else { comparison.text(*by, *top) })?;
                 let regressions = comparison.regressions(fail_on);
                 regressions.iter().for_each(|regression| tell!("regression: {regression}\n"));
                 Ok(regressions.is_empty())
@@ -140,17 +140,17 @@ impl Args {
         let options = &self.compiler.options;
         let ours = Box::new(self.compiler.build()?);
         let target = ours.target.name;
-        let (compiler, preference, builder) = match self.llvm.clone() {
+        let (compiler, extensions, builder) = match self.llvm.clone() {
             Some(clang) => {
                 let llvm = Llvm { clang, device_libraries: self.device_libs.clone() };
-                (llvm.version()? + " -O3", Preference::OpenCl, Builder::Llvm(llvm))
+                (llvm.version()? + " -O3", bench::OPENCL, Builder::Llvm(llvm))
             }
             None => {
                 let name = format!("wavefold {} -O{}", env!("CARGO_PKG_VERSION"), options.level);
-                (name, Preference::ModulesOrObjects, Builder::Wavefold(ours))
+                (name, bench::MODULES_OR_OBJECTS, Builder::Wavefold(ours))
             }
         };
-        let mut programs = bench::find(&self.inputs, preference)?;
+        let mut programs = bench::find(&self.inputs, extensions)?;
         // Those of other shards too, and the launches of a program that will not compile.
         programs.iter().flat_map(bench::Program::files).for_each(|path| files::note_input(&path));
         // Measuring takes long, and its results would be lost.

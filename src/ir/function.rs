@@ -29,7 +29,8 @@ pub struct Line {
 }
 
 /// Something that the dispatch tells a work-item. Dimensions count from 0 to 2. Each has 32 bits unless it says so.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Input {
     LocalId(u8),
     GroupId(u8),

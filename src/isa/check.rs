@@ -57,10 +57,7 @@ pub(super) fn judge(inst: &Inst, target: &Target) -> Verdict {
 
 fn constants(inst: &Inst) -> Verdict {
     let encodable = |(index, source): (usize, &Operand)| match *source {
-        Operand::Constant(bits) => {
-            let kind = inst.source_kind(index);
-            is_inline_constant(bits, kind) || kind.literal(bits).is_some()
-        }
+        Operand::Constant(bits) if inst.literal_of(index).is_some() => inst.source_kind(index).literal(bits).is_some(),
         _ => true,
     };
     require(inst.sources.iter().enumerate().all(encodable), "has a constant that no literal gives")
@@ -105,10 +102,8 @@ fn operands(inst: &Inst, target: &Target) -> Verdict {
     }
     if info.unit == Unit::Valu && info.sources.last().is_some_and(|kind| kind.data == Data::Tuple) {
         let addend = inst.sources[inst.sources.len() - 1];
-        require(
-            addend == inst.results[0] || !addend.overlaps(inst.results[0]),
-            "has a result over part of its addend",
-        )?;
+        let result = inst.results[0];
+        require(addend == result || !addend.overlaps(result), "has a result over part of its addend")?;
     }
     if info.results.get(1).is_some_and(|kind| kind.implicit && kind.fixed.is_none()) {
         require(inst.results[1] == inst.sources[0], "must have its second result in its first source's register")?;
@@ -205,14 +200,12 @@ fn modifiers(inst: &Inst, target: &Target) -> Verdict {
     require(info.dpp && (anywhere || inst.is_short(target) && !inst.is_comparison()), "cannot take DPP")?;
     let vgprs = inst.sources.iter().take(2).all(|source| matches!(source, Operand::Vgpr { .. }));
     require(vgprs && Scalars::of([inst], target).literals.is_empty(), "has a scalar source beside DPP")?;
+    let has_dpp8 = target.features.contains(Features::DPP8);
     let valid = match dpp {
-        Dpp::Eights { .. } | Dpp::Rows { fetch_inactive: true, .. } if !target.features.contains(Features::DPP8) => {
-            false
+        Dpp::Rows { control, row_mask, bank_mask, fetch_inactive, .. } => {
+            (has_dpp8 || !fetch_inactive) && dpp_control(control, target).is_some() && row_mask | bank_mask < 16
         }
-        Dpp::Rows { control, row_mask, bank_mask, .. } => {
-            dpp_control(control, target).is_some() && row_mask | bank_mask < 16
-        }
-        Dpp::Eights { lanes, .. } => lanes < 1 << 24,
+        Dpp::Eights { lanes, .. } => has_dpp8 && lanes < 1 << 24,
     };
     require(valid, "has an unknown DPP control")
 }

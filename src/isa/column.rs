@@ -30,21 +30,14 @@ impl Generation {
     pub(super) fn column(self) -> &'static Column {
         const OLDER: &str = include_str!("table/columns/older.txt");
         const NINE: &str = include_str!("table/columns/gfx9.txt");
-        static GFX9: LazyLock<Column> = LazyLock::new(|| Column::empty().with(OLDER).with(NINE));
-        static GFX94: LazyLock<Column> =
-            LazyLock::new(|| Column::empty().with(OLDER).with(NINE).with(include_str!("table/columns/gfx94.txt")));
-        static GFX10: LazyLock<Column> =
-            LazyLock::new(|| Column::gfx11().with(OLDER).with(include_str!("table/columns/gfx10.txt")));
-        static GFX11: LazyLock<Column> = LazyLock::new(Column::gfx11);
-        static GFX12: LazyLock<Column> =
-            LazyLock::new(|| Column::gfx11().with(include_str!("table/columns/gfx12.txt")));
-        match self {
-            Generation::Gfx9 => &GFX9,
-            Generation::Gfx94 => &GFX94,
-            Generation::Gfx10 => &GFX10,
-            Generation::Gfx11 => &GFX11,
-            Generation::Gfx12 => &GFX12,
-        }
+        static COLUMNS: [LazyLock<Column>; 5] = [
+            LazyLock::new(|| Column::empty().with(OLDER).with(NINE)),
+            LazyLock::new(|| Column::empty().with(OLDER).with(NINE).with(include_str!("table/columns/gfx94.txt"))),
+            LazyLock::new(|| Column::gfx11().with(OLDER).with(include_str!("table/columns/gfx10.txt"))),
+            LazyLock::new(Column::gfx11),
+            LazyLock::new(|| Column::gfx11().with(include_str!("table/columns/gfx12.txt"))),
+        ];
+        &COLUMNS[self as usize]
     }
 }
 

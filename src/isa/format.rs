@@ -30,7 +30,7 @@ pub struct Encoding {
     pub number: u16,
 }
 
-/// The targets that share a column of the table.
+/// The targets that share a column of the table. It is an index into the columns and the layouts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 pub enum Generation {
     Gfx9,

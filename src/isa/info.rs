@@ -78,42 +78,40 @@ bitflags! {
         /// It has no VOP3 form, and so no modifiers.
         const SHORT = 1 << 5;
         const NODPP = 1 << 6;
-        /// It leaves some lanes or bits of its result's register as they were, beyond what a 16-bit result does.
-        const MERGES = 1 << 7;
         /// Its result must not overlap a source.
-        const APART = 1 << 8;
+        const APART = 1 << 7;
         /// It reads one scalar value at most, on any target.
-        const ONESCALAR = 1 << 9;
+        const ONESCALAR = 1 << 8;
         /// It writes exec, which is not among its results.
-        const EXEC = 1 << 10;
+        const EXEC = 1 << 9;
         /// It adds M0 to a register's number.
-        const RELATIVE = 1 << 11;
+        const RELATIVE = 1 << 10;
         /// It has an unsigned 16-bit immediate in `Modifiers::offset`.
-        const IMMEDIATE = 1 << 12;
+        const IMMEDIATE = 1 << 11;
         /// It has a signed one.
-        const SIGNED = 1 << 13;
-        const QUARTER = 1 << 14;
-        const TRANSCENDENTAL = 1 << 15;
-        const BRANCH = 1 << 16;
-        const BARRIER = 1 << 17;
-        const HINT = 1 << 18;
+        const SIGNED = 1 << 12;
+        const QUARTER = 1 << 13;
+        const TRANSCENDENTAL = 1 << 14;
+        const BRANCH = 1 << 15;
+        const BARRIER = 1 << 16;
+        const HINT = 1 << 17;
         /// Bit 0 of `op_sel` lets it read inactive lanes, and bit 1 makes it read zero from them.
-        const PERMUTES = 1 << 19;
+        const PERMUTES = 1 << 18;
         /// Its immediate is a message of 8 bits, whose answer is waited for like a scalar load.
-        const ANSWERED = 1 << 20;
+        const ANSWERED = 1 << 19;
         /// It names the format of its data itself.
-        const TYPED = 1 << 21;
+        const TYPED = 1 << 20;
         /// Its immediate has four bits.
-        const NIBBLE = 1 << 22;
+        const NIBBLE = 1 << 21;
         /// It acts on the caches up to a scope.
-        const SCOPED = 1 << 23;
+        const SCOPED = 1 << 22;
         /// Its result must not overlap a source on a target with [`Features::WIDE_MAD_HAZARD`](super::Features).
-        const FRAGILE = 1 << 24;
+        const FRAGILE = 1 << 23;
         /// Its operands are matrices that the lanes hold between them. It runs in all lanes, whatever exec holds. Where
         /// its result must lie apart, it may still take the very registers of the sum.
-        const MATRIX = 1 << 25;
+        const MATRIX = 1 << 24;
         /// It is a dot product.
-        const DOT = 1 << 26;
+        const DOT = 1 << 25;
     }
 }
 

@@ -155,10 +155,8 @@ impl Layouts {
     pub fn specials(&self) -> impl Iterator<Item = (Special, u32)> {
         use Special::*;
         let masks = [(Vcc, 106), (VccHi, 107), (Exec, 126), (ExecHi, 127)];
-        masks
-            .into_iter()
-            .chain([(Scc, 253), (SharedBase, 235), (PrivateBase, 237)])
-            .chain(self.specials.iter().copied())
+        let values = [(Scc, 253), (SharedBase, 235), (PrivateBase, 237)];
+        masks.into_iter().chain(values).chain(self.specials.iter().copied())
     }
 
     pub fn special(&self, special: Special) -> Option<u32> {

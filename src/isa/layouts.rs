@@ -6,13 +6,7 @@ use super::{Format, Generation, Opcode, Special};
 
 impl Generation {
     pub(super) fn layouts(self) -> &'static Layouts {
-        match self {
-            Generation::Gfx9 => &GFX9,
-            Generation::Gfx94 => &GFX94,
-            Generation::Gfx10 => &GFX10,
-            Generation::Gfx11 => &GFX11,
-            Generation::Gfx12 => &GFX12,
-        }
+        [&GFX9, &GFX94, &GFX10, &GFX11, &GFX12][self as usize]
     }
 }
 

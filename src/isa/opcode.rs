@@ -22,17 +22,12 @@ impl Opcode {
     pub const COUNT: usize = table::LENGTH;
 
     pub fn all() -> impl Iterator<Item = Opcode> + Clone {
-        (0..Self::COUNT).map(Self::from_index)
+        (0..Self::COUNT as u16).map(Self)
     }
 
     /// A number below [`Opcode::COUNT`].
     pub const fn index(self) -> usize {
         self.0 as usize
-    }
-
-    pub const fn from_index(index: usize) -> Self {
-        assert!(index < Self::COUNT);
-        Self(index as u16)
     }
 
     pub fn by_name(name: &str) -> Option<Opcode> {

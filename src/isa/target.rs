@@ -283,12 +283,11 @@ impl Target {
 
     /// The target of a code object, with its usual wave size. Each kernel's descriptor gives its own.
     pub fn of_elf_flags(flags: u32) -> Result<Target> {
-        match Self::all().find(|target| target.elf_flags as u8 == flags as u8) {
-            Some(target) => Ok(target),
-            None => {
-                refuse!("the code object's target (number {:#x}) is not supported; {}", flags as u8, Self::choices())
-            }
-        }
+        let number = flags as u8;
+        let Some(target) = Self::all().find(|target| target.elf_flags as u8 == number) else {
+            refuse!("the code object's target (number {number:#x}) is not supported; {}", Self::choices())
+        };
+        Ok(target)
     }
 
     fn choices() -> String {

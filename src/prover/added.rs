@@ -11,17 +11,15 @@ use crate::rules::{Instance, Rules};
 /// The walks that each claim of an added rule gets.
 pub const WALKS_AT_LOAD: usize = 24;
 
-impl Rules {
-    /// The instances of the rules that are not built in.
-    fn added(&self) -> Vec<&Instance> {
-        let built_in: Vec<bool> = self.files.iter().map(|file| file.is_built_in()).collect();
-        self.instances.iter().filter(|it| !built_in[self.rules[it.rule].file]).map(|it| &**it).collect()
-    }
+/// The instances of the rules that are not built in.
+fn added(rules: &Rules) -> Vec<&Instance> {
+    let built_in: Vec<bool> = rules.files.iter().map(|file| file.is_built_in()).collect();
+    rules.instances.iter().filter(|it| !built_in[rules.rules[it.rule].file]).map(|it| &**it).collect()
 }
 
 /// Refuses an added rule that is false, and warns of those that stay unproved. Each has `seconds` of the solver's time.
 pub fn check_added(rules: &Rules, seconds: u64, progress: &Progress) -> Result<Vec<String>> {
-    let added = rules.added();
+    let added = added(rules);
     if added.is_empty() {
         return Ok(Vec::new());
     }
@@ -54,7 +52,7 @@ pub fn check_added(rules: &Rules, seconds: u64, progress: &Progress) -> Result<V
 
 /// Refuses an added rule if some values show it false.
 pub fn try_added(rules: &Rules) -> Result<()> {
-    let objection = rules.added().par_iter().find_map_first(|instance| {
+    let objection = added(rules).par_iter().find_map_first(|instance| {
         let rule = &rules.rules[instance.rule];
         Verdict::Refuted(search(rule, instance, WALKS_AT_LOAD)?.into()).objection(rules, rule)
     });

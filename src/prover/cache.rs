@@ -11,15 +11,16 @@ use sha2::{Digest, Sha256};
 use crate::base::collections::Map;
 use crate::{Error, Result};
 
-/// Each line is a key and a record in JSON, and the last one for a key counts. Runs only append whole lines, so several
+/// Each line is a key and an answer in JSON, and the last one for a key counts. Runs only append whole lines, so several
 /// can share the file, and a line that cannot be read is asked again.
 const FILE: &str = "proofs-2.jsonl";
 
-/// What became of a query. An answer holds under any limits, and a failure has the limit that it met.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// What became of a query. A decision holds under any limits, and a failure has the limit that it met.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Record {
+pub enum Answer {
     Impossible,
+    /// With the values that the query asks for.
     Possible(Vec<u64>),
     OutOfSteps(u64),
     /// With the seconds that its rule had.
@@ -28,7 +29,7 @@ pub enum Record {
 
 #[derive(Default)]
 pub struct Cache {
-    answers: Mutex<Map<String, Record>>,
+    answers: Mutex<Map<String, Answer>>,
     file: Option<(File, PathBuf)>,
 }
 
@@ -51,7 +52,7 @@ impl Cache {
         };
         let file = open().map_err(|error| failure(error, &path))?;
         let answers =
-            bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<(String, Record)>(line).ok());
+            bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<(String, Answer)>(line).ok());
         Ok(Self { answers: Mutex::new(answers.collect()), file: Some((file, path)) })
     }
 
@@ -59,11 +60,11 @@ impl Cache {
         hex::encode(Sha256::digest(parts.join("\0")))
     }
 
-    pub fn get(&self, key: &str) -> Option<Record> {
+    pub fn get(&self, key: &str) -> Option<Answer> {
         self.answers.lock().expect("no thread panics with the lock").get(key).cloned()
     }
 
-    pub fn put(&self, key: String, answer: &Record) -> Result<()> {
+    pub fn put(&self, key: String, answer: &Answer) -> Result<()> {
         let line = format!("\n{}", serde_json::json!([key, answer]));
         self.answers.lock().expect("no thread panics with the lock").insert(key, answer.clone());
         let Some((file, path)) = &self.file else { return Ok(()) };

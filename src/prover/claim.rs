@@ -157,7 +157,6 @@ impl Claim {
         let mut reader = Reader {
             rule,
             instance,
-            setting,
             inherited: if rule.strict { Permissions::empty() } else { asked | setting.extra },
             formula: &formula,
             latitude: Latitude::new(&formula, setting),
@@ -217,7 +216,6 @@ pub fn title(instance: &Instance, setting: Setting) -> String {
 struct Reader<'f> {
     rule: &'f Rule,
     instance: &'f Instance,
-    setting: Setting,
     inherited: Permissions,
     formula: &'f Formula,
     latitude: Latitude<'f>,
@@ -367,7 +365,7 @@ impl<'f> Reader<'f> {
     }
 
     fn permissions(&self, id: TermId, op: Op) -> Permissions {
-        op.permissions | if is_matched(self.instance, id) { self.setting.extra } else { self.inherited }
+        op.permissions | if is_matched(self.instance, id) { self.latitude.setting.extra } else { self.inherited }
     }
 
     fn operation(&mut self, id: TermId, op: Op, operands: &[TermId]) -> Result<Value<'f>, String> {

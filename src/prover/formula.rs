@@ -85,6 +85,10 @@ impl Formula {
         if let Kind::Constant(bits) = self.kind(node) { Some(bits) } else { None }
     }
 
+    pub fn calls(&self, node: FormulaId, test: fn(Function) -> bool) -> bool {
+        matches!(self.kind(node), Kind::Apply(function, _) if test(function))
+    }
+
     /// A node's operands, if it applies that primitive.
     pub fn operands(&self, node: FormulaId, primitive: Primitive) -> Option<[Term<'_>; 3]> {
         let Kind::Apply(function, operands) = self.kind(node) else { return None };

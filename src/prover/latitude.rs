@@ -4,11 +4,11 @@
 //! the right side's nondeterminism is quantified universally, like any input, and the left's existentially, as a [`Choice`].
 
 use super::claim::Setting;
-use super::formula::{Formula, FormulaId, Kind, Term};
+use super::formula::{Formula, FormulaId, Function, Term};
 use super::operations::{gives_float, strict, unspecified};
 use crate::base::collections::Map;
 use crate::ir::{Denormals, Op, OpName, Permissions, Width};
-use crate::isa::meaning::{Float, Mode, Primitive, Rounding, ones};
+use crate::isa::meaning::{Float, Primitive, Rounding, ones};
 
 #[derive(Clone, Copy)]
 pub enum Side<'f> {
@@ -19,31 +19,25 @@ pub enum Side<'f> {
     Left(Term<'f>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A counterexample shows it as what an operation does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 enum Liberty {
+    #[strum(to_string = "flushes a denormal")]
     Flush,
+    #[strum(to_string = "changes the sign of a zero")]
     Sign,
+    #[strum(to_string = "takes its product unrounded")]
     Fuse,
+    #[strum(to_string = "multiplies by the reciprocal")]
     Invert,
+    #[strum(to_string = "approximates")]
     Approximate,
     /// Takes its value from the right side's result.
+    #[strum(to_string = "gives another value")]
     Follow,
-    /// Says from which part of that.
+    /// Says from which part of that. Like the next, it is the left side's alone, and is never shown.
     Part,
     Spread,
-}
-
-impl Liberty {
-    fn verb(self) -> &'static str {
-        match self {
-            Liberty::Flush => "flushes a denormal",
-            Liberty::Sign => "changes the sign of a zero",
-            Liberty::Fuse => "takes its product unrounded",
-            Liberty::Invert => "multiplies by the reciprocal",
-            Liberty::Approximate => "approximates",
-            Liberty::Follow | Liberty::Part | Liberty::Spread => "gives another value",
-        }
-    }
 }
 
 /// A liberty of the left side. With all of them at 0, it gives its strict result.
@@ -83,9 +77,7 @@ impl<'f> From<Term<'f>> for Value<'f> {
 
 pub struct Latitude<'f> {
     formula: &'f Formula,
-    denormals: Denormals,
-    /// The same, as instructions see it.
-    pub mode: Mode,
+    pub setting: Setting,
     pub side: Side<'f>,
     /// What is being read, and whether that is the left side's root.
     pub subject: String,
@@ -100,8 +92,7 @@ impl<'f> Latitude<'f> {
     pub fn new(formula: &'f Formula, setting: Setting) -> Self {
         Self {
             formula,
-            denormals: setting.denormals,
-            mode: setting.mode(),
+            setting,
             side: Side::Folded,
             subject: String::new(),
             at_root: false,
@@ -130,7 +121,7 @@ impl<'f> Latitude<'f> {
         match self.side {
             Side::Folded => self.formula.truth(matches!(liberty, Liberty::Flush | Liberty::Follow)),
             Side::Right => {
-                let variable = self.hide(1, format!("`{}` {}", self.subject, liberty.verb()));
+                let variable = self.hide(1, format!("`{}` {liberty}", self.subject));
                 self.taken.push((liberty, live.value, variable.value));
                 variable
             }
@@ -154,14 +145,10 @@ impl<'f> Latitude<'f> {
             (Liberty::Follow, _) => self.at_root,
             (_, Some(index)) => return self.taken.remove(index).2,
             (Liberty::Flush, _) => right_has(&|node| {
-                let is_certain = |x: Term| self.taken.iter().all(|&(_, then, _)| then != is_denormal(x).value);
-                formula
-                    .operands(node, Primitive::Flush)
-                    .is_some_and(|[x, ..]| is_denormal(x).value == live && is_certain(x))
+                let flushed = formula.operands(node, Primitive::Flush).map(|[x, ..]| is_denormal(x).value);
+                flushed == Some(live) && self.taken.iter().all(|&(_, then, _)| then != live)
             }),
-            (Liberty::Approximate, _) => {
-                right_has(&|node| matches!(formula.kind(node), Kind::Apply(it, _) if it.is_opaque()))
-            }
+            (Liberty::Approximate, _) => right_has(&|node| formula.calls(node, Function::is_opaque)),
             _ => !matches!(liberty, Liberty::Sign | Liberty::Part),
         };
         formula.truth(usual).value
@@ -199,7 +186,7 @@ impl<'f> Latitude<'f> {
     /// An operation that reads a value twice, with whatever signs, flushes it both times or neither.
     fn flush(&mut self, floats: &mut [Term<'f>]) {
         let mut decided: Map<FormulaId, Term> = Map::default();
-        let flushes = self.denormals == Denormals::Flush;
+        let flushes = self.setting.denormals == Denormals::Flush;
         for x in floats.iter_mut().filter(|x| flushes && x.width == 32) {
             let live = is_denormal(*x);
             let wanted = decided.entry(live.value).or_insert_with(|| self.wants(Liberty::Flush, live));
@@ -296,7 +283,7 @@ impl<'f> Latitude<'f> {
         let ulps = if op.name == OpName::Fdiv { 2.5 } else { 3.0 };
         let bound = wide(OpName::Fmul, binade, exact.float(ulps * f64::from(f32::EPSILON)));
         let error = wide(OpName::Fsub, capped(candidate.widened(64)), capped(exact));
-        let flushed = self.formula.truth(self.denormals == Denormals::Flush)
+        let flushed = self.formula.truth(self.setting.denormals == Denormals::Flush)
             & candidate.is_zero()
             & wide(OpName::Flt, wide(OpName::Fsub, capped(exact), bound), smallest);
         let is_plain = !exact.is_zero() & wide(OpName::Flt, exact.fabs(), exact.float(f64::INFINITY));
@@ -322,7 +309,7 @@ impl<'f> Latitude<'f> {
         match self.side {
             _ if !is_float => {}
             Side::Left(right) if self.at_root => {
-                let flushed = result.flushed_if(self.denormals == Denormals::Flush && result.width == 32);
+                let flushed = result.flushed_if(self.setting.denormals == Denormals::Flush && result.width == 32);
                 let zeros = self.formula.truth(either_zero) & flushed.is_zero() & right.is_zero();
                 if either_zero || flushed.value != result.value {
                     result = self.takes(Liberty::Follow, flushed.eq(right) | zeros).select(right, result);

@@ -25,7 +25,7 @@ fn run<'f>(
     let sources = operands.iter().zip(&opcode.info().sources);
     let sources: Vec<_> =
         sources.map(|(&it, &kind)| in_register(latitude, it, source_width(kind), opcode).value).collect();
-    let (first, second) = meaning::evaluate(formula, opcode, &modifiers, latitude.mode, &sources)?;
+    let (first, second) = meaning::evaluate(formula, opcode, &modifiers, latitude.setting.mode(), &sources)?;
     Some((formula.term(first), second.map(|node| formula.term(node))))
 }
 

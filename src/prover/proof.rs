@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-use super::cache::Cache;
+use super::cache::{Answer, Cache};
 use super::claim::{Claim, claims};
-use super::formula::{Kind, Term};
+use super::formula::{FormulaId, Kind, Term};
 use super::latitude::chosen;
 use super::reassociation::Regrouping;
-use super::smt::{Encoding, Query, single_bit};
-use super::solver::{Answer, Clock, Solver, Solvers};
-use super::trial::{Outcome, Trial};
+use super::smt::{Encoding, single_bit};
+use super::solver::{Clock, Solver, Solvers};
+use super::trial::Trial;
 use super::{Progress, Verdict, search};
 use crate::rules::{Instance, Rule, Rules};
 use crate::{Error, Result};
@@ -29,15 +29,9 @@ const WALKS: usize = 32;
 const WALKS_IF_UNPROVED: usize = 256;
 /// How often a solution may show that the left side needs a further way to make its choices.
 const MOST_ROUNDS: usize = 24;
-
-/// z3's steps for one query, at an effort of 1.
-fn steps(encoding: Encoding) -> u64 {
-    match encoding {
-        Encoding::Abstract => 10_000_000,
-        Encoding::Integers => 10_000_000,
-        Encoding::Exact => 40_000_000,
-    }
-}
+/// z3's steps for one query at an effort of 1, and the factor on them in the exact encoding.
+const STEPS: u64 = 10_000_000;
+const EXACT_FACTOR: u64 = 4;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -93,16 +87,16 @@ impl Prover {
 
     fn rule(&self, rule: &Rule, instances: &[&Instance]) -> Result<Verdict> {
         let Limits { effort, mut seconds, retries } = self.limits;
-        let mut parts = 1;
+        let mut steps = effort * STEPS;
         if rule.unproved.is_some() {
             if let Some(found) = instances.iter().find_map(|instance| search(rule, instance, WALKS_IF_UNPROVED)) {
                 return Ok(Verdict::Refuted(found.into()));
             }
-            parts = PARTS_IF_UNPROVED;
+            steps /= PARTS_IF_UNPROVED;
             seconds = seconds.min(effort * SECONDS_IF_UNPROVED);
         }
         let clock = Clock::new(seconds, retries && rule.unproved.is_none());
-        let attempt = Attempt { solvers: &self.solvers, effort, parts, clock };
+        let attempt = Attempt { solvers: &self.solvers, steps, clock };
         let mut verdict = Verdict::NeverFires;
         for instance in instances {
             verdict = verdict.and(attempt.instance(rule, instance)?);
@@ -120,9 +114,7 @@ impl Prover {
 /// The work on one rule.
 struct Attempt<'p> {
     solvers: &'p Solvers,
-    effort: u64,
-    /// It has one part in so many of the usual steps.
-    parts: u64,
+    steps: u64,
     clock: Clock,
 }
 
@@ -132,7 +124,7 @@ impl Attempt<'_> {
         let over_reals = regrouping.as_ref().and_then(Regrouping::search);
         let regroups = regrouping.is_some() && over_reals.is_none();
         if let Some(regrouping) = regrouping.filter(|_| regroups)
-            && self.solve(Solver::Z3, &regrouping.query(), Encoding::Integers)? != Answer::Impossible
+            && self.solve(Solver::Z3, &regrouping.query(), Encoding::Integers)? != Some(Answer::Impossible)
         {
             return Ok(Verdict::Unknown("the solver did not find its sides equal over the reals".to_string()));
         }
@@ -157,7 +149,7 @@ impl Attempt<'_> {
             return Ok(Verdict::Refuted(counterexample.into()));
         }
         let premises = claim.premises.iter().fold(formula.truth(true), |all, &premise| all & formula.term(premise));
-        if trial.met == 0 && self.ask(Encoding::Exact, premises)?.0 == Answer::Impossible {
+        if trial.met == 0 && self.ask(Encoding::Exact, premises)?.0 == Some(Answer::Impossible) {
             return Ok(Verdict::NeverFires);
         }
         if true_already {
@@ -166,16 +158,14 @@ impl Attempt<'_> {
         for encoding in Encoding::ALL {
             for _ in 0..MOST_ROUNDS {
                 let goal = trial.ways.iter().fold(premises, |goal, way| goal & !claim.conclusion_by(way));
-                let (answer, query) = self.ask(encoding, by_cases(claim, goal))?;
-                let (values, query) = match (answer, query) {
-                    (Answer::Impossible, _) => return Ok(Verdict::Proved),
-                    (Answer::Possible(values), Some(query)) => (values, query),
+                match self.ask(encoding, by_cases(claim, goal))? {
+                    (Some(Answer::Impossible), _) => return Ok(Verdict::Proved),
+                    (Some(Answer::Possible(values)), variables) => trial.assign(variables.into_iter().zip(values)),
                     _ => break,
-                };
+                }
                 // A solution counts only if it is one on values too.
                 let ways = trial.ways.len();
-                trial.assign(query.variables.into_iter().zip(values));
-                if trial.check() == Outcome::Fails {
+                if trial.fails() {
                     return Ok(Verdict::Refuted(trial.counterexample().into()));
                 }
                 if trial.ways.len() == ways && encoding == Encoding::Abstract {
@@ -186,37 +176,33 @@ impl Attempt<'_> {
                 }
             }
         }
-        let limit = self.clock.has_run_out().then(|| format!(" within the limit of {} s", self.clock.seconds));
+        let limit = self.clock.has_run_out.get().then(|| format!(" within the limit of {} s", self.clock.seconds));
         Ok(Verdict::Unknown(format!("the solver decided nothing{} at {}", limit.unwrap_or_default(), claim.title)))
     }
 
-    fn solve(&self, solver: Solver, query: &str, encoding: Encoding) -> Result<Answer> {
-        self.solvers.ask(solver, query, self.effort * steps(encoding) / self.parts, &self.clock)
+    fn solve(&self, solver: Solver, query: &str, encoding: Encoding) -> Result<Option<Answer>> {
+        let factor = if encoding == Encoding::Exact { EXACT_FACTOR } else { 1 };
+        self.solvers.ask(solver, query, factor * self.steps, &self.clock)
     }
 
-    fn ask(&self, encoding: Encoding, goal: Term) -> Result<(Answer, Option<Query>)> {
+    /// The first decision of any solver, with the variables whose values it gives.
+    fn ask(&self, encoding: Encoding, goal: Term) -> Result<(Option<Answer>, Vec<FormulaId>)> {
         if goal.domain.as_constant(goal.value) == Some(0) {
-            return Ok((Answer::Impossible, None));
+            return Ok((Some(Answer::Impossible), Vec::new()));
         }
-        let Some(query) = encoding.query(goal) else { return Ok((Answer::Unknown, None)) };
-        let mut answer = Answer::Unknown;
-        for text in &query.texts {
-            if answer == Answer::Unknown {
-                answer = self.solve(Solver::Z3, text, encoding)?;
-            }
-        }
-        if answer == Answer::Unknown && encoding == Encoding::Exact {
-            answer = self.solve(Solver::Bitwuzla, &query.texts[0], encoding)?;
-        }
-        Ok((answer, Some(query)))
+        let Some(query) = encoding.query(goal) else { return Ok((None, Vec::new())) };
+        let last = (encoding == Encoding::Exact).then_some((Solver::Bitwuzla, &query.texts[0]));
+        let mut tries = query.texts.iter().map(|text| (Solver::Z3, text)).chain(last);
+        let answer = tries.find_map(|(solver, text)| self.solve(solver, text, encoding).transpose());
+        Ok((answer.transpose()?, query.variables))
     }
 }
 
 /// The same goal, with a case for each value of a variable that the premises make a power of two.
 fn by_cases<'c>(claim: &'c Claim, goal: Term<'c>) -> Term<'c> {
     let formula = &claim.formula;
-    let power = claim.premises.iter().filter_map(|&premise| single_bit(formula.term(premise)));
-    let Some(variable) = power.into_iter().find(|term| formula.kind(term.value) == Kind::Variable) else { return goal };
+    let mut power = claim.premises.iter().filter_map(|&premise| single_bit(formula.term(premise)));
+    let Some(variable) = power.find(|term| formula.kind(term.value) == Kind::Variable) else { return goal };
     (0..variable.width).fold(formula.truth(false), |any, bit| {
         let value = formula.number(variable.width, 1 << bit);
         any | variable.eq(value) & chosen(goal, [(variable.value, value.value)].into_iter())

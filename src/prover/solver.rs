@@ -1,12 +1,11 @@
 //! Runs solvers, one process for each query.
 
+use std::cell::{Cell, OnceCell};
 use std::io::{ErrorKind, Seek, Write};
 use std::process::Command;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use super::cache::{Cache, Record};
+use super::cache::{Answer, Cache};
 use crate::base::error::{Within, refuse};
 use crate::{Error, Result};
 
@@ -15,35 +14,23 @@ use crate::{Error, Result};
 const BITWUZLA_STEPS_A_MILLISECOND: u64 = 1000;
 const MOST_MEGABYTES: u32 = 4096;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Answer {
-    Impossible,
-    /// With the values that the query asks for.
-    Possible(Vec<u64>),
-    Unknown,
-}
-
 /// The time that all the queries of one rule share, from the first on. Some of z3's work counts few steps or none.
 pub struct Clock {
     pub seconds: u64,
     /// Whether to ask again what has run out of as much time before.
     retries: bool,
-    start: OnceLock<Instant>,
-    has_run_out: AtomicBool,
+    start: OnceCell<Instant>,
+    /// Whether a query went unanswered for want of time.
+    pub has_run_out: Cell<bool>,
 }
 
 impl Clock {
     pub fn new(seconds: u64, retries: bool) -> Self {
-        Self { seconds, retries, start: OnceLock::new(), has_run_out: AtomicBool::new(false) }
+        Self { seconds, retries, start: OnceCell::new(), has_run_out: Cell::new(false) }
     }
 
     fn left(&self) -> Duration {
         Duration::from_secs(self.seconds).saturating_sub(self.start.get_or_init(Instant::now).elapsed())
-    }
-
-    /// Whether a query went unanswered for want of time.
-    pub fn has_run_out(&self) -> bool {
-        self.has_run_out.load(Ordering::Relaxed)
     }
 }
 
@@ -77,39 +64,32 @@ impl Solvers {
         }
     }
 
-    pub fn ask(&self, solver: Solver, query: &str, steps: u64, clock: &Clock) -> Result<Answer> {
+    /// Gives `Impossible` or `Possible`, or nothing if the solver decides nothing.
+    pub fn ask(&self, solver: Solver, query: &str, steps: u64, clock: &Clock) -> Result<Option<Answer>> {
         let version = if solver == Solver::Z3 { Some(&self.z3) } else { self.bitwuzla.as_ref() };
-        let Some(version) = version else { return Ok(Answer::Unknown) };
+        let Some(version) = version else { return Ok(None) };
         let key = Cache::key(&[version, query]);
-        let still_holds = |record: &Record| match *record {
-            Record::OutOfSteps(then) => then >= steps,
-            Record::OutOfTime(then) => then >= clock.seconds && !clock.retries,
-            Record::Impossible | Record::Possible(_) => true,
+        let still_holds = |answer: &Answer| match *answer {
+            Answer::OutOfSteps(then) => then >= steps,
+            Answer::OutOfTime(then) => then >= clock.seconds && !clock.retries,
+            Answer::Impossible | Answer::Possible(_) => true,
         };
-        let record = match self.cache.get(&key).filter(still_holds) {
-            Some(record) => record,
-            None if clock.has_run_out() => return Ok(Answer::Unknown),
-            None => {
-                let Some(record) = run(solver, query, steps, clock)? else { return Ok(Answer::Unknown) };
-                self.cache.put(key, &record)?;
-                record
-            }
-        };
-        clock.has_run_out.fetch_or(matches!(record, Record::OutOfTime(_)), Ordering::Relaxed);
-        Ok(match record {
-            Record::Impossible => Answer::Impossible,
-            Record::Possible(values) => Answer::Possible(values),
-            Record::OutOfSteps(_) | Record::OutOfTime(_) => Answer::Unknown,
-        })
+        let mut answer = self.cache.get(&key).filter(still_holds);
+        if answer.is_none() && !clock.has_run_out.get() {
+            answer = run(solver, query, steps, clock)?;
+            answer.as_ref().map_or(Ok(()), |answer| self.cache.put(key, answer))?;
+        }
+        clock.has_run_out.update(|before| before || matches!(answer, Some(Answer::OutOfTime(_))));
+        Ok(answer.filter(|answer| matches!(answer, Answer::Impossible | Answer::Possible(_))))
     }
 }
 
 /// Gives nothing for a failure that is not worth remembering.
-fn run(solver: Solver, query: &str, steps: u64, clock: &Clock) -> Result<Option<Record>> {
+fn run(solver: Solver, query: &str, steps: u64, clock: &Clock) -> Result<Option<Answer>> {
     let program: &str = solver.into();
     let milliseconds = clock.left().as_millis() as u64;
     if milliseconds == 0 {
-        return Ok(Some(Record::OutOfTime(clock.seconds)));
+        return Ok(Some(Answer::OutOfTime(clock.seconds)));
     }
     let arguments = match solver {
         Solver::Z3 => format!("-in rlimit={steps} -T:{} -memory:{MOST_MEGABYTES}", milliseconds.div_ceil(1000)),
@@ -127,14 +107,14 @@ fn run(solver: Solver, query: &str, steps: u64, clock: &Clock) -> Result<Option<
     let [text, errors] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
     Ok(Some(match first.trim() {
-        "unsat" => Record::Impossible,
-        "sat" => Record::Possible(values(rest)),
-        "timeout" => Record::OutOfTime(clock.seconds),
-        _ if clock.left().is_zero() => Record::OutOfTime(clock.seconds),
+        "unsat" => Answer::Impossible,
+        "sat" => Answer::Possible(values(rest)),
+        "timeout" => Answer::OutOfTime(clock.seconds),
+        _ if clock.left().is_zero() => Answer::OutOfTime(clock.seconds),
         // Another machine may get further. Some builds of Bitwuzla refuse the wider floats in which `ldexp` is written.
         _ if solver == Solver::Bitwuzla => return Ok(None),
-        "unknown" => Record::OutOfSteps(steps),
-        _ if first.contains("resource limit") || first.contains("canceled") => Record::OutOfSteps(steps),
+        "unknown" => Answer::OutOfSteps(steps),
+        _ if first.contains("resource limit") || first.contains("canceled") => Answer::OutOfSteps(steps),
         _ if text.contains("memory") || errors.contains("memory") => return Ok(None),
         _ => refuse!("{program} gave no answer ({}): {}", output.status, format!("{first} {errors}").trim()),
     }))

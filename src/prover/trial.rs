@@ -16,14 +16,6 @@ const MOST_WAYS: usize = 4096;
 /// One way to make a claim's choices: for each, a constant or a variable.
 pub type Way = Vec<FormulaId>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Holds,
-    Fails,
-    /// A premise is false, or there are too many ways to try.
-    Undecided,
-}
-
 pub struct Trial<'c> {
     claim: &'c Claim,
     values: Values,
@@ -56,7 +48,7 @@ impl<'c> Trial<'c> {
             let mut best = 0;
             for step in 0..STEPS {
                 let before: Vec<u64> = inputs.iter().map(|&input| self.values[input]).collect();
-                let changed = [(); 2].map(|()| samples.below(inputs.len().max(1) as u64) as usize);
+                let changed = [(); 2].map(|()| samples.index(inputs.len().max(1)));
                 for (index, &variable) in variables.iter().enumerate() {
                     if step == 0 || index >= inputs.len() || changed.contains(&index) || self.claim.premises.is_empty()
                     {
@@ -69,7 +61,7 @@ impl<'c> Trial<'c> {
                     continue;
                 }
                 best = score;
-                if score == self.claim.premises.len() && self.conclude() == Outcome::Fails {
+                if score == self.claim.premises.len() && self.fails_every_way() {
                     return Some(self.counterexample());
                 }
             }
@@ -82,12 +74,12 @@ impl<'c> Trial<'c> {
         let bits = self.claim.formula.width(variable);
         let near = match (samples.below(8), Width::from_bits(bits.into())) {
             (_, None | Some(Width::B1)) => return samples.bits() & ones(bits),
-            (0, _) if !inputs.is_empty() => self.values[inputs[samples.below(inputs.len() as u64) as usize]],
-            (1, _) if !self.constants.is_empty() => self.constants[samples.below(self.constants.len() as u64) as usize],
+            (0, _) if !inputs.is_empty() => self.values[inputs[samples.index(inputs.len())]],
+            (1, _) if !self.constants.is_empty() => self.constants[samples.index(self.constants.len())],
             (_, Some(width)) => return samples.value(width),
         };
-        let turned = [near, near, near.wrapping_neg(), near ^ 1 << (bits - 1)][samples.below(4) as usize];
-        turned.wrapping_add([0, 0, 1, u64::MAX][samples.below(4) as usize]) & ones(bits)
+        let turned = [near, near, near.wrapping_neg(), near ^ 1 << (bits - 1)][samples.index(4)];
+        turned.wrapping_add([0, 0, 1, u64::MAX][samples.index(4)]) & ones(bits)
     }
 
     fn premises_met(&mut self) -> usize {
@@ -111,9 +103,9 @@ impl<'c> Trial<'c> {
         values.for_each(|(node, value)| self.values[node] = value & ones(self.claim.formula.width(node)));
     }
 
-    /// Tries the claim on the values that its variables have now.
-    pub fn check(&mut self) -> Outcome {
-        if self.premises_met() == self.claim.premises.len() { self.conclude() } else { Outcome::Undecided }
+    /// Whether the values that its variables have now meet the premises, and refute the claim.
+    pub fn fails(&mut self) -> bool {
+        self.premises_met() == self.claim.premises.len() && self.fails_every_way()
     }
 
     fn holds(&mut self) -> bool {
@@ -127,13 +119,14 @@ impl<'c> Trial<'c> {
         }
     }
 
-    fn conclude(&mut self) -> Outcome {
+    /// It is false too if there are too many ways to try.
+    fn fails_every_way(&mut self) -> bool {
         let choices = &self.claim.choices;
         self.met += 1;
         for way in 0..self.ways.len() {
             self.choose(way);
             if self.holds() {
-                return Outcome::Holds;
+                return false;
             }
         }
         // Counts in binary over the live choices.
@@ -141,16 +134,14 @@ impl<'c> Trial<'c> {
         for _ in 0..MOST_WAYS {
             if self.holds() {
                 self.keep_way();
-                return Outcome::Holds;
+                return false;
             }
             let made = |node| self.values[node] != 0;
-            let Some(next) = choices.iter().rposition(|it| made(it.live) && !made(it.variable)) else {
-                return Outcome::Fails;
-            };
+            let Some(next) = choices.iter().rposition(|it| made(it.live) && !made(it.variable)) else { return true };
             self.values[choices[next].variable] = 1;
             choices[next + 1..].iter().for_each(|choice| self.values[choice.variable] = 0);
         }
-        Outcome::Undecided
+        false
     }
 
     /// Keeps the choices as they are made now, but for those where the usual way does as well.
@@ -181,7 +172,7 @@ impl<'c> Trial<'c> {
             };
             for value in plain.into_iter().chain([found]) {
                 self.values[variable] = value;
-                if self.check() == Outcome::Fails {
+                if self.fails() {
                     break;
                 }
             }

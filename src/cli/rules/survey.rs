@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::cli::progress::each_program;
 use crate::cli::show;
-use crate::tools::bench::{self, Preference, Program};
+use crate::tools::bench::{self, Program};
 use crate::tools::inspect::Subject;
 use crate::tools::inspect::usage::Usage;
 use crate::{Compiler, Log, Result};
@@ -21,7 +21,7 @@ impl<T: Send> Survey<T> {
                 compiler.inspect(&program.read()?, &program.path, options, &mut log, |it| Ok(tool(it, program)));
             Ok((found?, log))
         };
-        Ok(Self(each_program(&bench::find(inputs, Preference::Modules)?, inspect)))
+        Ok(Self(each_program(&bench::find(inputs, bench::MODULES)?, inspect)))
     }
 
     /// Shows the warnings and the errors, and says whether all programs compiled.

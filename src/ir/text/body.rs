@@ -183,8 +183,15 @@ impl<'t, 'a> Body<'_, 't, 'a> {
         let token = self.cursor.expect_class(Class::Word, "the name of a block")?;
         let to =
             *self.names.blocks.get(token.text).ok_or_else(|| self.cursor.error(token, "no block has this name"))?;
+        Ok(Edge { to, arguments: self.arguments_for(self.id, to)? })
+    }
+
+    /// The values in parentheses that an edge or a call gives to a block's parameters.
+    fn arguments_for(&mut self, id: FunctionId, block: Block) -> Result<&'a [Value]> {
         let tokens = self.cursor.list(|cursor| Ok(cursor.take()))?;
-        Ok(Edge { to, arguments: self.operands(&tokens, &parameter_widths(self.parser, self.id, to))? })
+        let function = &self.parser.module.functions[id];
+        let widths: Widths = function.blocks[block].parameters.iter().map(|&value| function.widths[value]).collect();
+        self.operands(&tokens, &widths)
     }
 
     fn inst(&mut self) -> Result<()> {
@@ -219,8 +226,7 @@ impl<'t, 'a> Body<'_, 't, 'a> {
     fn operation(&mut self, opcode: Token<'t>, results: usize) -> Result<(Kind, &'a [Value], Widths)> {
         if opcode.text == "call" {
             let id = self.parser.callee(self.cursor.expect_class(Class::Name('@'), "a function")?)?;
-            let tokens = self.cursor.list(|cursor| Ok(cursor.take()))?;
-            let operands = self.operands(&tokens, &parameter_widths(self.parser, id, Block::ENTRY))?;
+            let operands = self.arguments_for(id, Block::ENTRY)?;
             return Ok((Kind::Call(id), operands, self.parser.module.functions[id].returns[..].into()));
         } else if opcode.text == "address" {
             let token = self.cursor.take();
@@ -357,11 +363,6 @@ impl<'t, 'a> Body<'_, 't, 'a> {
 }
 
 type Widths = SmallVec<[Width; 8]>;
-
-fn parameter_widths(parser: &Parser, id: FunctionId, block: Block) -> Widths {
-    let function = &parser.module.functions[id];
-    function.blocks[block].parameters.iter().map(|&value| function.widths[value]).collect()
-}
 
 fn part<T: FromStr>(text: &str, noun: &str) -> Result<T> {
     text.parse().map_err(|_| Error::new(format_args!("`{text}` is no {noun}")))

@@ -241,23 +241,18 @@ fn signature<'t>(cursor: &mut Cursor<'t>, name: Token<'t>) -> Result<Signature> 
     let mut signature = Signature { arguments, ..Signature::new(&cursor.key(name)?.0, Api::OpenCl) };
     let mut max_local_size = None;
     loop {
-        if cursor.eat("vulkan") {
-            signature.api = Api::Vulkan;
-        } else if cursor.eat("flush_denormals") {
-            signature.denormals = Denormals::Flush;
-        } else if cursor.eat("partial_groups") {
-            signature.partial_groups = true;
-        } else if cursor.eat("exact_sizes") {
-            signature.exact_sizes = true;
-        } else if cursor.eat("null_is_zero") {
-            signature.null_is_zero = true;
-        } else if cursor.eat("local_size") {
-            signature.local_size = Some([cursor.count()?, cursor.count()?, cursor.count()?]);
-        } else if let Some(most) = cursor.option("max_local_size")? {
-            max_local_size = Some(most);
-        } else {
-            break;
+        let mut ahead = *cursor;
+        match ahead.take().text {
+            "vulkan" => signature.api = Api::Vulkan,
+            "flush_denormals" => signature.denormals = Denormals::Flush,
+            "partial_groups" => signature.partial_groups = true,
+            "exact_sizes" => signature.exact_sizes = true,
+            "null_is_zero" => signature.null_is_zero = true,
+            "local_size" => signature.local_size = Some([ahead.count()?, ahead.count()?, ahead.count()?]),
+            "max_local_size" => max_local_size = Some(ahead.count()?),
+            _ => break,
         }
+        *cursor = ahead;
     }
     let fixed = signature.local_size.map(|size| size.into_iter().fold(1, u32::saturating_mul));
     signature.max_local_size = max_local_size.or(fixed).unwrap_or(DEFAULT_MAX_LOCAL_SIZE);
@@ -297,16 +292,14 @@ fn argument(cursor: &mut Cursor, end: u32) -> Result<Argument> {
     let offset = natural_offset(end, size);
     let mut argument = Argument { name, kind, offset, size, align: DEFAULT_ALIGN, restrict: false, read_only: false };
     loop {
-        if let Some(offset) = cursor.option("offset")? {
-            argument.offset = offset;
-        } else if let Some(align) = cursor.option("align")? {
-            argument.align = align;
-        } else if cursor.eat("restrict") {
-            argument.restrict = true;
-        } else if cursor.eat("read_only") {
-            argument.read_only = true;
-        } else {
-            return Ok(argument);
+        let mut ahead = *cursor;
+        match ahead.take().text {
+            "offset" => argument.offset = ahead.count()?,
+            "align" => argument.align = ahead.count()?,
+            "restrict" => argument.restrict = true,
+            "read_only" => argument.read_only = true,
+            _ => return Ok(argument),
         }
+        *cursor = ahead;
     }
 }

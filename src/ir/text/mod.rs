@@ -7,46 +7,28 @@ mod print;
 mod tests;
 mod tokens;
 
+use std::sync::LazyLock;
+
 pub use items::parse;
 pub use print::{print, print_function, print_inst};
 
-use super::Input;
+use super::{Input, Space};
 
 /// The version of the format. A file that states none has version 1.
 const VERSION: u32 = 1;
 
 /// The spelling of each input.
-const INPUTS: [(&str, Input); 25] = {
-    use super::Space;
+static INPUTS: LazyLock<Vec<(String, Input)>> = LazyLock::new(|| {
     use Input::*;
-    [
-        ("local_id.x", LocalId(0)),
-        ("local_id.y", LocalId(1)),
-        ("local_id.z", LocalId(2)),
-        ("group_id.x", GroupId(0)),
-        ("group_id.y", GroupId(1)),
-        ("group_id.z", GroupId(2)),
-        ("local_size.x", LocalSize(0)),
-        ("local_size.y", LocalSize(1)),
-        ("local_size.z", LocalSize(2)),
-        ("group_count.x", GroupCount(0)),
-        ("group_count.y", GroupCount(1)),
-        ("group_count.z", GroupCount(2)),
-        ("global_offset.x", GlobalOffset(0)),
-        ("global_offset.y", GlobalOffset(1)),
-        ("global_offset.z", GlobalOffset(2)),
-        ("dimensions", Dimensions),
-        ("lane", Lane),
-        ("wave_size", WaveSize),
-        ("arguments", Arguments),
-        ("hidden_arguments", HiddenArguments),
-        ("packet", Packet),
-        ("queue", Queue),
-        ("dispatch_id", DispatchId),
-        ("aperture.local", Aperture(Space::Local)),
-        ("aperture.private", Aperture(Space::Private)),
-    ]
-};
+    let spelled = |input: Input, suffix| (format!("{}{suffix}", <&str>::from(input)), input);
+    let whole = [Dimensions, Lane, WaveSize, Arguments, HiddenArguments, Packet, Queue, DispatchId];
+    let mut inputs = Vec::from(whole.map(|input| spelled(input, "")));
+    for along in [LocalId, GroupId, LocalSize, GroupCount, GlobalOffset] {
+        inputs.extend([spelled(along(0), ".x"), spelled(along(1), ".y"), spelled(along(2), ".z")]);
+    }
+    inputs.extend([spelled(Aperture(Space::Local), ".local"), spelled(Aperture(Space::Private), ".private")]);
+    inputs
+});
 
 /// What a file implies where it says nothing.
 const DEFAULT_MAX_LOCAL_SIZE: u32 = 256;

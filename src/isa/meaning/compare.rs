@@ -4,16 +4,18 @@ use std::sync::LazyLock;
 
 use super::{Bits, Domain, Float, Opcode, Primitive};
 
-#[derive(Clone, Copy)]
+/// As the names of instructions have them: `F` never holds, `Lg` is less or greater, and `O` is ordered.
+#[derive(Clone, Copy, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 enum Relation {
-    Never,
-    Less,
-    Equal,
-    AtMost,
-    Greater,
-    Differs,
-    AtLeast,
-    Ordered,
+    F,
+    Lt,
+    Eq,
+    Le,
+    Gt,
+    Lg,
+    Ge,
+    O,
     Class,
 }
 
@@ -35,18 +37,7 @@ fn comparison(opcode: Opcode) -> Option<Comparison> {
         "ne" => (true, "eq"),
         name => name.strip_prefix('n').map_or((false, name), |name| (true, name)),
     };
-    let relation = match name {
-        "f" => Relation::Never,
-        "lt" => Relation::Less,
-        "eq" => Relation::Equal,
-        "le" => Relation::AtMost,
-        "gt" => Relation::Greater,
-        "lg" => Relation::Differs,
-        "ge" => Relation::AtLeast,
-        "o" => Relation::Ordered,
-        "class" => Relation::Class,
-        _ => return None,
-    };
+    let relation = name.parse().ok()?;
     let less = match words.next()?.as_bytes()[0] {
         b'f' => Primitive::Flt,
         b'i' => Primitive::Slt,
@@ -64,17 +55,17 @@ pub(super) fn compute<'d, D: Domain>(opcode: Opcode, a: Bits<'d, D>, b: Bits<'d,
     let float = less == Primitive::Flt;
     let equal = if float { Primitive::Feq } else { Primitive::Eq };
     let holds = match relation {
-        Relation::Never => a.constant(1, 0),
-        Relation::Less => a.test(less, b),
-        Relation::Greater => b.test(less, a),
-        Relation::Equal => a.test(equal, b),
-        Relation::AtMost if float => a.test(less, b) | a.test(equal, b),
-        Relation::AtLeast if float => b.test(less, a) | a.test(equal, b),
-        Relation::Differs if float => a.test(less, b) | b.test(less, a),
-        Relation::AtMost => !b.test(less, a),
-        Relation::AtLeast => !a.test(less, b),
-        Relation::Differs => !a.eq(b),
-        Relation::Ordered => a.test(equal, a) & b.test(equal, b),
+        Relation::F => a.constant(1, 0),
+        Relation::Lt => a.test(less, b),
+        Relation::Gt => b.test(less, a),
+        Relation::Eq => a.test(equal, b),
+        Relation::Le if float => a.test(less, b) | a.test(equal, b),
+        Relation::Ge if float => b.test(less, a) | a.test(equal, b),
+        Relation::Lg if float => a.test(less, b) | b.test(less, a),
+        Relation::Le => !b.test(less, a),
+        Relation::Ge => !a.test(less, b),
+        Relation::Lg => !a.eq(b),
+        Relation::O => a.test(equal, a) & b.test(equal, b),
         Relation::Class => (b >> class(a)).resize(1),
     };
     Some(if negated { !holds } else { holds })
@@ -83,7 +74,7 @@ pub(super) fn compute<'d, D: Domain>(opcode: Opcode, a: Bits<'d, D>, b: Bits<'d,
 /// 0 for a signalling NaN, 1 for a quiet one, and 2 to 9 from -∞ over the normals, denormals and zeros to +∞.
 pub fn class<D: Domain>(x: Bits<D>) -> Bits<D> {
     let float = Float(x.width);
-    let magnitude = x & !x.sign_bit();
+    let magnitude = x.fabs();
     let below = |bound: u64| magnitude.less(bound, false).resize(32);
     let from_infinity = below(float.infinity()) + below(1 << float.fraction_bits()) + below(1);
     let number = x.negative().select(from_infinity + 2, x.constant(32, 9) - from_infinity);

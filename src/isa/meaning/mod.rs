@@ -223,7 +223,7 @@ impl Lane<'_> {
         if data.is_float() {
             value = self.flush_source(value);
         }
-        if widened { value.to(Primitive::Convert(Rounding::Nearest), 32) } else { value }
+        if widened { value.widened(32) } else { value }
     }
 
     fn packed_half<'d, D: Domain>(&self, index: usize, register: Bits<'d, D>, high: bool) -> Bits<'d, D> {

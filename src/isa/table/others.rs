@@ -24,7 +24,7 @@ instructions! {
     Vop3p "b32 <- b32 b32 b32; saturates nodpp commutes dot" { V_DOT4_I32_I8, V_DOT8_I32_I4 }
     Vop3p "b32 <- pki16 pki16 b32; saturates nodpp commutes dot" { V_DOT2_I32_I16, V_DOT2_U32_U16 }
     Vop3p "f32 <- n:f32 n:f32 n:f32; commutes mixed" { V_MAD_MIX_F32 }
-    Vop3p "f16 <- n:f32 n:f32 n:f32; commutes mixed merges" { V_MAD_MIXLO_F16, V_MAD_MIXHI_F16 }
+    Vop3p "f16 <- n:f32 n:f32 n:f32; commutes mixed" { V_MAD_MIXLO_F16, V_MAD_MIXHI_F16 }
 
     // gfx942.
     Buffer "<-; scoped" { BUFFER_WBL2, BUFFER_INV }

@@ -110,7 +110,7 @@ instructions! {
     }
     Vop3 "f16 <- f16 f16 f16" { V_DIV_FIXUP_F16 596 }
     Vop3 "b32 <- b16 b16 b32; commutes saturates" { V_MAD_U32_U16 601, V_MAD_I32_I16 602 }
-    Vop3 "b32 <- v:b32 c:b32 c:b32; merges nodpp permutes" { V_PERMLANE16_B32 603, V_PERMLANEX16_B32 604 }
+    Vop3 "b32 <- v:b32 c:b32 c:b32; nodpp permutes" { V_PERMLANE16_B32 603, V_PERMLANEX16_B32 604 }
     Vop3 "b16 <- b16 b16 mask; signs" { V_CNDMASK_B16 605 }
     Vop3 "f16 <- pkf16 pkf16 f16; commutes plain dot" { V_DOT2_F16_F16 614 }
     Vop3 "f32 mask <- f32 f32 f32; nodpp" { V_DIV_SCALE_F32 764 }
@@ -144,7 +144,7 @@ instructions! {
     Vop3 "b64 <- b32 b64; onescalar" { V_LSHLREV_B64 828, V_LSHRREV_B64 829 }
     Vop3 "i64 <- b32 i64; onescalar" { V_ASHRREV_I64 830 }
     Vop3 "s:b32 <- v:b32 i:b32; nodpp" { V_READLANE_B32 864 }
-    Vop3 "b32 <- c:b32 i:b32; merges nodpp" { V_WRITELANE_B32 865 }
+    Vop3 "b32 <- c:b32 i:b32; nodpp" { V_WRITELANE_B32 865 }
 
     Vop3p "pki16 <- pki16 pki16 pki16; commutes saturates nodpp" { V_PK_MAD_I16 0, V_PK_MAD_U16 9 }
     Vop3p "pki16 <- pki16 pki16; commutes nodpp" {
@@ -159,7 +159,7 @@ instructions! {
     Vop3p "b32 <- b32 b32 b32; saturates nodpp signs dot" { V_DOT4_I32_IU8 22, V_DOT8_I32_IU4 24 }
     Vop3p "b32 <- b32 b32 b32; saturates nodpp commutes dot" { V_DOT4_U32_U8 23, V_DOT8_U32_U4 25 }
     Vop3p "f32 <- n:f32 n:f32 n:f32; commutes mixed" { V_FMA_MIX_F32 32 }
-    Vop3p "f16 <- n:f32 n:f32 n:f32; commutes mixed merges" { V_FMA_MIXLO_F16 33, V_FMA_MIXHI_F16 34 }
+    Vop3p "f16 <- n:f32 n:f32 n:f32; commutes mixed" { V_FMA_MIXLO_F16 33, V_FMA_MIXHI_F16 34 }
     Vop3p "f32 <- v:b32 v:b32 m:f32; matrix plain nodpp apart" { V_WMMA_F32_16X16X16_F16 64 }
     Vop3p "f16 <- v:b32 v:b32 m:f16; matrix plain nodpp apart" { V_WMMA_F16_16X16X16_F16 66 }
     Vop3p "b32 <- v:b32 v:b32 m:b32; matrix saturates signs nodpp apart" { V_WMMA_I32_16X16X16_IU8 68 }

@@ -8,7 +8,7 @@ use crate::prover::formula::{Function, Kind, Term};
 
 pub fn write(script: &mut Script, goal: Term) {
     let formula = goal.domain;
-    let has_floats = script.nodes.iter().any(|&node| matches!(formula.kind(node), Kind::Apply(it, _) if rounds(it)));
+    let has_floats = script.nodes.iter().any(|&node| formula.calls(node, rounds));
     script.declarations += if has_floats { "(set-logic QF_BVFP)\n" } else { "(set-logic QF_BV)\n" };
     for node in script.nodes.clone() {
         let name = script.name(node);

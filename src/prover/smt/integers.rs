@@ -73,10 +73,8 @@ impl Writer<'_> {
     /// The solver knows nothing of a product but what this tells it.
     fn product(&mut self, x: FormulaId, y: FormulaId) -> String {
         let product = format!("(* {} {})", self.script.name(x), self.script.name(y));
-        self.script.assert(format!(
-            "(<= 0 {product} {})",
-            u128::from(self.written.most[&x]) * u128::from(self.written.most[&y])
-        ));
+        let most = u128::from(self.written.most[&x]) * u128::from(self.written.most[&y]);
+        self.script.assert(format!("(<= 0 {product} {most})"));
         product
     }
 

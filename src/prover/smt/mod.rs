@@ -64,13 +64,12 @@ impl Encoding {
     pub fn query(self, goal: Term) -> Option<Query> {
         let formula = goal.domain;
         let goal = expand(goal);
-        let calls = |node, test: fn(Function) -> bool| matches!(formula.kind(node), Kind::Apply(it, _) if test(it));
-        let is_opaque = |node| calls(node, Function::is_opaque);
-        let is_float = |node| calls(node, rounds) || is_opaque(node);
+        let is_opaque = |node| formula.calls(node, Function::is_opaque);
+        let is_float = |node| formula.calls(node, rounds) || is_opaque(node);
         let has = |test: &dyn Fn(FormulaId) -> bool| formula.needed([goal.value]).into_iter().any(test);
         let has_products = has(&|node| multiplies(formula, node));
         let encoded = match self {
-            Self::Abstract if has_products || has(&|node| calls(node, rounds)) => {
+            Self::Abstract if has_products || has(&|node| formula.calls(node, rounds)) => {
                 abstraction::without(abstraction::with_remainders(goal), |it| is_float(it) || multiplies(formula, it))
             }
             Self::Integers if has_products && !has(&is_float) => goal,
@@ -81,7 +80,7 @@ impl Encoding {
         let checks: &[&str] = match self {
             Self::Abstract => &[BLAST, CHECK],
             Self::Integers => &[integers::CHECK],
-            Self::Exact if has(&|node| calls(node, rounds)) => &[CHECK],
+            Self::Exact if has(&|node| formula.calls(node, rounds)) => &[CHECK],
             Self::Exact => &[CHECK, BLAST],
         };
         let write = if self == Self::Integers { integers::write } else { bits::write };

@@ -7,10 +7,11 @@ use super::{at_every_width, every_op, padded};
 use crate::base::random::Random;
 use crate::ir::{Op, OpName, Width};
 use crate::isa::meaning::ones;
+use crate::prover::cache::Answer;
 use crate::prover::formula::{Formula, Kind, Term, Values};
 use crate::prover::operations::strict;
 use crate::prover::smt::{Call, Encoding, expand, facts};
-use crate::prover::solver::{Answer, Clock, Solver, Solvers};
+use crate::prover::solver::{Clock, Solver, Solvers};
 use crate::testing::tool;
 
 fn variables(formula: &Formula, op: Op) -> Vec<Term<'_>> {
@@ -68,11 +69,7 @@ fn the_solver_computes_each_operation_as_formulas_do() {
         // A wrong encoding in integers shows at once, while a solution of a right one can take long to find.
         let steps = |encoding| if encoding == Encoding::Integers { 300_000 } else { 20_000_000 };
         let ask = |encoding: Encoding, goal| {
-            Some(
-                solvers
-                    .ask(Solver::Z3, &encoding.query(goal)?.texts[0], steps(encoding), &Clock::new(600, true))
-                    .unwrap(),
-            )
+            solvers.ask(Solver::Z3, &encoding.query(goal)?.texts[0], steps(encoding), &Clock::new(600, true)).unwrap()
         };
         assert_eq!(ask(Encoding::Exact, given & !right), Some(Answer::Impossible), "{name:?}");
         assert!(matches!(ask(Encoding::Exact, given & right), Some(Answer::Possible(_))), "{name:?}");

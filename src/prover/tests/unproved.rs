@@ -9,7 +9,7 @@ use crate::ir::Width;
 use crate::isa::meaning::{Float, Opaque, Primitive, Rounding, ones};
 use crate::prover::claim::{Claim, settings};
 use crate::prover::formula::{Kind, Term};
-use crate::prover::trial::{Outcome, Trial};
+use crate::prover::trial::Trial;
 
 const TRIES: usize = 12_000;
 
@@ -70,12 +70,7 @@ fn stand_in(test: &str, draw: impl Fn(Width, &mut Random) -> [u64; 2] + Sync) {
             let inputs =
                 claim.inputs.iter().rev().map(|it| it.variable).zip(draw(width, &mut samples).into_iter().rev());
             trial.assign(inputs.chain(claim.hidden.iter().map(|hidden| (hidden.variable, samples.bits()))));
-            assert!(
-                trial.check() != Outcome::Fails,
-                "`{}` (skewed: {skews}) is false {}",
-                rule.name,
-                trial.counterexample()
-            );
+            assert!(!trial.fails(), "`{}` (skewed: {skews}) is false {}", rule.name, trial.counterexample());
         }
         assert!(trial.met > TRIES / 100, "the conditions of `{}` held {} times", rule.name, trial.met);
     });

@@ -176,10 +176,6 @@ impl<'c> Comparison<'c> {
         text
     }
 
-    pub fn json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("names and numbers are JSON") + "\n"
-    }
-
     /// A line for each limit that is passed. Under any limit, a lost kernel is a regression too.
     pub fn regressions(&self, limits: &[Limit]) -> Vec<String> {
         let passed = limits.iter().filter_map(|&Limit(metric, percent)| {

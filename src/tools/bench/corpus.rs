@@ -5,36 +5,18 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
 use crate::base::files;
 use crate::simulation::launch::{Launch, read_launches};
 use crate::{Error, Options, Result};
 
 const MOST_BYTES: u64 = 256 << 20;
 
-/// The best first. Those of modules come before those of code objects.
-const EXTENSIONS: [&str; 8] = ["spv", "wfir", "cl", "wgsl", "comp", "glsl", "hsaco", "co"];
-const MODULES: usize = 6;
-
-/// Which to take of several files that differ only in their extension.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Preference {
-    /// What wavefold compiles.
-    Modules,
-    /// The same, or else a code object.
-    ModulesOrObjects,
-    OpenCl,
-}
-
-impl Preference {
-    fn extensions(self) -> &'static [&'static str] {
-        match self {
-            Preference::Modules => &EXTENSIONS[..MODULES],
-            Preference::ModulesOrObjects => &EXTENSIONS,
-            Preference::OpenCl => &["cl"],
-        }
-    }
-}
+/// Lists of extensions. Of several files that differ in nothing else, the one whose extension comes first is taken.
+pub const MODULES_OR_OBJECTS: &[&str] = &["spv", "wfir", "cl", "wgsl", "comp", "glsl", "hsaco", "co"];
+pub const MODULES: &[&str] = MODULES_OR_OBJECTS.split_at(6).0;
+const OBJECTS: &[&str] = MODULES_OR_OBJECTS.split_at(MODULES.len()).1;
+pub const OPENCL: &[&str] = &["cl"];
 
 pub struct Program {
     /// Its path with no extension, from the folder that holds all that the user named.
@@ -59,12 +41,11 @@ struct Additions {
 }
 
 /// In the order of their names.
-pub fn find(paths: &[PathBuf], preference: Preference) -> Result<Vec<Program>> {
-    let absolute = |path: &Path| std::path::absolute(path).map_err(|error| Error::new(error).within(path.display()));
+pub fn find(paths: &[PathBuf], extensions: &[&str]) -> Result<Vec<Program>> {
+    let absolute = |path: &Path| std::path::absolute(path).within(path.display());
     let roots = paths.iter().map(|path| absolute(path)).collect::<Result<Vec<_>>>()?;
     let mut folders = roots.first().into_iter().flat_map(|first| first.ancestors()).filter(|path| path.is_dir());
     let common = folders.find(|folder| roots.iter().all(|root| root.starts_with(folder))).unwrap_or("".as_ref());
-    let extensions = preference.extensions();
     let mut found = BTreeMap::new();
     for entry in paths.iter().flat_map(|path| walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name()) {
         let entry = entry.map_err(Error::new)?;
@@ -89,7 +70,7 @@ pub fn find(paths: &[PathBuf], preference: Preference) -> Result<Vec<Program>> {
 
 impl Program {
     pub fn is_object(&self) -> bool {
-        self.path.extension().is_some_and(|has| EXTENSIONS[MODULES..].iter().any(|it| has.eq_ignore_ascii_case(it)))
+        self.path.extension().is_some_and(|has| OBJECTS.iter().any(|it| has.eq_ignore_ascii_case(it)))
     }
 
     pub fn read(&self) -> Result<Vec<u8>> {

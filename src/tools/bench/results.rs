@@ -1,7 +1,6 @@
 //! The files that a benchmark writes.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -9,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Number;
 
 use super::Program;
-use crate::base::error::refuse;
+use crate::base::error::{Within, refuse};
 use crate::base::files;
 use crate::{Error, Result};
 
@@ -42,6 +41,10 @@ const FIGURES: [&str; 22] = [
     "cost",
     "optimal",
 ];
+
+pub fn json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("names and numbers are JSON") + "\n"
+}
 
 #[derive(Serialize, Deserialize)]
 pub struct Results {
@@ -81,12 +84,6 @@ impl FromStr for Shard {
         let shard =
             text.split_once('/').and_then(|(i, n)| Some(Self { index: i.parse().ok()?, count: n.parse().ok()? }));
         shard.filter(|shard| (1..=shard.count).contains(&shard.index)).ok_or("expected I/N, with I from 1 to N")
-    }
-}
-
-impl fmt::Display for Shard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.index, self.count)
     }
 }
 
@@ -134,13 +131,11 @@ impl Results {
             format: Option<u32>,
         }
         if files::read_json::<Version>(path, MOST_FILE_BYTES)?.format != Some(FORMAT) {
-            refuse!(
-                "{}: this wavefold reads results of format {FORMAT}, as `wavefold bench` writes them",
-                path.display()
-            );
+            let path = path.display();
+            refuse!("{path}: this wavefold reads results of format {FORMAT}, as `wavefold bench` writes them");
         }
         let mut results: Self = files::read_json(path, MOST_FILE_BYTES)?;
-        results.sort().map_err(|error| error.within(path.display()))?;
+        results.sort().within(path.display())?;
         Ok(results)
     }
 
@@ -157,8 +152,8 @@ impl Results {
         let mut parts = paths.iter().map(|path| Self::read(path)).collect::<Result<Vec<_>>>()?;
         let shards: Vec<Shard> = parts.iter().filter_map(|part| part.shard).collect();
         for &Shard { count, .. } in &shards {
-            if let Some(missing) = (1..=count).map(|index| Shard { index, count }).find(|it| !shards.contains(it)) {
-                refuse!("shard {missing} is missing");
+            if let Some(index) = (1..=count).find(|&index| !shards.contains(&Shard { index, count })) {
+                refuse!("shard {index}/{count} is missing");
             }
         }
         let mut whole = Self { shard: None, ..parts.remove(0) };
@@ -171,10 +166,6 @@ impl Results {
         }
         whole.sort()?;
         Ok(whole)
-    }
-
-    pub fn json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("names and numbers are JSON") + "\n"
     }
 
     pub fn csv(&self) -> Result<Vec<u8>> {
