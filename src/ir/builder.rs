@@ -76,11 +76,7 @@ impl<'f, 'a> Builder<'f, 'a> {
 
     /// An integer at another width, or at the same one.
     pub fn resize(&mut self, value: Value, to: Width, signed: bool) -> Value {
-        match self.width(value).cmp(&to) {
-            std::cmp::Ordering::Less => self.convert(if signed { OpName::Sext } else { OpName::Zext }, to, value),
-            std::cmp::Ordering::Equal => value,
-            std::cmp::Ordering::Greater => self.convert(OpName::Trunc, to, value),
-        }
+        Op::resizing(to, self.width(value), signed).map_or(value, |op| self.pure(op, &[value]))
     }
 
     /// A new block, and its parameters.

@@ -299,6 +299,12 @@ impl Op {
         Self { name, width: to, from, permissions: Permissions::empty() }
     }
 
+    /// The extension or truncation between two widths, if they differ.
+    pub fn resizing(to: Width, from: Width, signed: bool) -> Option<Self> {
+        let extension = if signed { OpName::Sext } else { OpName::Zext };
+        (to != from).then(|| Self::convert(if to < from { OpName::Trunc } else { extension }, to, from))
+    }
+
     /// Whether it is the operation of a pattern, with at least the permissions that this asks for.
     pub fn satisfies(self, pattern: Self) -> bool {
         self.permitting(self.permissions & pattern.permissions) == pattern

@@ -359,14 +359,7 @@ impl<'m> Body<'m> {
     }
 
     pub fn resize(&mut self, value: Value, to: Width, signed: bool) -> Value {
-        let from = self.width(value);
-        let name = match from.cmp(&to) {
-            std::cmp::Ordering::Equal => return value,
-            std::cmp::Ordering::Greater => OpName::Trunc,
-            std::cmp::Ordering::Less if signed => OpName::Sext,
-            std::cmp::Ordering::Less => OpName::Zext,
-        };
-        self.pure(Op::convert(name, to, from), &[value])
+        Op::resizing(to, self.width(value), signed).map_or(value, |op| self.pure(op, &[value]))
     }
 
     /// A pure value with each operand exchanged for what `map` gives.

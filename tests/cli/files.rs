@@ -91,3 +91,16 @@ fn files_compile_and_run_as_they_say() {
     }
     assert!(outdated.is_empty(), "{outdated}\nIf that is right, run the test with WAVEFOLD_BLESS=1.");
 }
+
+/// The stages' own dumps count as passes here.
+#[test]
+fn every_pass_has_a_file_test_in_which_it_changes_a_kernel() {
+    let usage = wavefold(["compile", "-h"]).succeeded();
+    let listed =
+        usage.split("--dump").nth(1).and_then(|rest| rest.split("[possible values: ").nth(1)?.split(']').next());
+    let names: Vec<_> = listed.unwrap().split(',').map(str::trim).collect();
+    assert!(names.len() > 50, "{names:?}");
+    let all: String = files().map(|(_, text)| text).collect();
+    let untested: Vec<_> = names.into_iter().filter(|name| !all.contains(&format!(": {name}\n"))).collect();
+    assert_eq!(untested, [""; 0]);
+}

@@ -8,6 +8,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::components::Components;
 use super::{Candidate, Choices, Item, Problem};
+use crate::base::collections::Buckets;
 
 /// The most items that one move may bring in or free, and that one test for a cycle may visit.
 const MOST_STEPS: usize = 200;
@@ -52,9 +53,8 @@ enum Change {
 struct Search<'p> {
     problem: &'p Problem,
     components: &'p Components,
-    /// The items that have a candidate with each item as an operand, from `user_starts[item]` on.
-    users: Vec<Item>,
-    user_starts: Vec<u32>,
+    /// The items that have a candidate with each item as an operand.
+    users: Buckets<Item>,
     choices: Choices,
     /// How many users each item is expected to have, and has.
     estimates: SecondaryMap<Item, f32>,
@@ -71,34 +71,16 @@ impl<'p> Search<'p> {
         let count = problem.items().len();
         let mut uses = Vec::new();
         let mut last_user = vec![None; count];
-        let mut user_starts = vec![0; count + 1];
         for user in problem.items() {
-            for &item in problem.needs(user) {
-                if last_user[item.index()].replace(user) != Some(user) {
-                    uses.push((item, user));
-                    user_starts[item.index()] += 1;
-                }
-            }
+            let first_uses = problem.needs(user).iter().filter(|it| last_user[it.index()].replace(user) != Some(user));
+            uses.extend(first_uses.map(|&item| (item, user)));
         }
+        uses.reverse();
+        let users = Buckets::new(count, &uses);
         // Users of other forms of the same value count too, so the first estimate is damped.
-        let estimates =
-            problem.items().map(|item| (item, (user_starts[item.index()] as f32).sqrt().max(1.0))).collect();
-        (1..=count).for_each(|index| user_starts[index] += user_starts[index - 1]);
-        let mut users = vec![Item::new(0); uses.len()];
-        for (item, user) in uses {
-            user_starts[item.index()] -= 1;
-            users[user_starts[item.index()] as usize] = user;
-        }
-        let choices = Choices::new();
-        let references = SecondaryMap::new();
-        let prices = SecondaryMap::new();
-        let trail = Vec::new();
-        let stack = Vec::new();
-        Self { problem, components, users, user_starts, choices, estimates, references, prices, trail, stack }
-    }
-
-    fn users(&self, item: Item) -> &[Item] {
-        &self.users[self.user_starts[item.index()] as usize..self.user_starts[item.index() + 1] as usize]
+        let estimates = problem.items().map(|item| (item, (users.of(item).len() as f32).sqrt().max(1.0))).collect();
+        let (choices, references, prices, trail, stack) = Default::default();
+        Self { problem, components, users, choices, estimates, references, prices, trail, stack }
     }
 
     fn price(&self, candidate: Candidate) -> f64 {
@@ -128,7 +110,7 @@ impl<'p> Search<'p> {
                 if component.len() > 1 {
                     let open =
                         |user: &&Item| self.prices[**user].is_infinite() && self.components.together(item, **user);
-                    offers.extend(self.users(item).iter().filter(open).filter_map(|&user| offer(self, user)));
+                    offers.extend(self.users.of(item).iter().filter(open).filter_map(|&user| offer(self, user)));
                 }
             }
         }
@@ -249,7 +231,7 @@ impl<'p> Search<'p> {
         let mut users = Vec::new();
         for &item in &self.components.order {
             users.clear();
-            users.extend(self.users(item).iter().filter(|&&user| self.references[user] > 0).take(4 * MOST_USERS));
+            users.extend(self.users.of(item).iter().filter(|&&user| self.references[user] > 0).take(4 * MOST_USERS));
             let change = match self.references[item] as usize {
                 _ if users.len() < 2 || self.choices[item].is_none() => continue,
                 0 => self.move_onto(item, &users),

@@ -22,7 +22,9 @@ impl Problem {
             Open,
             Done,
         }
-        let (mut states, mut order, mut path) = (SecondaryMap::<Item, State>::new(), Vec::new(), Vec::new());
+        let mut states = SecondaryMap::<Item, State>::new();
+        let mut order = Vec::new();
+        let mut path = Vec::new();
         let mut roots = roots.iter();
         loop {
             let operands = path.last_mut().map_or(&mut roots, |(_, operands)| operands);

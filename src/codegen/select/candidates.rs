@@ -239,9 +239,8 @@ impl<'m> Candidates<'m> {
     fn describe(&mut self, item: Item) {
         let (class, form) = self.items[item];
         let facts = self.facts(class);
-        let timeline = &self.saturator.timeline;
         self.latest = if facts.known.constant().is_some() { Position::START } else { facts.latest };
-        self.weight = loop_weight(timeline.depth(timeline.block(self.latest)).min(MOST_LOOPS)) as f32;
+        self.weight = loop_weight(self.saturator.timeline.depth(self.latest).min(MOST_LOOPS)) as f32;
         self.weight *= if self.twins.contains(&class) { TWIN_WEIGHT } else { 1.0 };
         match (form, facts.known.constant()) {
             (Form::Both, _) => self.instructions(self.both_nodes[&item], Output::default(), form),

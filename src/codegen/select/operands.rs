@@ -153,7 +153,8 @@ impl Candidates<'_> {
             Encoding::Sdwa => false,
         };
         let need = |(index, (&class, &kind)): (usize, (&Id, &Kind))| {
-            let (class, facts) = (self.saturator.graph.find(class), self.facts(class));
+            let class = self.saturator.graph.find(class);
+            let facts = self.facts(class);
             let bits = facts.known.constant().map(|bits| constant_bits(bits, facts.known.width, kind));
             let literal =
                 bits.and_then(|bits| kind.literal(bits)).filter(|_| literals && kind.files.contains(Files::LITERAL));

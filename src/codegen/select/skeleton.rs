@@ -156,7 +156,7 @@ impl<'a> Part<'a> {
     /// Local memory is slow at accesses that are not aligned to their size. Their halves are joined again later, in an
     /// instruction with two addresses.
     fn split(inst: &ir::Inst<'a>) -> SmallVec<[Self; 2]> {
-        let (kind, results) = (inst.kind, inst.results);
+        let ir::Inst { kind, results, .. } = *inst;
         let (Kind::Load(access) | Kind::Store(access) | Kind::Atomic(_, access, _)) = kind else {
             return smallvec![Self { kind, address: &[], offset: 0, data: inst.operands, results }];
         };

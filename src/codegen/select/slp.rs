@@ -160,7 +160,8 @@ impl Twins {
     /// Packs the parameters that receive the halves of a packed result: in a loop's header from the loop, and elsewhere
     /// from any edge.
     fn parameters(&self, prepared: &Prepared) -> Map<Value, [Value; 2]> {
-        let (function, mut packs) = (&prepared.function, Map::<Value, [Value; 2]>::default());
+        let mut packs = Map::<Value, [Value; 2]>::default();
+        let function = &prepared.function;
         let edges =
             function.blocks.iter().flat_map(|(from, data)| data.terminator.edges().iter().map(move |it| (from, it)));
         let (back, forward): (Vec<_>, Vec<_>) = edges.partition(|(from, edge)| edge.to <= *from);

@@ -4,6 +4,7 @@
 use cranelift_entity::SecondaryMap;
 
 use super::Cfg;
+use crate::base::collections::Buckets;
 use crate::ir::{Block, Value};
 use crate::optimiser::body::Body;
 
@@ -13,9 +14,7 @@ pub struct Schedule {
     /// The first block in which each value can be computed.
     pub earliest: SecondaryMap<Value, Block>,
     pub home: SecondaryMap<Value, Block>,
-    /// `nodes` by block, and where each block's start.
-    sorted: Vec<Value>,
-    starts: Vec<u32>,
+    by_block: Buckets<Value>,
 }
 
 impl Schedule {
@@ -40,7 +39,6 @@ impl Schedule {
             earliest[value] = blocks.max_by_key(|&block| cfg.dominators.depth(block)).unwrap_or(Block::ENTRY);
         }
         let mut home = earliest.clone();
-        let mut starts = vec![0; body.blocks.len() + 1];
         for &value in nodes.iter().rev() {
             let mut block = latest[value].unwrap_or(earliest[value]);
             while let Some(this) = cfg.loops.innermost(block).filter(|&this| !cfg.loops.contains(this, earliest[value]))
@@ -49,19 +47,10 @@ impl Schedule {
             }
             block = raise(value, block);
             home[value] = block;
-            starts[block.as_u32() as usize] += 1;
             body.operands(value).iter().for_each(|&operand| need(&mut latest[operand], block));
         }
-        for index in 1..starts.len() {
-            starts[index] += starts[index - 1];
-        }
-        let mut sorted = nodes.clone();
-        for &value in nodes.iter().rev() {
-            let start = &mut starts[home[value].as_u32() as usize];
-            *start -= 1;
-            sorted[*start as usize] = value;
-        }
-        Self { nodes, earliest, home, sorted, starts }
+        let by_block = Buckets::new(body.blocks.len(), &Vec::from_iter(nodes.iter().map(|&it| (home[it], it))));
+        Self { nodes, earliest, home, by_block }
     }
 
     /// Tells the values that the loop with this header does not change.
@@ -71,7 +60,6 @@ impl Schedule {
 
     /// The pure values of a block, operands first.
     pub fn nodes_in(&self, block: Block) -> &[Value] {
-        let index = block.as_u32() as usize;
-        &self.sorted[self.starts[index] as usize..self.starts[index + 1] as usize]
+        self.by_block.of(block)
     }
 }

@@ -92,7 +92,8 @@ impl Known {
 
     /// Adds that the value is the low bits of a number in this range.
     pub fn and_unsigned(self, least: i128, most: i128) -> Self {
-        let (bits, mask) = (self.width.bits(), self.width.mask());
+        let bits = self.width.bits();
+        let mask = self.width.mask();
         if least >> bits != most >> bits {
             return self.and_signed_alone(least, most);
         }

@@ -114,23 +114,11 @@ impl Ranges {
         given: &[(Value, Known)],
         value: Value,
     ) -> Known {
-        self.evaluate_to(body, outside, given, value, DEEPEST)
-    }
-
-    fn evaluate_to(
-        &self,
-        body: &Body,
-        outside: &impl Fn(Value) -> bool,
-        given: &[(Value, Known)],
-        value: Value,
-        depth: u32,
-    ) -> Known {
-        match given.iter().find(|&&(known, _)| known == value) {
-            Some(&(_, range)) => range,
-            None if outside(value) => self.of(body, value),
-            None if depth == 0 => Known::nothing(body.width(value)),
-            None => compute(body, value, |operand| self.evaluate_to(body, outside, given, operand, depth - 1)),
-        }
+        let leaf = |value| match given.iter().find(|&&(known, _)| known == value) {
+            Some(&(_, range)) => Some(range),
+            None => outside(value).then(|| self.of(body, value)),
+        };
+        compute_from(body, &leaf, value, DEEPEST)
     }
 
     /// Grows the range of each recurrence from its first value, with widening, until an iteration keeps it.
@@ -196,6 +184,14 @@ fn has_one_test(body: &Body, cfg: &Cfg, this: Loop) -> bool {
     let test = exits.next().and_then(|(from, _)| body.as_op(body.blocks[from].exit.condition()?));
     exits.next().is_none()
         && test.is_some_and(|(op, _)| matches!(op.name, OpName::Ieq | OpName::Ine) && op.width != Width::B1)
+}
+
+/// The range of an expression, down to the values for which `leaf` has one.
+fn compute_from(body: &Body, leaf: &impl Fn(Value) -> Option<Known>, value: Value, depth: u32) -> Known {
+    leaf(value).unwrap_or_else(|| match depth {
+        0 => Known::nothing(body.width(value)),
+        _ => compute(body, value, |operand| compute_from(body, leaf, operand, depth - 1)),
+    })
 }
 
 fn compute(body: &Body, value: Value, operand: impl Fn(Value) -> Known) -> Known {

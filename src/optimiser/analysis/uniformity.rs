@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::Cfg;
-use crate::base::collections::Map;
+use crate::base::collections::{Buckets, Map};
 use crate::base::graph::Loop;
 use crate::ir::{Block, Input, Kind, Scan, Space, Value, WaveOp};
 use crate::optimiser::body::{Action, Body, Effect};
@@ -21,29 +21,30 @@ pub struct Uniformity {
 impl Uniformity {
     pub fn new(body: &Body, cfg: &Cfg) -> Self {
         let mut pending = Vec::new();
-        let mut dependents = Dependents { first: body.table(0), links: vec![(0, Value::from_u32(0))] };
+        let mut uses = Vec::with_capacity(body.value_count());
         let mut branches: Map<Value, Vec<Block>> = Map::default();
         for value in body.live_nodes() {
             if matches!(body.kind(value), Some(Kind::Input(Input::LocalId(_) | Input::Lane))) {
                 pending.push(value);
             }
-            body.operands(value).iter().for_each(|&operand| dependents.add(operand, value));
+            body.operands(value).iter().for_each(|&operand| uses.push((operand, value)));
         }
         for (block, data) in &body.blocks {
             for (effect, &result) in
                 data.effects.iter().flat_map(|effect| effect.results.iter().map(move |result| (effect, result)))
             {
                 match deciding_operands(effect) {
-                    Some(operands) => operands.iter().for_each(|&operand| dependents.add(operand, result)),
+                    Some(operands) => operands.iter().for_each(|&operand| uses.push((operand, result))),
                     None => pending.push(result),
                 }
             }
             for edge in data.exit.edges() {
                 let pairs = edge.arguments.iter().zip(&body.blocks[edge.to].parameters);
-                pairs.for_each(|(&argument, &parameter)| dependents.add(argument, parameter));
+                pairs.for_each(|(&argument, &parameter)| uses.push((argument, parameter)));
             }
             data.exit.condition().into_iter().for_each(|condition| branches.entry(condition).or_default().push(block));
         }
+        let dependents = Buckets::new(body.value_count(), &uses);
         let mut this = Self { divergent: body.table(false), divergent_loops: EntitySet::new() };
         let mut regions = regions(body, cfg);
         // The last branch comes first, so that the others can take its outcome.
@@ -199,23 +200,5 @@ fn deciding_operands(effect: &Effect) -> Option<&[Value]> {
             | Kind::Wave(WaveOp::Ballot | WaveOp::First | WaveOp::Combine { scan: Scan::Reduce, cluster: 0, .. }),
         ) => Some(&[]),
         _ => None,
-    }
-}
-
-/// For each value, a linked list of those that are computed from it. Link 0 ends a list.
-struct Dependents {
-    first: SecondaryMap<Value, u32>,
-    links: Vec<(u32, Value)>,
-}
-
-impl Dependents {
-    fn add(&mut self, source: Value, dependent: Value) {
-        let next = std::mem::replace(&mut self.first[source], self.links.len() as u32);
-        self.links.push((next, dependent));
-    }
-
-    fn of(&self, source: Value) -> impl Iterator<Item = Value> {
-        let links = std::iter::successors(Some(self.first[source]), |&link| Some(self.links[link as usize].0));
-        links.take_while(|&link| link != 0).map(|link| self.links[link as usize].1)
     }
 }

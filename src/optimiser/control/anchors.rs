@@ -50,7 +50,7 @@ pub fn drop_anchors(body: &mut Body) -> Result<()> {
         loose[this].extend(crosses_lanes(body, block).then_some(block));
     }
     for this in cfg.loops.all() {
-        let (header, parent) = (cfg.loops.header(this), cfg.loops.parent(this));
+        let header = cfg.loops.header(this);
         let mut blocks = std::mem::take(&mut loose[this]);
         if !blocks.is_empty() {
             let exposed = exposed(&cfg, &live, this, &members[this]);
@@ -63,7 +63,7 @@ pub fn drop_anchors(body: &mut Body) -> Result<()> {
             }
         }
         let inner = std::mem::take(&mut members[this]);
-        if let Some(parent) = parent {
+        if let Some(parent) = cfg.loops.parent(this) {
             loose[parent].extend(blocks);
             members[parent].extend(inner);
         }

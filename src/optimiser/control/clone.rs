@@ -3,7 +3,7 @@
 use crate::base::collections::Map;
 use crate::ir::{Block, Value};
 use crate::optimiser::analysis::Schedule;
-use crate::optimiser::body::{Body, Edge, Exit};
+use crate::optimiser::body::{BlockData, Body, Edge, Exit};
 
 /// Copies those of `blocks` that the first can reach, with `arguments` for its parameters, and gives each one's copy.
 /// Edges that lead to the first, or to none of them, keep their targets.
@@ -19,7 +19,7 @@ pub fn copy_blocks(
     let mut copies: Map<Block, Block> = [(first, body.new_block(Exit::Unreachable))].into_iter().collect();
     for block in (first.as_u32()..=last.as_u32()).map(Block::from_u32) {
         let Some(&copy) = copies.get(&block) else { continue };
-        let (mut effects, mut exit) = (body.blocks[block].effects.clone(), body.blocks[block].exit.clone());
+        let BlockData { mut effects, mut exit, .. } = body.blocks[block].clone();
         for result in effects.iter_mut().flat_map(|effect| &mut effect.results) {
             let new = body.pin(body.width(*result));
             values.insert(std::mem::replace(result, new), new);

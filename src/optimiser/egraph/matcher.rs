@@ -213,7 +213,7 @@ impl Matcher<'_> {
     }
 
     fn restlessness(&self, seen: &Seen) -> Option<(u32, bool)> {
-        seen.known.constant().is_none().then(|| (self.timeline.depth(self.timeline.block(seen.latest)), !seen.uniform))
+        seen.known.constant().is_none().then(|| (self.timeline.depth(seen.latest), !seen.uniform))
     }
 }
 

@@ -41,9 +41,9 @@ impl Timeline {
         self.places[position].1
     }
 
-    /// How many loops hold a block.
-    pub fn depth(&self, block: Block) -> u32 {
-        self.loops.depth(block)
+    /// How many loops hold a position.
+    pub fn depth(&self, position: Position) -> u32 {
+        self.loops.depth(self.block(position))
     }
 
     pub fn dominates(&self, first: Position, second: Position) -> bool {

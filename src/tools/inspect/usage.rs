@@ -11,6 +11,7 @@ use super::Subject;
 use super::derivation::Derivations;
 use super::names::Names;
 use crate::Rules;
+use crate::optimiser::egraph::RuleCounts;
 use crate::rules::RuleId;
 
 /// The version of the JSON.
@@ -58,10 +59,8 @@ impl Usage {
     pub fn of(subject: &Subject, program: &str) -> Self {
         let names = Names::of(subject);
         let mut rules = SecondaryMap::<RuleId, Figures>::new();
-        for (rule, counts) in names.saturator.counts.iter() {
-            let matches = counts.matches;
-            let nodes = counts.nodes;
-            let seconds = counts.time.as_secs_f64();
+        for (rule, &RuleCounts { matches, nodes, time }) in names.saturator.counts.iter() {
+            let seconds = time.as_secs_f64();
             rules[rule] = Figures { matches, nodes, seconds, uses: 0, kernels: (matches > 0).into() };
         }
         let used: BTreeSet<_> = Derivations::new(subject, &names).steps.values().flatten().copied().collect();
