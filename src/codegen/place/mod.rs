@@ -13,6 +13,8 @@ mod schedule;
 mod tests;
 mod widen;
 
+pub use schedule::waves_are_worth;
+
 use crate::base::passes::{Pass, PassInfo, PassManager};
 use crate::codegen::machine::{Linear, Selected, dce};
 use crate::isa::Target;

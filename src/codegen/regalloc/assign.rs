@@ -9,7 +9,8 @@ use super::{
 use crate::Result;
 use crate::base::error::refuse;
 use crate::base::passes::Pass;
-use crate::isa::{Data, Kind, Target, is_inline_constant};
+use crate::codegen::place::waves_are_worth;
+use crate::isa::{Data, Features, Kind, Target, is_inline_constant};
 
 /// One class's code, with its copies, its bundles and their registers as far as the passes have come.
 pub struct Assignment<'a> {
@@ -77,7 +78,7 @@ impl<'a> Job<'a> {
             {
                 if best.registers() > best.round_up(pressure, target) {
                     let other = self.attempt(&code, Plan { shares_tuples, coalescing, ..tight });
-                    best = std::cmp::min_by_key(best, other, |it| it.round_up(it.registers(), target));
+                    best = if other.is_better_than(&best, target) { other } else { best };
                 }
             }
             if best.registers() <= cap {
@@ -92,7 +93,12 @@ impl<'a> Job<'a> {
                 0..3 => Coalescing::Accumulators,
                 _ => Coalescing::Narrow,
             };
-            let result = self.attempt(&code, Plan { limit: Some(limit), coalescing, ..tight });
+            // First fit reuses a register at once, so that each reload has to wait for the last one's user.
+            let mut result =
+                self.attempt(&code, Plan { limit: Some(limit), coalescing, uses_regalloc2: true, ..tight });
+            if result.registers() > cap {
+                result = self.attempt(&code, Plan { uses_regalloc2: false, ..result.plan });
+            }
             if result.registers() <= cap {
                 return Ok(result);
             } else if limit == 0 {
@@ -138,6 +144,26 @@ impl Assignment<'_> {
         let Plan { cap, reserved, .. } = self.plan;
         let share = target.vector_registers_for(target.waves_with(registers + reserved)).saturating_sub(reserved);
         if self.code.class.follows_lanes() { share.min(cap) } else { cap }.max(registers)
+    }
+
+    /// Whether it fits where the other does not, or has more waves, and they pay for the VOPDs that it loses.
+    fn is_better_than(&self, other: &Self, target: &Target) -> bool {
+        let waves = |it: &Self| target.waves_with(it.registers() + it.plan.reserved);
+        let pays = || waves_are_worth(waves(other), waves(self), self.issues(target) / other.issues(target) - 1.0);
+        self.round_up(self.registers(), target) < other.round_up(other.registers(), target)
+            && (other.registers() > other.plan.cap || pays())
+    }
+
+    /// Its instructions by block frequency. One that overwrites its accumulator can be half of a VOPD.
+    fn issues(&self, target: &Target) -> f64 {
+        let is_in_place = |step: &Step| {
+            let source = step.accumulator.and_then(|operand| step.source(operand));
+            source.zip(step.defs.first()).is_some_and(|(from, to)| self.location(from) == self.location(to.value))
+        };
+        let issue =
+            |step: &Step| if target.features.contains(Features::DUAL_ISSUE) && is_in_place(step) { 0.5 } else { 1.0 };
+        let of = |steps: &[Step]| steps.iter().filter(|step| step.is_instruction()).map(issue).sum::<f64>();
+        self.code.blocks.values().map(|block| f64::from(block.weight()) * of(&block.steps)).sum()
     }
 
     /// The bundle of each value of the program that takes room.

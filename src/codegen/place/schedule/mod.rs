@@ -21,11 +21,14 @@ const SPARE_VGPRS: i32 = 6;
 const SPARE_SGPRS: i32 = 20;
 /// What the allocator mostly needs of those.
 const LIKELY_SPARE_VGPRS: i32 = 3;
-/// The share of further instructions that is worth twice the waves.
-const WORTH_OF_WAVES: f64 = 0.2;
 
 /// For each value that a phi receives, the other values that would share its register if they were not live with it.
 type Affinities = SecondaryMap<Reg, SmallVec<[Reg; 2]>>;
+
+/// Whether going from so many waves to `more` pays for a share of further instructions. Twice the waves pay for a fifth.
+pub fn waves_are_worth(waves: u32, more: u32, cost: f64) -> bool {
+    more > waves && cost <= 0.2 * (f64::from(more) / f64::from(waves) - 1.0)
+}
 
 impl Job<'_> {
     fn limit_for(&self, waves: u32) -> i32 {
@@ -73,7 +76,7 @@ fn rematerialised(job: &Job, before: &Pressures) -> Option<(Linear, Pressures)> 
     }
     limits.into_iter().rev().find_map(|limit| {
         let plan = rematerialiser.plan(&before.peaks, limit)?;
-        let pays = |more: u32| more > waves && plan.cost <= WORTH_OF_WAVES * (f64::from(more) / f64::from(waves) - 1.0);
+        let pays = |more: u32| waves_are_worth(waves, more, plan.cost);
         let mut rematerialised = pays(target.waves_with(limit as u32)).then(|| rematerialiser.apply(&plan))?;
         dce::remove(&mut rematerialised);
         let after = Pressures::new(&mut rematerialised, target, limit);
