@@ -10,7 +10,7 @@ use super::pipeline::{DUMPS, passes};
 use crate::base::error::{Within, refuse};
 use crate::codegen::extract::Method;
 use crate::frontend::NamedTarget;
-use crate::ir::Denormals;
+use crate::ir::{Denormals, Stage, State};
 use crate::isa::Target;
 use crate::optimiser::egraph::Budget;
 use crate::{Result, frontend};
@@ -31,6 +31,21 @@ pub struct Options {
     /// Compile this entry point only, by its symbol or its name in C++; may repeat
     #[arg(long = "entry", value_name = "NAME")]
     pub entries: Vec<String>,
+    /// The fragment stage of a pipeline, whose vertex stage is the input
+    #[arg(long, value_name = "FILE", help_heading = DRAWS)]
+    pub fragment: Option<PathBuf>,
+    /// Its tessellation control stage
+    #[arg(long, value_name = "FILE", help_heading = DRAWS)]
+    pub tess_control: Option<PathBuf>,
+    /// Its tessellation evaluation stage
+    #[arg(long, value_name = "FILE", help_heading = DRAWS)]
+    pub tess_evaluation: Option<PathBuf>,
+    /// Its state: topology, attributes and attachments [default: what the stages imply]
+    #[arg(long, value_name = "FILE.json", help_heading = DRAWS)]
+    pub pipeline: Option<PathBuf>,
+    /// A launch's state, which takes the place of that file's.
+    #[arg(skip)]
+    pub(crate) state: Option<State>,
     /// Permit what -cl-fast-relaxed-math does, on every operation
     #[arg(long)]
     pub fast_math: bool,
@@ -103,6 +118,7 @@ pub struct Options {
     pub dumps: Vec<String>,
 }
 
+const DRAWS: &str = "Pipelines";
 pub(crate) const TUNING: &str = "Experiments";
 
 /// The target that leaves the choice to the module.
@@ -199,7 +215,15 @@ impl Options {
     }
 
     pub(crate) fn frontend(&self, target: &Target) -> frontend::Options {
+        let files = [
+            (Stage::TessControl, &self.tess_control),
+            (Stage::TessEvaluation, &self.tess_evaluation),
+            (Stage::Fragment, &self.fragment),
+        ];
+        let stages: Vec<_> = files.into_iter().filter_map(|(stage, path)| Some((stage, path.clone()?))).collect();
         frontend::Options {
+            draws: !stages.is_empty() || self.pipeline.is_some() || self.state.is_some(),
+            stages,
             entries: self.entries.clone(),
             fast_math: self.fast_math,
             contract: self.contract,

@@ -23,10 +23,30 @@ const MOST_BYTES: u64 = 1 << 30;
 const MOST_SECONDS: u64 = 60;
 const MOST_MESSAGES: usize = 20;
 
-pub fn compile(source: &[u8], path: &Path, options: &Options, report: &mut Report) -> Result<Vec<u8>> {
+/// The extensions that name a stage, which are also glslc's names for the stages.
+const STAGES: [&str; 14] = [
+    "vert", "tesc", "tese", "frag", "comp", "geom", "task", "mesh", "rgen", "rint", "rahit", "rchit", "rmiss", "rcall",
+];
+
+/// The stage that a file's name gives, as in `lit.frag` or `lit.frag.glsl`.
+pub fn named_stage(path: &Path) -> Option<&'static str> {
+    let name = path.file_name()?.to_str()?.to_ascii_lowercase();
+    let (_, extension) = name.strip_suffix(".glsl").unwrap_or(&name).rsplit_once('.')?;
+    STAGES.into_iter().find(|&stage| stage == extension)
+}
+
+/// Unless its name gives a stage, it is the `expected` one, or else a compute shader.
+pub fn compile(
+    source: &[u8],
+    path: &Path,
+    expected: Option<crate::ir::Stage>,
+    options: &Options,
+    report: &mut Report,
+) -> Result<Vec<u8>> {
     let program = program().within(OVERRIDE)?;
+    let stage = named_stage(path).unwrap_or(expected.map_or("comp", |stage| STAGES[stage as usize]));
     let rule = tempfile::NamedTempFile::new().within(TEMPORARY)?;
-    let output = match command(&program, path, options, rule.path()).and_then(|command| run(command, source)) {
+    let output = match command(&program, path, stage, options, rule.path()).and_then(|command| run(command, source)) {
         Err(error) if error.kind() == ErrorKind::NotFound => refuse!("{} was not found. {ADVICE}", program.display()),
         output => output.within(program.display())?,
     };
@@ -57,9 +77,9 @@ fn program() -> io::Result<PathBuf> {
 }
 
 /// It writes to `rule` what the module depends on, for `make`.
-fn command(program: &Path, path: &Path, options: &Options, rule: &Path) -> io::Result<Command> {
+fn command(program: &Path, path: &Path, stage: &str, options: &Options, rule: &Path) -> io::Result<Command> {
     let mut command = Command::new(program);
-    command.args(["-fshader-stage=compute", "--target-env=vulkan1.3", "-g", "-", "-o", "-"]);
+    command.args([&format!("-fshader-stage={stage}"), "--target-env=vulkan1.3", "-g", "-", "-o", "-"]);
     command.args(["-MD", "-MT", "module", "-MF"]).arg(std::path::absolute(rule)?);
     // glslc would define a bare name as nothing.
     let define = |text: &String| if text.contains('=') { format!("-D{text}") } else { format!("-D{text}=1") };

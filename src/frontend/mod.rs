@@ -7,6 +7,7 @@ mod llvm;
 mod lower;
 pub mod math;
 mod spirv;
+mod stages;
 #[cfg(test)]
 mod tests;
 mod wgsl;
@@ -39,7 +40,7 @@ pub enum Language {
     Bitcode,
     /// WGSL
     Wgsl,
-    /// A GLSL compute shader
+    /// GLSL
     Glsl,
     /// The text form of wavefold's IR
     Ir,
@@ -50,7 +51,7 @@ const MOST_BYTES: usize = 256 << 20;
 const TEMPORARY: &str = "a temporary file";
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-const EXTENSIONS: [(&str, Language); 10] = [
+const EXTENSIONS: [(&str, Language); 9] = [
     ("spv", Language::Spirv),
     ("cl", Language::Opencl),
     ("hip", Language::Hip),
@@ -58,7 +59,6 @@ const EXTENSIONS: [(&str, Language); 10] = [
     ("ll", Language::Llvm),
     ("bc", Language::Bitcode),
     ("wgsl", Language::Wgsl),
-    ("comp", Language::Glsl),
     ("glsl", Language::Glsl),
     ("wfir", Language::Ir),
 ];
@@ -67,7 +67,8 @@ impl Language {
     /// The language that a file's extension names, in any letter case.
     pub fn of(path: &Path) -> Option<Self> {
         let extension = path.extension()?;
-        EXTENSIONS.iter().find(|(name, _)| extension.eq_ignore_ascii_case(name)).map(|&(_, language)| language)
+        let listed = EXTENSIONS.iter().find(|(name, _)| extension.eq_ignore_ascii_case(name));
+        listed.map(|&(_, language)| language).or(glsl::named_stage(path).map(|_| Self::Glsl))
     }
 }
 
@@ -105,6 +106,9 @@ pub struct Options {
     pub device_libs: Option<PathBuf>,
     /// Asks for a table of source lines in the output. It takes clang longer on OpenCL C and HIP.
     pub lines: bool,
+    /// Whether to read the stages of a pipeline and no compute kernel, and the files that have some of those.
+    pub draws: bool,
+    pub stages: Vec<(crate::ir::Stage, PathBuf)>,
 }
 
 impl Default for Options {
@@ -126,6 +130,8 @@ impl Default for Options {
             rocm_path: None,
             device_libs: None,
             lines: false,
+            draws: false,
+            stages: Vec::new(),
         }
     }
 }
@@ -150,6 +156,11 @@ pub fn read_bytes<'a>(
 ) -> Result<Module<'a>> {
     let source = without_mark(bytes);
     let text = || as_text(source);
+    if options.draws && bytes.len() <= MOST_BYTES && (language != Language::Ir || !options.stages.is_empty()) {
+        let module = stages::read(bytes, language, path, arena, options, report);
+        report.files_read.iter().for_each(|file| crate::base::files::note_input(file));
+        return module.map(|module| Module { line_table: options.lines, ..module });
+    }
     let module =
         match language {
             _ if bytes.len() > MOST_BYTES => {
@@ -163,11 +174,11 @@ pub fn read_bytes<'a>(
             Language::Bitcode => clang::disassemble(bytes, path, report)
                 .and_then(|ir| llvm::read(&ir, Origin::File(path), arena, options)),
             Language::Glsl => {
-                glsl::compile(source, path, options, report).and_then(|bytes| spirv::read(&bytes, arena, options))
+                glsl::compile(source, path, None, options, report).and_then(|bytes| spirv::read(&bytes, arena, options))
             }
-            Language::Wgsl => text()
-                .and_then(|text| wgsl::compile(text, path, options))
-                .and_then(|bytes| spirv::read(&bytes, arena, &Options { constants: Vec::new(), ..options.clone() })),
+            Language::Wgsl => text().and_then(|text| wgsl::compile(text, path, &[], options)).and_then(|(bytes, _)| {
+                spirv::read(&bytes, arena, &Options { constants: Vec::new(), ..options.clone() })
+            }),
             Language::Ir => text().and_then(|text| read_ir(text, arena, options)),
         };
     report.files_read.iter().for_each(|header| crate::base::files::note_input(header));

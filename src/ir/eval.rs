@@ -133,7 +133,11 @@ impl Op {
             Fsub => x - y,
             Fmul => x * y,
             Fdiv => x / y,
-            Fma if self.width == Width::B32 => (x as f32).mul_add(y as f32, z as f32).into(),
+            CubeFace => on_cube([x, y, z]).0.into(),
+            CubeMajor => 2.0 * on_cube([x, y, z]).1[2],
+            CubeS => on_cube([x, y, z]).1[0],
+            CubeT => on_cube([x, y, z]).1[1],
+            Fma | InterpP10 | InterpP2 if self.width == Width::B32 => (x as f32).mul_add(y as f32, z as f32).into(),
             Fma => x.mul_add(y, z),
             Fsqrt | HwSqrt => x.sqrt(),
             Fmin => least(x, y),
@@ -166,6 +170,17 @@ impl Op {
         let quiet = passed.map_or(0, f64::to_bits) | 0x7ff8 << 48;
         Some(self.width.float(f64::from_bits(quiet)))
     }
+}
+
+/// The face of a cube that a direction meets, and the direction's coordinates s and t there, and that along the face's axis.
+pub fn on_cube([x, y, z]: [f64; 3]) -> (u8, [f64; 3]) {
+    let axis = if z.abs() >= x.abs() && z.abs() >= y.abs() { 2 } else { u8::from(y.abs() >= x.abs()) };
+    let face = 2 * axis + u8::from([x, y, z][usize::from(axis)] < 0.0);
+    (face, on_face(face, [x, y, z]))
+}
+
+pub fn on_face(face: u8, [x, y, z]: [f64; 3]) -> [f64; 3] {
+    [[-z, -y, x], [z, -y, x], [x, z, y], [x, -z, y], [x, -y, z], [-x, -y, z]][usize::from(face)]
 }
 
 fn sum_of_fields(name: OpName, x: u64, y: u64, term: fn(i64, i64) -> i64) -> u64 {

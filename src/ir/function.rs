@@ -1,5 +1,6 @@
 //! Functions, blocks and instructions.
 
+use super::StageOp;
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 use super::*;
@@ -52,12 +53,13 @@ pub enum Input {
     DispatchId,
     /// The high word of every generic pointer into local or private memory. The low word is the pointer within it.
     Aperture(Space),
-    /// The words that a called function gets in VGPRs and in SGPRs, and the private addresses of its frame's start and end.
+    /// The words that a called function or a linked stage gets in VGPRs and in SGPRs, and the private addresses of its frame's start and end.
     /// Only the optimiser writes these four.
     Parameter(u8),
     ScalarParameter(u8),
     Frame,
     FrameEnd,
+    Stage(super::StageInput),
 }
 
 impl Input {
@@ -65,8 +67,15 @@ impl Input {
         match self {
             Input::GlobalOffset(_) | Input::Arguments | Input::HiddenArguments => Width::B64,
             Input::Packet | Input::Queue | Input::DispatchId => Width::B64,
+            Input::Stage(input) => input.width(),
             _ => Width::B32,
         }
+    }
+
+    /// Whether it may differ between the lanes of a wave.
+    pub fn is_divergent(self) -> bool {
+        matches!(self, Input::LocalId(_) | Input::Lane | Input::Parameter(_))
+            || matches!(self, Input::Stage(input) if !input.is_uniform())
     }
 }
 
@@ -99,6 +108,7 @@ pub enum Kind {
     Barrier,
     Wave(WaveOp),
     Matrix(MatrixOp),
+    Stage(StageOp),
     /// A 64-bit count that never goes down.
     Clock,
     /// Ends the dispatch with an error.
@@ -144,6 +154,8 @@ impl Kind {
     /// Whether it can tell which lanes of a wave run it together. A fence among them stands for a sub-group's barrier.
     pub const fn crosses_lanes(self) -> bool {
         matches!(self, Kind::Wave(_) | Kind::Fence(Fence { scope: Scope::Wave, .. }))
+            || self.takes_derivatives()
+            || matches!(self, Kind::Stage(StageOp::AnyInQuad))
             || matches!(
                 self,
                 Kind::Invoke(Invocation { crosses_lanes: true, .. })
@@ -151,11 +163,18 @@ impl Kind {
             )
     }
 
+    /// Whether it reads its operands in the other lanes of a fragment's quad.
+    pub const fn takes_derivatives(self) -> bool {
+        matches!(self, Kind::Stage(StageOp::Derivative { .. }))
+            || matches!(self, Kind::Image(op) if op.takes_derivatives())
+    }
+
     /// Whether the results depend on the operands alone, so that the instruction can move, merge or vanish.
     pub const fn is_pure(self) -> bool {
         use Kind::*;
         matches!(self, Constant(_) | Undefined | Pure(_) | Input(_) | Argument(_))
             || matches!(self, GlobalAddress(_) | SlotAddress(_) | ToGeneric(_) | FromGeneric(_))
+            || matches!(self, Stage(StageOp::Interpolate(_)))
     }
 
     /// Whether it is a load from memory or an image that is not volatile.
@@ -169,13 +188,21 @@ impl Kind {
         if let Kind::Assembly(assembly) = self {
             return assembly.volatile || assembly.memory;
         }
+        if let Kind::Stage(op) = self {
+            return op.signature().1.is_empty();
+        }
         !self.only_reads()
             && !matches!(self, Kind::Wave(_) | Kind::Matrix(_) | Kind::Clock | Kind::Element | Kind::WithElement)
     }
 
     /// Whether it matters which lanes run it together.
     pub const fn is_convergent(self) -> bool {
-        self.crosses_lanes() || matches!(self, Kind::Barrier | Kind::Matrix(_) | Kind::Invoke(_))
+        self.crosses_lanes()
+            || matches!(self, Kind::Barrier | Kind::Matrix(_) | Kind::Invoke(_))
+            || matches!(
+                self,
+                Kind::Stage(StageOp::Output(_) | StageOp::Export(_) | StageOp::Plane(_) | StageOp::Coefficient(..))
+            )
     }
 }
 

@@ -25,6 +25,10 @@ pub enum Dimension {
     D1Array,
     #[strum(serialize = "2d_array")]
     D2Array,
+    /// Its coordinates are two on a face, from 1 to 2, and the face's number plus eight for each layer. Loads and stores
+    /// take it as an array of faces.
+    #[strum(serialize = "cube")]
+    Cube,
     /// A buffer of texels, with a buffer descriptor that names their format.
     #[strum(serialize = "texels")]
     Texels,
@@ -36,8 +40,13 @@ impl Dimension {
         match self {
             Dimension::D1 | Dimension::Texels => 1,
             Dimension::D2 | Dimension::D1Array => 2,
-            Dimension::D3 | Dimension::D2Array => 3,
+            Dimension::D3 | Dimension::D2Array | Dimension::Cube => 3,
         }
+    }
+
+    /// How many of them a filter interpolates along.
+    pub const fn axes(self) -> usize {
+        self.coordinates() - (self.is_array() || matches!(self, Dimension::Cube)) as usize
     }
 
     pub const fn is_array(self) -> bool {
@@ -56,20 +65,43 @@ pub enum ImageAction {
     Gather,
     /// Its address is the level alone. Its channels are the extent in each coordinate, and last the count of levels.
     Size,
+    /// The level that a sample would take, and the level of detail that leads to it.
+    Detail,
+    /// A vertex's attribute: texels with a format and an offset of its own. The format goes by its short code.
+    Fetch {
+        format: u8,
+        offset: u16,
+    },
     /// On the first channel, with the scope of the device. It is neither `Load` nor `Store`.
     Atomic(AtomicOp),
 }
 
+/// How an access finds its level.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Lod {
+    Zero,
+    /// The address ends with it, as the coordinates' type.
+    Level,
+    /// From the coordinates in the other lanes of a fragment's quad, without or with a bias.
+    Implicit,
+    Bias,
+    /// From the derivatives of the coordinates: all along x, then all along y.
+    Gradients,
+}
+
 /// Its operands and results all have 32 bits. The operands are the image's descriptor, a sampler's if it has one, the
-/// address and the data. The address is the offset if it has one, the coordinates, and the level if it has one.
+/// address and the data. The address has those that apply of: the offset, the bias, the depth to compare, the
+/// gradients, the coordinates and the level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ImageOp {
     pub action: ImageAction,
     pub dimension: Dimension,
     /// Bits 0 to 3 choose the channels that it reads or writes.
     pub channels: u8,
-    /// Whether the address names a level, as the coordinates' type. Otherwise that is 0.
-    pub level: bool,
+    pub lod: Lod,
+    /// Whether a sample or a gather compares each texel with a depth, as the sampler says.
+    pub compare: bool,
     /// Whether a sample or a gather moves by some texels: a signed 6-bit number in a byte for each coordinate.
     pub offset: bool,
     /// Other work-groups must see it, or it must see them.
@@ -80,7 +112,16 @@ pub struct ImageOp {
 
 impl ImageOp {
     pub const fn new(action: ImageAction, dimension: Dimension, channels: u8) -> Self {
-        Self { action, dimension, channels, level: false, offset: false, volatile: false, float: false }
+        Self {
+            action,
+            dimension,
+            channels,
+            lod: Lod::Zero,
+            compare: false,
+            offset: false,
+            volatile: false,
+            float: false,
+        }
     }
 
     pub const fn descriptor_words(self) -> usize {
@@ -88,14 +129,27 @@ impl ImageOp {
     }
 
     pub const fn sampler_words(self) -> usize {
-        if matches!(self.action, ImageAction::Sample | ImageAction::Gather) { SAMPLER_WORDS } else { 0 }
+        if matches!(self.action, ImageAction::Sample | ImageAction::Gather | ImageAction::Detail) {
+            SAMPLER_WORDS
+        } else {
+            0
+        }
     }
 
     pub const fn address_words(self) -> usize {
         match self.action {
             ImageAction::Size => 1,
-            _ => self.offset as usize + self.dimension.coordinates() + self.level as usize,
+            _ => self.before_coordinates() + self.dimension.coordinates() + matches!(self.lod, Lod::Level) as usize,
         }
+    }
+
+    pub const fn before_coordinates(self) -> usize {
+        let gradients = if matches!(self.lod, Lod::Gradients) { 2 * self.dimension.axes() } else { 0 };
+        self.offset as usize + matches!(self.lod, Lod::Bias) as usize + self.compare as usize + gradients
+    }
+
+    pub const fn takes_derivatives(self) -> bool {
+        matches!(self.lod, Lod::Implicit | Lod::Bias)
     }
 
     pub const fn data_words(self) -> usize {
@@ -124,20 +178,23 @@ impl ImageOp {
 
     /// Whether the hardware has it.
     pub fn is_valid(self) -> bool {
-        let Self { action, dimension, channels, level, offset, .. } = self;
-        let is_texels = dimension == Dimension::Texels;
+        let Self { action, dimension, channels, lod, compare, offset, .. } = self;
+        let (is_texels, is_cube) = (dimension == Dimension::Texels, dimension == Dimension::Cube);
         let from_first = channels & channels.wrapping_add(1) == 0;
+        let is_plain = !(offset || compare) && lod == Lod::Zero;
+        let by_integers = !(offset || compare || is_cube) && (lod == Lod::Zero || lod == Lod::Level && !is_texels);
         (1..16).contains(&channels)
+            && !(offset && is_cube)
             && match action {
-                ImageAction::Load => !offset && (!is_texels || (from_first && !level)),
-                ImageAction::Store => !offset && from_first && !(is_texels && level),
-                ImageAction::Sample => !is_texels,
-                ImageAction::Gather => {
-                    channels.is_power_of_two() && !level && matches!(dimension, Dimension::D2 | Dimension::D2Array)
-                }
-                ImageAction::Size => !(is_texels || level || offset),
+                ImageAction::Load => by_integers && (!is_texels || from_first),
+                ImageAction::Store => by_integers && from_first,
+                ImageAction::Sample => !is_texels && (!compare || channels == 1),
+                ImageAction::Gather => channels.is_power_of_two() && lod == Lod::Zero && dimension.axes() == 2,
+                ImageAction::Size => !is_texels && is_plain,
+                ImageAction::Detail => !(is_texels || offset || compare) && lod == Lod::Implicit && channels < 4,
+                ImageAction::Fetch { .. } => is_texels && is_plain && from_first,
                 ImageAction::Atomic(op) => {
-                    channels == 1 && !(level || offset || op.access(4).float || op.access(4).update.is_none())
+                    channels == 1 && is_plain && !(is_cube || op.access(4).float || op.access(4).update.is_none())
                 }
             }
     }
@@ -150,14 +207,20 @@ impl fmt::Display for ImageOp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let action = match self.action {
             ImageAction::Atomic(op) => format!("atomic_{}", <&str>::from(op)),
+            ImageAction::Fetch { format, offset } => format!("fetch_{format}_at_{offset}"),
             action => format!("{action:?}").to_lowercase(),
         };
         let channels: String =
             CHANNELS.char_indices().filter(|(bit, _)| self.channels >> bit & 1 != 0).map(|(_, c)| c).collect();
         write!(f, "image.{action}.{}.{channels}", <&str>::from(self.dimension))?;
-        let flags =
-            [(self.level, ".level"), (self.offset, ".offset"), (self.volatile, ".volatile"), (self.float, ".float")];
-        flags.into_iter().filter(|&(set, _)| set).try_for_each(|(_, name)| f.write_str(name))
+        let flags = [
+            (self.lod != Lod::Zero, self.lod.into()),
+            (self.compare, "compare"),
+            (self.offset, "offset"),
+            (self.volatile, "volatile"),
+            (self.float, "float"),
+        ];
+        flags.into_iter().filter(|&(set, _)| set).try_for_each(|(_, name)| write!(f, ".{name}"))
     }
 }
 
@@ -175,17 +238,20 @@ impl FromStr for ImageOp {
             ("sample", _) => ImageAction::Sample,
             ("gather", _) => ImageAction::Gather,
             ("size", _) => ImageAction::Size,
+            ("detail", _) => ImageAction::Detail,
             (_, Some(Ok(op))) => ImageAction::Atomic(op),
             _ => refuse!("`{action}` is no operation on images"),
         };
         let Ok(dimension) = dimension.parse() else { refuse!("`{dimension}` is no dimension of an image") };
         let channels = CHANNELS.char_indices().filter(|&(_, c)| channels.contains(c)).map(|(bit, _)| 1 << bit).sum();
-        let [level, offset, volatile, float] =
-            ["level", "offset", "volatile", "float"].map(|flag| flags.contains(&flag));
-        let op = Self { action, dimension, channels, level, offset, volatile, float };
+        let lod = flags.first().and_then(|flag| flag.parse().ok()).unwrap_or(Lod::Zero);
+        let [compare, offset, volatile, float] =
+            ["compare", "offset", "volatile", "float"].map(|it| flags.contains(&it));
+        let op = Self { action, dimension, channels, lod, compare, offset, volatile, float };
         if op.to_string() != text {
             refuse!(
-                "write `{text}` with channels in the order `rgba`, then any of `level`, `offset`, `volatile` and `float`"
+                "write `{text}` with channels in the order `rgba`, then `level`, `implicit`, `bias` or `gradients` if it \
+                 has one, then any of `compare`, `offset`, `volatile` and `float`"
             );
         }
         Ok(op)

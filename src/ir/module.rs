@@ -107,6 +107,7 @@ pub enum ArgumentKind {
     /// Pointers to OpenCL's pipe and to its device queue, as [`device_queue`] lays them out.
     Pipe,
     Queue,
+    Supplied(super::Supplied),
 }
 
 impl ArgumentKind {
@@ -118,12 +119,13 @@ impl ArgumentKind {
             Self::Image(None) | Self::Sampler(None) | Self::Pipe | Self::Queue => 8,
             Self::Buffer(_) | Self::Sampler(_) | Self::Texels(_) | Self::Array(..) => 16,
             Self::Image(_) => 32,
+            Self::Supplied(it) => it.bytes(),
         })
     }
 
     pub const fn binding(self) -> Option<Binding> {
         match self {
-            Self::Value | Self::Pointer(_) | Self::Pipe | Self::Queue => None,
+            Self::Value | Self::Pointer(_) | Self::Pipe | Self::Queue | Self::Supplied(_) => None,
             Self::Buffer(binding) | Self::Texels(binding) | Self::Array(_, binding) => Some(binding),
             Self::Image(binding) | Self::Sampler(binding) => binding,
         }
@@ -178,6 +180,9 @@ pub struct Signature {
     pub limits: Limits,
     /// Whether other kernels enqueue it, through the exported variable that [`Self::handle`] names.
     pub is_enqueued: bool,
+    /// A stage that draws has the first of these as it is read, and the second once it is linked.
+    pub shader: Option<super::Shader>,
+    pub start: Option<super::Start>,
 }
 
 impl Signature {
@@ -195,6 +200,8 @@ impl Signature {
             exact_sizes: false,
             limits: Limits::default(),
             is_enqueued: false,
+            shader: None,
+            start: None,
         }
     }
 
@@ -232,4 +239,6 @@ pub struct Module<'a> {
     pub formats: Vec<String>,
     /// The instructions of inline assembly.
     pub assembly: PrimaryMap<AssemblyText, &'a str>,
+    /// If its kernels are the hardware's stages.
+    pub linked: Option<super::Linked>,
 }

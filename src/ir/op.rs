@@ -222,6 +222,16 @@ operations! {
     DivScaleFlag: Flag, LONG_FLOAT, ARITHMETIC;
     DivFmas: Same(3), LONG_FLOAT, ARITHMETIC;
     DivFixup: Same(3), FLOAT, ARITHMETIC;
+    /// The two multiply-adds of an interpolation. The first operand of each is a coefficient, and so is the third of the
+    /// first. Only linking writes them.
+    InterpP10: Same(3), WORD, ARITHMETIC;
+    InterpP2: Same(3), WORD, ARITHMETIC;
+    /// Of a direction: the number of the cube's face that it meets, twice its coordinate along that face's axis, and its
+    /// two others as that face has them. Of equal lengths, z wins over y, and y over x.
+    CubeFace: Same(3), WORD, ARITHMETIC;
+    CubeMajor: Same(3), WORD, ARITHMETIC;
+    CubeS: Same(3), WORD, ARITHMETIC;
+    CubeT: Same(3), WORD, ARITHMETIC;
     /// A segment of 2/π, for reducing an angle.
     TrigPreop: Scale, WIDE, ARITHMETIC;
     /// Whether the mask has the bit of the float's class: signalling NaN, quiet NaN, then from -∞ over normals, denormals

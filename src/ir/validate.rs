@@ -131,8 +131,84 @@ fn check_global(data: &GlobalData, module: &Module) -> Check {
     Ok(())
 }
 
-fn check_kernel(Kernel { function, signature }: &Kernel, module: &Module) -> Check {
+/// A kernel may reach only the operations of its own stage.
+fn check_stage(kernel: &Kernel, module: &Module) -> Check {
+    let shader = kernel.signature.shader.as_ref();
+    let stage = shader.map(|shader| shader.stage);
+    let declares = |ports: fn(&Shader) -> &[(Port, Number)], port| {
+        shader.is_some_and(|it| ports(it).iter().any(|it| it.0 == port))
+    };
+    let mut seen = EntitySet::new();
+    let mut waiting = vec![kernel.function];
+    let mut output_block = None;
+    while let Some(id) = waiting.pop() {
+        let function = &module.functions[id];
+        for (block, data) in &function.blocks {
+            for (index, inst) in data.insts.iter().enumerate() {
+                let text = || text::print_inst(function, inst);
+                let suits = match inst.kind {
+                    Kind::Call(callee) => {
+                        waiting.extend(seen.insert(callee).then_some(callee));
+                        true
+                    }
+                    Kind::Input(Input::Stage(input)) => stage.is_some_and(|stage| input.suits(stage)),
+                    Kind::Input(Input::Lane | Input::WaveSize | Input::Arguments) => true,
+                    Kind::Input(_) | Kind::Assembly(_) | Kind::LoadToLocal(_) | Kind::Stack(_) => stage.is_none(),
+                    Kind::Load(access) | Kind::Store(access) | Kind::Atomic(_, access, _) => {
+                        stage.is_none() || !matches!(access.space, Space::Local | Space::Generic)
+                    }
+                    Kind::Barrier => stage.is_none_or(|stage| stage == Stage::TessControl),
+                    kind if kind.takes_derivatives() => stage.is_none_or(|stage| stage == Stage::Fragment),
+                    Kind::Stage(op) => stage.is_some_and(|stage| op.suits(stage)),
+                    Kind::Pure(op) => !matches!(op.name, OpName::InterpP10 | OpName::InterpP2),
+                    _ => true,
+                };
+                require!(
+                    suits,
+                    "a {} cannot have `{}`",
+                    stage.map_or("kernel".into(), |it| format!("{it} stage")),
+                    text()
+                );
+                match inst.kind {
+                    Kind::Input(Input::Stage(StageInput::Port(port))) | Kind::Stage(StageOp::Interpolate(port)) => {
+                        require!(declares(|it| &it.inputs, port), "`{}` reads a port that is not declared", text());
+                    }
+                    Kind::Stage(StageOp::Output(port)) => {
+                        require!(declares(|it| &it.outputs, port), "`{}` writes a port that is not declared", text());
+                        let is_last = data.insts[index..]
+                            .iter()
+                            .all(|it| it.kind.is_pure() || matches!(it.kind, Kind::Stage(StageOp::Output(_))));
+                        let ends = id == kernel.function && is_last && matches!(data.terminator, Terminator::Return(_));
+                        require!(
+                            ends && *output_block.get_or_insert(block) == block,
+                            "the outputs must come last, in one block"
+                        );
+                    }
+                    Kind::Stage(StageOp::Kill) => {
+                        let ends = index + 1 == data.insts.len() && data.terminator == Terminator::Unreachable;
+                        require!(ends, "`unreachable` must follow `kill`");
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+    let returns =
+        module.functions[kernel.function].blocks.iter().filter(|it| matches!(it.1.terminator, Terminator::Return(_)));
+    require!(stage.is_none() || returns.count() <= 1, "a stage returns in one place");
+    let points = shader.and_then(|shader| shader.tessellation.points);
+    require!(
+        points.is_none_or(|it| (1..=MOST_PATCH_POINTS).contains(&it)),
+        "a patch has 1 to {MOST_PATCH_POINTS} control points"
+    );
+    Ok(())
+}
+
+fn check_kernel(kernel @ Kernel { function, signature }: &Kernel, module: &Module) -> Check {
     let function = module.functions.get(*function).ok_or("its function does not exist")?;
+    if signature.start.is_none() {
+        check_stage(kernel, module)?;
+    }
     require!(
         function.returns.is_empty() && function.blocks[Block::ENTRY].parameters.is_empty(),
         "a kernel's function has no parameters and no results"
@@ -287,7 +363,7 @@ impl Checker<'_, '_> {
                     }
                     Aperture(space) => windowed(space)?,
                     Dimensions | Lane | WaveSize | Arguments | HiddenArguments | Packet | Queue | DispatchId => {}
-                    Parameter(_) | ScalarParameter(_) | Frame | FrameEnd => {}
+                    Parameter(_) | ScalarParameter(_) | Frame | FrameEnd | Stage(_) => {}
                 }
                 source(input.width())
             }
@@ -351,6 +427,7 @@ impl Checker<'_, '_> {
                 (smallvec![B32; op.operands()], smallvec![B32; op.results()])
             }
             Kind::Matrix(op) => (smallvec![B32; op.operands()], smallvec![B32; op.results()]),
+            Kind::Stage(op) => op.signature(),
             Kind::Clock => source(B64),
             Kind::Assembly(Assembly { text, scalars, .. }) => {
                 let exists = |text| self.module.is_some_and(|module| module.assembly.is_valid(text));

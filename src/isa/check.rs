@@ -179,7 +179,10 @@ fn modifiers(inst: &Inst, target: &Target) -> Verdict {
     require(!it.clamp || info.clamp != Clamp::None, "cannot clamp")?;
     require(it.omod == 0 || info.omod && it.omod < 4, "cannot take an output modifier")?;
     require(target.offsets(inst.opcode).contains(&it.offset), "has an offset or an immediate out of range")?;
-    require(it.offset1 == 0 || info.access.is_some_and(|it| it.offset_unit.is_some()), "has no second offset")?;
+    let moves_coefficient = inst.opcode == Opcode::V_INTERP_MOV_F32 && it.offset1 < 3;
+    let has_two = info.access.is_some_and(|it| it.offset_unit.is_some());
+    require(it.offset1 == 0 || has_two || moves_coefficient, "has no second offset")?;
+    inst.judge_graphics(target)?;
 
     if it.glc || it.slc || it.dlc || it.scope | it.temporal != 0 {
         cache_policy(inst, target)?;

@@ -34,11 +34,11 @@ impl Generation {
             };
         }
         static COLUMNS: [LazyLock<Column>; 8] = [
-            column!(empty "older" "gfx9"),
+            column!(empty "older" "gfx9" "older-graphics" "gfx900"),
             column!(empty "older" "gfx9" "cdna" "gfx90a"),
             column!(empty "older" "gfx9" "cdna" "gfx94"),
             column!(empty "older" "gfx9" "cdna" "gfx94" "gfx95"),
-            column!(gfx11 "older" "gfx10"),
+            column!(gfx11 "older" "older-graphics" "gfx10"),
             column!(gfx11),
             column!(gfx11 "gfx115"),
             column!(gfx11 "gfx115" "gfx12"),

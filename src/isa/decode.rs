@@ -98,6 +98,7 @@ impl Reader<'_> {
         }
         // The fourth field of an address holds the rest of it, where there is no fifth.
         if inst.takes_sampler()
+            && self.target.scatters_addresses()
             && layout.run(Field::MoreAddress(4)).is_none()
             && let (Operand::Vgpr { first, .. }, count @ 1..) = (inst.sources[3], inst.image_source_dwords(4))
         {
@@ -162,7 +163,10 @@ impl Reader<'_> {
             indexed: get(Field::HasIndex) != 0,
             format: get(Field::DataFormat),
             image: ImageModifiers {
-                dimension: Dimension::from_repr(get(Field::Dimension)).expect("every code is a dimension"),
+                dimension: match get(Field::Layered) {
+                    0 => Dimension::from_repr(get(Field::Dimension)).expect("every code is a dimension"),
+                    _ => Dimension::Lines,
+                },
                 channels: get(Field::Channels),
                 unnormalized: get(Field::Unnormalized) != 0
                     || info.unit == Unit::Image && layout.run(Field::Unnormalized).is_none(),
@@ -170,8 +174,17 @@ impl Reader<'_> {
                 half_address: get(Field::HalfAddress) != 0,
             },
             matrix: MatrixModifiers { cbsz: get(Field::Cbsz), abid: get(Field::Abid), blgp: get(Field::Blgp) },
+            export: super::ExportModifiers {
+                done: get(Field::Done) != 0,
+                valid: get(Field::Valid) != 0,
+                compressed: get(Field::Compressed) != 0,
+            },
+            wait: get(Field::Wait) + get(Field::SourceWait) * super::NO_SOURCE_WAIT,
             ..Modifiers::default()
         };
+        if layout.format == Format::VintrpMove {
+            it.offset1 = get(Field::Offset1);
+        }
         // A second result takes the place of these.
         if info.results.len() < 2 {
             it.abs = get(Field::Abs);
@@ -211,6 +224,12 @@ impl Reader<'_> {
         if field == Field::Address && kind.files.contains(Files::ABSENT) && layout.run(Field::HasAddress).is_some() {
             count = (layout.get(self.bits, Field::HasAddress) + layout.get(self.bits, Field::HasIndex)) as u8;
             if count == 0 {
+                return Ok(Operand::Null);
+            }
+        }
+        if let Field::Exported(index) = field {
+            let channels = if it.export.compressed { 0b11 << (2 * index) } else { 1 << index };
+            if layout.get(self.bits, Field::Enabled) & channels == 0 {
                 return Ok(Operand::Null);
             }
         }

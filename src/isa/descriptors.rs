@@ -16,6 +16,8 @@ pub struct Descriptors {
     pub formats: FormatCodes,
     /// Where the format starts in an image's second word.
     pub image_format_shift: u32,
+    /// Where its last level starts in the fourth.
+    pub last_level_shift: u32,
     /// Whether each descriptor has a `resource_level` bit, which must be set.
     pub levelled: bool,
     /// Whether a buffer's descriptor chooses its range check. Otherwise the access does, and leaves out its scalar offset.
@@ -25,7 +27,12 @@ pub struct Descriptors {
 impl Descriptors {
     pub const GFX9: Self = Self { formats: FormatCodes::Split, chooses_check: false, ..Self::GFX11 };
     pub const GFX10: Self = Self { formats: FormatCodes::Long, levelled: true, ..Self::GFX11 };
-    pub const GFX11: Self =
-        Self { formats: FormatCodes::Short, image_format_shift: 20, levelled: false, chooses_check: true };
-    pub const GFX12: Self = Self { image_format_shift: 17, ..Self::GFX11 };
+    pub const GFX11: Self = Self {
+        formats: FormatCodes::Short,
+        image_format_shift: 20,
+        last_level_shift: 16,
+        levelled: false,
+        chooses_check: true,
+    };
+    pub const GFX12: Self = Self { image_format_shift: 17, last_level_shift: 15, ..Self::GFX11 };
 }

@@ -57,6 +57,9 @@ impl Writer<'_> {
             self.bits |= layout.put(Field::Result, self.null());
         } else if info.unit == Unit::Global && info.sources.is_empty() {
             self.bits |= layout.put(Field::Base, self.null());
+        } else if info.unit == Unit::Export {
+            let enabled = (0..4).filter(|&channel| inst.exported(channel) != Operand::Null);
+            self.bits |= layout.put(Field::Enabled, enabled.map(|channel| 1 << channel).sum());
         } else if info.writes_exec && info.results.is_empty() {
             self.bits |= layout.put(Field::Result, self.special(Special::Exec));
         }
@@ -91,6 +94,12 @@ impl Writer<'_> {
             (Field::Unnormalized, it.image.unnormalized.into()),
             (Field::Halves, it.image.halves.into()),
             (Field::HalfAddress, it.image.half_address.into()),
+            (Field::Layered, it.image.dimension.is_layered().into()),
+            (Field::Done, it.export.done.into()),
+            (Field::Valid, it.export.valid.into()),
+            (Field::Compressed, it.export.compressed.into()),
+            (Field::Wait, it.wait),
+            (Field::SourceWait, it.wait / super::NO_SOURCE_WAIT),
             (Field::Cbsz, it.matrix.cbsz),
             (Field::Abid, it.matrix.abid),
             (Field::Blgp, it.matrix.blgp),

@@ -25,6 +25,13 @@ pub enum Format {
     Buffer,
     TypedBuffer,
     Image,
+    Export,
+    /// Interpolation from LDS, and the move of a coefficient from there, before gfx11.
+    Vintrp,
+    VintrpMove,
+    /// What took their place: a load of the coefficients, and interpolation from registers.
+    Ldsdir,
+    Vinterp,
     /// A load with the bit that sends its data to LDS.
     GlobalToLds,
     BufferToLds,

@@ -1,7 +1,7 @@
 //! Image instructions, whose operands are as wide as their modifiers make them.
 //!
 //! Each has five address operands. Either the first holds all words of the address and the others are null, or each
-//! holds one word and the fifth the rest. The words are: offsets, the depth to compare, gradients, coordinates, level.
+//! holds one word and the fifth the rest. The words are: offsets, bias, the depth to compare, gradients, coordinates, level.
 
 use std::borrow::Cow;
 
@@ -31,7 +31,13 @@ impl Dimension {
         [1, 2, 3, 3, 2, 3, 3, 4][self as usize]
     }
 
-    fn gradients(self) -> u8 {
+    /// All that gfx9's encoding says of it. There the descriptor decides how long an address is, and the decoder gives
+    /// the shortest.
+    pub fn is_layered(self) -> bool {
+        matches!(self, Self::Cube | Self::Lines | Self::Planes | Self::MultisampledPlanes)
+    }
+
+    pub fn gradients(self) -> u8 {
         [2, 4, 6, 4, 2, 4, 4, 4][self as usize]
     }
 }
@@ -50,6 +56,20 @@ pub struct ImageModifiers {
 }
 
 impl Target {
+    /// Whether the encoding of an image instruction names its dimension, and can have several address operands.
+    pub fn names_dimensions(&self) -> bool {
+        self.generation >= Generation::Gfx10
+    }
+
+    /// Whether an address of so many words can have one in each operand, and any others in the last.
+    pub fn can_scatter(&self, words: usize, takes_sampler: bool) -> bool {
+        match self.generation {
+            Generation::Gfx12 if takes_sampler => words < ADDRESS_OPERANDS,
+            Generation::Gfx10 => words <= ADDRESS_OPERANDS,
+            _ => self.names_dimensions(),
+        }
+    }
+
     /// Whether the encoding of an image instruction always has several address operands. With a sampler it has four.
     pub fn scatters_addresses(&self) -> bool {
         self.generation == Generation::Gfx12
@@ -106,7 +126,8 @@ impl Inst {
             return (0, 1);
         }
         let gradients = if opcode.takes_gradients() { dimension.gradients() } else { 0 };
-        let before = u8::from(opcode.takes_offsets()) + u8::from(opcode.takes_depth()) + gradients;
+        let extras = [opcode.takes_offsets(), opcode.takes_bias(), opcode.takes_depth()];
+        let before = extras.into_iter().map(u8::from).sum::<u8>() + gradients;
         (before, dimension.coordinates() + u8::from(opcode.takes_level()))
     }
 

@@ -19,6 +19,9 @@ pub enum Unit {
     Flat,
     Buffer,
     Image,
+    Export,
+    /// Loads of a fragment's parameters into registers.
+    Parameter,
     /// Branches, calls and the end of the program.
     Branch,
     Barrier,
@@ -118,6 +121,10 @@ bitflags! {
         const INSERTS = 1 << 27;
         /// It has a truth table in `Modifiers::offset`, which takes the fields of `neg`, `abs` and `omod`.
         const TABLE = 1 << 28;
+        /// Its immediate names a channel of a parameter, at four to each.
+        const ATTRIBUTE = 1 << 29;
+        /// It reads coefficients of interpolation, which are no values of its own lane.
+        const INTERPOLATES = 1 << 30;
     }
 }
 
@@ -189,6 +196,7 @@ impl Info {
         let (result_files, source_files) = match unit {
             Unit::Valu | Unit::Transcendental => (Files::VGPR, Files::all() - Files::ABSENT - Files::AGPR),
             Unit::Smem => (Files::SGPR, Files::SGPR),
+            Unit::Export | Unit::Parameter => (Files::VGPR, Files::VGPR),
             _ if unit.is_memory() => (Files::VGPR, Files::VGPR),
             _ => (Files::SGPR, Files::SGPR | Files::INLINE | Files::LITERAL),
         };
@@ -201,13 +209,13 @@ impl Info {
             sources.iter().zip(0..).filter(|(kind, _)| !kind.implicit && test(kind)).map(|(_, i)| 1u8 << i).sum::<u8>()
         };
         let result = results.first().map(|kind| kind.data);
-        let long = unit.is_valu() && !has(Traits::SHORT);
+        let long = unit.is_valu() && !has(Traits::SHORT) && !has(Traits::ATTRIBUTE);
         let vop3p = format == Format::Vop3p;
         let signs = if has(Traits::SIGNS) { 0b11 } else { 0 };
         let neg = if long { sources_where(|kind| kind.data.is_float()) | signs } else { 0 };
         let packed = vop3p && (has(Traits::MIXED) || sources[0].data.is_packed());
         // The field of `abs` holds a second result where there is one, and `neg_hi` in packed arithmetic.
-        let abs = if results.len() == 2 || vop3p && !has(Traits::MIXED) { 0 } else { neg };
+        let abs = if results.len() == 2 || has(Traits::INTERPOLATES) || vop3p && !has(Traits::MIXED) { 0 } else { neg };
         let op_sel = match () {
             _ if packed => sources_where(|_| true),
             _ if has(Traits::PERMUTES) || has(Traits::UNPACKS) && result == Some(Data::F32) => 0b11,
@@ -240,7 +248,7 @@ impl Info {
                 _ if has(Traits::SATURATES) => Clamp::Integer,
                 _ => Clamp::None,
             },
-            omod: float_output && !vop3p && result != Some(Data::PackedF16),
+            omod: float_output && !vop3p && !has(Traits::INTERPOLATES) && result != Some(Data::PackedF16),
             dpp: unit.is_valu() && rate == Rate::Full && !has(Traits::NODPP),
             swapped: None,
             tied: sources.iter().position(|kind| kind.implicit && kind.fixed.is_none()),
@@ -268,6 +276,9 @@ fn unit(format: Format, traits: Traits) -> Unit {
         Format::Flat => Unit::Flat,
         Format::Buffer | Format::TypedBuffer | Format::BufferToLds => Unit::Buffer,
         Format::Image => Unit::Image,
+        Format::Export => Unit::Export,
+        Format::Vintrp | Format::VintrpMove | Format::Vinterp => Unit::Valu,
+        Format::Ldsdir => Unit::Parameter,
     }
 }
 
@@ -295,6 +306,7 @@ fn kind(word: &str, usual: Files) -> Kind {
         "scc" => (Kind::of(Data::Scc), Some(Special::Scc)),
         "vcc" => (Kind::of(Data::Mask), Some(Special::Vcc)),
         "m0" => (Kind::of(Data::I32), Some(Special::M0)),
+        "coefficient" => (Kind::of(Data::F32), Some(Special::M0)),
         "mask" => (Kind::of(Data::Mask), None),
         "b16" => (Kind::of(Data::I16), None),
         "b32" => (Kind::of(Data::I32), None),

@@ -3,7 +3,9 @@
 use smallvec::SmallVec;
 
 use super::meaning::ByteFloat;
-use super::{Direction, Features, ImageModifiers, MatrixModifiers, Opcode, Sdwa, Target, Traits, Unit};
+use super::{
+    Direction, ExportModifiers, Features, ImageModifiers, MatrixModifiers, Opcode, Sdwa, Target, Traits, Unit,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operand {
@@ -71,9 +73,9 @@ pub struct Modifiers {
     pub omod: u8,
     pub dpp: Option<Dpp>,
     pub sdwa: Option<Sdwa>,
-    /// A memory instruction's offset, or the 16-bit immediate of a SOPK or SOPP one.
+    /// A memory instruction's offset, the 16-bit immediate of a SOPK or SOPP one, an export's target, or an attribute.
     pub offset: i32,
-    /// The second offset of an LDS instruction with two addresses.
+    /// The second offset of an LDS instruction with two addresses, or the code of a coefficient to move.
     pub offset1: u8,
     /// gfx942 calls these three `sc0`, `nt` and `sc1`.
     pub glc: bool,
@@ -89,6 +91,9 @@ pub struct Modifiers {
     pub format: u8,
     pub image: ImageModifiers,
     pub matrix: MatrixModifiers,
+    pub export: ExportModifiers,
+    /// How many vector instructions a parameter load leaves pending, or how many such loads an interpolation does.
+    pub wait: u8,
 }
 
 impl Modifiers {

@@ -51,6 +51,16 @@ pub(super) enum Field {
     Blgp,
     /// That of A, or of B.
     Scale(u8),
+    /// Whether an image has layers, where no field names its dimension.
+    Layered,
+    /// An export's sources, and a bit for each channel that it has.
+    Exported(u8),
+    Enabled,
+    Done,
+    Valid,
+    Compressed,
+    Wait,
+    SourceWait,
 }
 
 /// A field, its highest and lowest bits, and how many low bits of the value it leaves out.

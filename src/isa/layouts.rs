@@ -86,6 +86,35 @@ const RDNA: &[Layout] = &[
 ];
 
 #[rustfmt::skip]
+const EXPORT: &[Run] = &[
+    at(Enabled, 3, 0), at(Offset, 9, 4), at(Done, 11, 11), at(Exported(0), 39, 32), at(Exported(1), 47, 40),
+    at(Exported(2), 55, 48), at(Exported(3), 63, 56), at(Compressed, 10, 10), at(Valid, 12, 12),
+];
+
+/// The formats that draw before gfx11, with a generation's tags.
+const fn older_graphics(export: u128, vintrp: u128) -> [Layout; 3] {
+    const MOVE: &[Run] = &[at(Offset1, 1, 0), at(Offset, 15, 8), at(Result, 25, 18)];
+    const VINTRP: &[Run] = &[at(Source0, 7, 0), at(Offset, 15, 8), at(Number, 16, 16), at(Result, 25, 18)];
+    [
+        layout(Format::Export, 2, 0xfc00_0000, export, EXPORT),
+        layout(Format::Vintrp, 1, 0xfc02_0000, vintrp, VINTRP),
+        layout(Format::VintrpMove, 1, 0xfc03_00fc, vintrp | 2 << 16, MOVE),
+    ]
+}
+
+#[rustfmt::skip]
+const GRAPHICS: &[Layout] = &[
+    layout(Format::Export, 2, 0xfc00_3400, 0xf800_0000, but_last(EXPORT, 2)),
+    layout(Format::Ldsdir, 1, 0xff00_0000, 0xce00_0000, &[
+        at(Result, 7, 0), at(Offset, 15, 8), at(Wait, 19, 16), at(Number, 21, 20), at(SourceWait, 23, 23),
+    ]),
+    layout(Format::Vinterp, 2, 0xff80_7800, 0xcd00_0000, &[
+        at(Result, 7, 0), at(Wait, 10, 8), at(Clamp, 15, 15), at(Number, 22, 16), at(Source0, 40, 32),
+        at(Source1, 49, 41), at(Source2, 58, 50), at(Neg, 63, 61),
+    ]),
+];
+
+#[rustfmt::skip]
 const CDNA: &[Layout] = &[
     layout(Format::Mfma, 2, 0xff80_0000, 0xd380_0000, &[
         at(Result, 7, 0).or_agpr(15), at(Cbsz, 10, 8), at(Abid, 14, 11), at(Number, 22, 16),
@@ -130,7 +159,13 @@ const GFX9: Layouts = {
         at(Result, 63, 56), at(Base, 54, 48),
     ];
     Layouts {
-        single: &[COMMON, GCN, GFX9_TO_LDS, &[
+        single: &[COMMON, GCN, GFX9_TO_LDS, &older_graphics(0xc400_0000, 0xd400_0000), &[
+            layout(Format::Image, 2, 0xfc03_0001, 0xf000_0000, &[
+                at(Channels, 11, 8), at(Unnormalized, 12, 12), at(Glc, 13, 13), at(Layered, 14, 14),
+                at(HalfAddress, 15, 15), at(Number, 24, 18), at(Slc, 25, 25), at(Address, 39, 32), at(Data0, 47, 40),
+                at(Result, 47, 40), at(Base, 52, 48).dropping(2), at(ScalarOffset, 57, 53).dropping(2),
+                at(Halves, 63, 63),
+            ]),
             layout(Format::Ds, 2, 0xfe01_0000, 0xd800_0000, &[
                 at(Offset, 15, 0), at(Offset1, 15, 8), at(Number, 24, 17), at(Address, 39, 32), at(Data0, 47, 40),
                 at(Data1, 55, 48), at(Result, 63, 56),
@@ -223,7 +258,7 @@ const GFX10: Layouts = {
         at(Data0, 47, 40), at(Result, 63, 56), at(Base, 54, 48),
     ];
     Layouts {
-        single: &[COMMON, RDNA, &[
+        single: &[COMMON, RDNA, &older_graphics(0xf800_0000, 0xc800_0000), &[
             layout(Format::Smem, 2, 0xfc00_0000, 0xf400_0000, &[
                 at(Base, 5, 0).dropping(1), at(Result, 12, 6), at(Dlc, 14, 14), at(Glc, 16, 16), at(Number, 25, 18),
                 at(Offset, 52, 32), at(ScalarOffset, 63, 57),
@@ -266,7 +301,7 @@ const GFX11: Layouts = {
         at(Data0, 47, 40), at(Result, 63, 56), at(Base, 54, 48), at(HasAddress, 55, 55),
     ];
     Layouts {
-        single: &[COMMON, RDNA, &[
+        single: &[COMMON, RDNA, GRAPHICS, &[
             layout(Format::Smem, 2, 0xfc00_0000, 0xf400_0000, &[
                 at(Base, 5, 0).dropping(1), at(Result, 12, 6), at(Dlc, 13, 13), at(Glc, 14, 14), at(Number, 25, 18),
                 at(Offset, 52, 32), at(ScalarOffset, 63, 57),
@@ -329,7 +364,7 @@ const GFX12: Layouts = {
         at(Offset, 95, 72), at(DataFormat, 61, 55),
     ];
     Layouts {
-        single: &[COMMON, RDNA, &[
+        single: &[COMMON, RDNA, GRAPHICS, &[
             layout(Format::Smem, 2, 0xfc00_0000, 0xf400_0000, &[
                 at(Base, 5, 0).dropping(1), at(Result, 12, 6), at(Number, 18, 13), at(Scope, 22, 21),
                 at(Temporal, 24, 23), at(Offset, 55, 32), at(ScalarOffset, 63, 57),

@@ -10,6 +10,7 @@ mod encode;
 mod errata;
 mod features;
 mod format;
+mod graphics;
 mod image;
 mod info;
 mod instruction;
@@ -30,6 +31,7 @@ mod target_id;
 mod targets;
 #[cfg(test)]
 mod tests;
+mod texel_format;
 
 pub use access::*;
 pub use caches::*;
@@ -39,6 +41,7 @@ pub use descriptors::*;
 pub use encode::encode;
 pub use features::Features;
 pub use format::*;
+pub use graphics::*;
 pub use image::*;
 pub use info::*;
 pub use instruction::*;
@@ -48,3 +51,4 @@ pub use memory_system::*;
 pub use opcode::*;
 pub use sdwa::*;
 pub use target::*;
+pub use texel_format::*;

@@ -44,6 +44,9 @@ impl Display for Printer<'_> {
         self.mnemonic(f)?;
         let inst = self.inst;
         let info = self.inst.opcode.info();
+        if info.unit == Unit::Export {
+            return self.export(f);
+        }
         let mut separators = std::iter::once(" ").chain(std::iter::repeat(", "));
         let mut separate = |f: &mut Formatter<'_>| f.write_str(separators.next().expect("the list is endless"));
         let immediate = info.traits.intersects(Traits::IMMEDIATE | Traits::SIGNED);
@@ -79,6 +82,9 @@ impl Display for Printer<'_> {
         if immediate && !immediate_first {
             separate(f)?;
             self.immediate(f)?;
+        }
+        if info.traits.contains(Traits::ATTRIBUTE) {
+            return self.attribute(f);
         }
         if info.unit.is_memory() { self.memory_modifiers(f) } else { self.vector_modifiers(f) }
     }
@@ -131,6 +137,35 @@ impl Printer<'_> {
         f.write_str(close)
     }
 
+    fn export(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let inst = self.inst;
+        write!(f, " {}", inst.export_target().map_or("invalid".into(), |target| target.to_string()))?;
+        for channel in 0..4 {
+            f.write_str(if channel == 0 { " " } else { ", " })?;
+            self.operand(f, inst.exported(channel), inst.source_kind(channel), channel)?;
+        }
+        let it = inst.modifiers.export;
+        [(it.done, "done"), (it.compressed, "compr"), (it.valid, "vm")]
+            .into_iter()
+            .try_for_each(|(set, name)| flag(f, set, name))
+    }
+
+    fn attribute(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let it = &self.inst.modifiers;
+        if self.inst.opcode == Opcode::V_INTERP_MOV_F32 {
+            write!(f, ", {}", super::Coefficient::CODED[usize::from(it.offset1) % 3])?;
+        }
+        write!(f, ", attr{}.{}", it.offset / 4, ['x', 'y', 'z', 'w'][it.offset as usize % 4])?;
+        let (vector, sources) = (it.wait % super::NO_SOURCE_WAIT, it.wait / super::NO_SOURCE_WAIT);
+        match self.inst.unit() {
+            Unit::Parameter if self.target.has_source_wait() => {
+                write!(f, " wait_va_vdst:{vector} wait_vm_vsrc:{sources}")
+            }
+            Unit::Parameter => write!(f, " wait_vdst:{vector}"),
+            _ => Ok(()),
+        }
+    }
+
     fn has_lds_bit(&self) -> bool {
         let encoding = self.target.encoding(self.inst.opcode);
         encoding.is_some_and(|it| matches!(it.format, Format::GlobalToLds | Format::BufferToLds))
@@ -175,12 +210,17 @@ impl Printer<'_> {
         let opcode = self.inst.opcode;
         let value = self.inst.modifiers.offset;
         let (vector, local) = self.target.waitcnt_fields(value);
+        let exports = self.target.expcnt(value);
         match opcode {
-            Opcode::S_WAITCNT if self.target.waitcnt(vector, local) == value && vector.or(local).is_some() => {
-                let each =
-                    [("vmcnt", vector), ("lgkmcnt", local)].map(|(name, left)| Some(format!("{name}({})", left?)));
+            Opcode::S_WAITCNT
+                if self.target.with_expcnt(self.target.waitcnt(vector, local), exports) == value
+                    && vector.or(local).or(exports).is_some() =>
+            {
+                let each = [("vmcnt", vector), ("expcnt", exports), ("lgkmcnt", local)];
+                let each = each.map(|(name, left)| Some(format!("{name}({})", left?)));
                 f.write_str(&each.into_iter().flatten().collect::<Vec<_>>().join(" "))
             }
+            Opcode::S_SENDMSG if value == super::ALLOCATION_MESSAGE => f.write_str("sendmsg(MSG_GS_ALLOC_REQ)"),
             Opcode::S_WAITCNT_VSCNT => write!(f, "null, {value}"),
             Opcode::S_SENDMSG_RTN_B64 if value == REALTIME_MESSAGE => f.write_str("sendmsg(MSG_RTN_GET_REALTIME)"),
             Opcode::S_DELAY_ALU => delay(f, value),
@@ -201,7 +241,9 @@ impl Printer<'_> {
         let address = inst.sources.iter().zip(&info.sources).find(|(_, kind)| kind.files.contains(Files::ABSENT));
         flag(f, info.traits.contains(Traits::TYPED), format_args!("format:{}", it.format))?;
         if info.unit == Unit::Image {
-            write!(f, " dmask:{:#x} dim:SQ_RSRC_IMG_{}", it.image.channels, DIMENSIONS[it.image.dimension as usize])?;
+            write!(f, " dmask:{:#x}", it.image.channels)?;
+            let dimension = DIMENSIONS[it.image.dimension as usize];
+            flag(f, self.target.names_dimensions(), format_args!("dim:SQ_RSRC_IMG_{dimension}"))?;
             flag(f, it.image.unnormalized && (inst.takes_sampler() || !self.target.scatters_addresses()), "unorm")?;
         }
         if let (Unit::Buffer, Some((&Operand::Vgpr { count, .. }, _))) = (info.unit, address) {
@@ -217,6 +259,7 @@ impl Printer<'_> {
         self.cache_policy(f)?;
         flag(f, self.has_lds_bit(), "lds")?;
         flag(f, it.image.half_address, "a16")?;
+        flag(f, it.image.dimension.is_layered() && !self.target.names_dimensions(), "da")?;
         flag(f, it.image.halves, "d16")
     }
 
@@ -288,6 +331,7 @@ impl Printer<'_> {
             flag(f, listed, format_args!("op_sel:{}", list(bits, count + 1)))?;
         }
         flag(f, it.clamp, "clamp")?;
+        flag(f, info.traits.contains(Traits::INTERPOLATES), format_args!("wait_exp:{}", it.wait))?;
         flag(f, it.omod != 0, ["", "mul:2", "mul:4", "div:2"][usize::from(it.omod & 3)])?;
         if let Some(sdwa) = it.sdwa {
             let part = PARTS[sdwa.result as usize];

@@ -46,6 +46,7 @@ pub(super) fn slots(opcode: Opcode, layout: &Layout, target: &Target) -> [SmallV
     let results = info.results.iter().map(|kind| unnamed(kind).unwrap_or_else(|| next(&mut fields))).collect();
 
     let mut arithmetic = [Field::Source0, Field::Source1, Field::Source2, Field::Scale(0), Field::Scale(1)].iter();
+    let mut exported = [Field::Exported(0), Field::Exported(1), Field::Exported(2), Field::Exported(3)].iter();
     let mut scalar = [Field::Base, Field::ScalarOffset].iter();
     // The text of a store through a descriptor has its data before its address.
     let mut vector = match (info.unit, info.access.map(|access| access.direction)) {
@@ -56,6 +57,7 @@ pub(super) fn slots(opcode: Opcode, layout: &Layout, target: &Target) -> [SmallV
     };
     let sources = info.sources.iter().map(|kind| {
         unnamed(kind).unwrap_or_else(|| match () {
+            _ if info.unit == Unit::Export => next(&mut exported),
             _ if !info.unit.is_memory() => next(&mut arithmetic),
             _ if kind.files.contains(Files::VGPR) => next(&mut vector),
             _ => next(&mut scalar),

@@ -117,6 +117,8 @@ pub struct Target {
     pub memory: &'static MemorySystem,
     pub fetch: Fetch,
     pub descriptors: Descriptors,
+    /// If it can draw.
+    pub graphics: Option<&'static super::Graphics>,
     /// The flags in the ELF header of its code objects.
     pub elf_flags: u32,
     pub(super) generation: Generation,
@@ -268,7 +270,7 @@ impl Target {
             (Unit::Transcendental, Rate::Double) => timings.double_transcendental,
             (Unit::Transcendental, _) => timings.transcendental,
             (Unit::Smem, _) => timings.scalar_memory,
-            (Unit::Lds, _) => timings.local_memory,
+            (Unit::Lds | Unit::Parameter | Unit::Export, _) => timings.local_memory,
             (Unit::Global | Unit::Scratch | Unit::Flat | Unit::Buffer | Unit::Image, _) => timings.vector_memory,
             (Unit::Branch, _) => timings.branch,
         }
@@ -308,6 +310,8 @@ impl Target {
         let info = opcode.info();
         match info.unit {
             _ if info.traits.intersects(Traits::ANSWERED | Traits::TABLE) => unsigned(8),
+            _ if info.traits.contains(Traits::ATTRIBUTE) => unsigned(7),
+            Unit::Export => unsigned(6),
             _ if info.traits.contains(Traits::NIBBLE) => unsigned(4),
             _ if info.traits.contains(Traits::SIGNED) => signed(16),
             _ if info.traits.contains(Traits::IMMEDIATE) => unsigned(16),
@@ -342,6 +346,18 @@ impl Target {
             (left != most(mask)).then_some(left)
         };
         (field(self.counters.vector), field(self.counters.local))
+    }
+
+    /// Such an immediate that also leaves at most so many exports and parameter loads pending (`expcnt`).
+    pub fn with_expcnt(&self, immediate: i32, left: Option<u8>) -> i32 {
+        let mask = self.counters.export;
+        let left = left.map_or(most(mask), |left| left.min(most(mask) - 1));
+        immediate & !i32::from(mask) | i32::from(left) << mask.trailing_zeros()
+    }
+
+    pub fn expcnt(&self, immediate: i32) -> Option<u8> {
+        let mask = self.counters.export;
+        Some(((immediate as u16 & mask) >> mask.trailing_zeros()) as u8).filter(|&left| left != most(mask))
     }
 
     /// How many waves fit on a SIMD, by their VGPRs alone.

@@ -4,7 +4,7 @@
 //! `docs/throughput.md` sets those beside measurements.
 
 use super::target::{Counters, Offsets, Timings};
-use super::{Caches, Descriptors, Features, Fetch, Generation, MatrixUnit, MemorySystem, Target, Timing};
+use super::{Caches, Descriptors, Features, Fetch, Generation, Graphics, MatrixUnit, MemorySystem, Target, Timing};
 
 /// Each with its usual wave size. Those of one generation stand together.
 pub(super) static TARGETS: [Target; 14] = [
@@ -67,6 +67,7 @@ impl Target {
         memory: &MemorySystem::GCN,
         fetch: Fetch { line_bytes: 64, bytes_ahead: 0, lines_at_start: 0 },
         descriptors: Descriptors::GFX9,
+        graphics: Some(&Graphics::GFX9),
         elf_flags: 0x12c,
         generation: Generation::Gfx9,
         offsets: Offsets { global: 13, signed_flat: false, buffer: 12, scalar: 21 },
@@ -102,6 +103,7 @@ impl Target {
         caches: &Caches::GFX90A,
         memory: &MemorySystem::CDNA2,
         fetch: Fetch { line_bytes: 64, bytes_ahead: 1024, lines_at_start: 0 },
+        graphics: None,
         elf_flags: 0x53f,
         generation: Generation::Gfx90a,
         timings: Timings {
@@ -154,6 +156,7 @@ impl Target {
         memory: &MemorySystem::RDNA2,
         fetch: Fetch { line_bytes: 64, bytes_ahead: 192, lines_at_start: 0 },
         descriptors: Descriptors::GFX10,
+        graphics: Some(&Graphics::GFX10),
         elf_flags: 0x36,
         generation: Generation::Gfx10,
         offsets: Offsets { global: 12, ..Self::GFX1100.offsets },
@@ -196,6 +199,7 @@ impl Target {
         memory: &MemorySystem::RDNA3,
         fetch: Fetch { line_bytes: 128, bytes_ahead: 384, lines_at_start: 63 },
         descriptors: Descriptors::GFX11,
+        graphics: Some(&Graphics::GFX11),
         elf_flags: 0x41,
         generation: Generation::Gfx11,
         offsets: Offsets { global: 13, signed_flat: false, buffer: 12, scalar: 21 },
@@ -224,6 +228,7 @@ impl Target {
         features: (Self::GFX1100.features.union(features!(DPP_SCALAR_SOURCE POINT_SAMPLE_HAZARD)))
             .difference(features!(TRANSCENDENTAL_HAZARD WIDE_MAD_HAZARD IGNORED_TRAP_HAZARD)),
         least_entry_sgprs: 0,
+        graphics: None,
         elf_flags: 0x4a,
         generation: Generation::Gfx115,
         ..Self::GFX1100
@@ -241,6 +246,7 @@ impl Target {
         caches: &Caches::GFX12,
         memory: &MemorySystem::RDNA4,
         descriptors: Descriptors::GFX12,
+        graphics: Some(&Graphics::GFX12),
         matrix_unit: Some(MatrixUnit::Rdna4),
         elf_flags: 0x4e,
         generation: Generation::Gfx12,

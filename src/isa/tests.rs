@@ -42,6 +42,9 @@ impl Generator {
         match (kind.fixed, self.below(12)) {
             (Some(special), _) => Operand::Special(special),
             (_, 0) => Operand::Null,
+            (_, 1..=4) if kind.files == Files::VGPR | Files::ABSENT && kind.data == Data::I32 && count == 1 => {
+                Operand::Null
+            }
             (_, 9..) if self.1.agprs > 0 && kind.files.intersects(Files::VGPR | Files::AGPR) && self.one_in(2) => {
                 Operand::Agpr { first: self.below(256) as u16, count }
             }
@@ -70,11 +73,23 @@ impl Generator {
         let inside = offsets.start() + self.below((offsets.end() - offsets.start() + 1) as u32) as i32;
         it.offset = self.pick(&[0, *offsets.start(), *offsets.end(), inside, inside]);
         if info.unit == Unit::Image {
-            let dimension = Dimension::from_repr(self.below(8) as u8).unwrap();
+            let dimension = match self.1.names_dimensions() {
+                true => Dimension::from_repr(self.below(8) as u8).unwrap(),
+                false => self.pick(&[Dimension::Line, Dimension::Lines]),
+            };
             let channels = 1 + self.below(15) as u8;
             let unnormalized = self.one_in(2);
             let halves = self.one_in(4);
             it.image = ImageModifiers { dimension, channels, unnormalized, halves, half_address: self.one_in(4) };
+        }
+        if info.unit == Unit::Export {
+            it.offset = self.pick(&Vec::from_iter(ExportTarget::all())).code();
+            it.export = ExportModifiers { done: self.one_in(2), valid: self.one_in(2), compressed: self.one_in(2) };
+        } else if opcode == Opcode::V_INTERP_MOV_F32 {
+            it.offset1 = self.below(3) as u8;
+            return it;
+        } else if info.traits.intersects(Traits::ATTRIBUTE | Traits::INTERPOLATES) {
+            it.wait = self.below(32) as u8;
         }
         if self.one_in(3) {
             return it;
@@ -396,6 +411,9 @@ fn the_columns_agree_with_the_mnemonics() {
         assert_eq!(opcode.is_dot(), name.starts_with("v_dot"), "{name}");
         assert_eq!(opcode.is_reversed(), info.dpp && name.contains("rev_") && !has("bfrev"), "{name}");
         if info.unit == Unit::Image {
+            assert_eq!(opcode.takes_bias(), has("b"), "{name}");
+            let is_implicit = has("sample") && !["d", "l", "lz"].into_iter().any(has) || has("lod");
+            assert_eq!(opcode.takes_derivatives(), is_implicit, "{name}");
             let columns = [opcode.takes_offsets(), opcode.takes_depth(), opcode.takes_gradients(), opcode.is_gather()];
             assert_eq!(
                 (columns, opcode.takes_level()),

@@ -129,6 +129,20 @@ fn permuted_byte<'f>(pair: Term<'f>, selector: Term<'f>) -> Term<'f> {
     picks.fold(pair.constant(8, 0xff), |rest, (byte, number)| selector.eq(number).select(byte, rest))
 }
 
+/// A function of the face of a cube that a direction meets, and of the direction's coordinates there, by Vulkan's table.
+fn on_faces<'f>([x, y, z]: [Term<'f>; 3], of: impl Fn(u8, [Term<'f>; 3]) -> Term<'f>) -> Term<'f> {
+    let reaches =
+        |a: Term<'f>, b: Term<'f>| b.fabs().test(Primitive::Flt, a.fabs()) | b.fabs().test(Primitive::Feq, a.fabs());
+    let by_sign = |major: Term<'f>, face, positive: [Term<'f>; 2], negative: [Term<'f>; 2]| {
+        let at = |face, [s, t]: [Term<'f>; 2]| of(face, [s, t, major]);
+        major.test(Primitive::Flt, 0).select(at(face + 1, negative), at(face, positive))
+    };
+    let along_x = by_sign(x, 0, [z.fneg(), y.fneg()], [z, y.fneg()]);
+    let along_y = by_sign(y, 2, [x, z], [x, z.fneg()]);
+    let along_z = by_sign(z, 4, [x, y.fneg()], [x.fneg(), y.fneg()]);
+    (reaches(z, x) & reaches(z, y)).select(along_z, reaches(y, x).select(along_y, along_x))
+}
+
 fn on_floats<'f>(op: Op, [x, y, z]: [Term<'f>; 3]) -> Term<'f> {
     use OpName::*;
     let width = op.result().bits() as u8;
@@ -142,7 +156,11 @@ fn on_floats<'f>(op: Op, [x, y, z]: [Term<'f>; 3]) -> Term<'f> {
         Fadd => sum(y),
         Fsub => sum(y.fneg()),
         Fmul => x.binary(Primitive::Fmul(Nearest), y),
-        Fma => x.ternary(Primitive::Fma(Nearest), width, y, z),
+        CubeFace => on_faces([x, y, z], |face, _| x.float(face.into())),
+        CubeMajor => on_faces([x, y, z], |_, [.., major]| major.binary(Primitive::Fadd(Nearest), major)),
+        CubeS => on_faces([x, y, z], |_, [s, ..]| s),
+        CubeT => on_faces([x, y, z], |_, [_, t, _]| t),
+        Fma | InterpP10 | InterpP2 => x.ternary(Primitive::Fma(Nearest), width, y, z),
         Fdiv => whole(op, x, y),
         Fsqrt => whole(op, x, x),
         Fmin => min(x, y),

@@ -25,6 +25,7 @@ files! {
     "select/fields",
     "select/floats",
     "select/fusions",
+    "select/graphics",
     "select/integers",
     "select/lanes",
     "select/memory",

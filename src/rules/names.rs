@@ -105,7 +105,7 @@ pub fn is_selectable(opcode: Opcode) -> bool {
         && !has_immediate(opcode)
         && !info.sources.is_empty()
         && (info.tied.is_none()
-            || info.traits.contains(Traits::INSERTS)
+            || info.traits.intersects(Traits::INSERTS | Traits::INTERPOLATES)
             || matches!(opcode, Opcode::S_FMAC_F32 | Opcode::S_FMAC_F16))
 }
 

@@ -8,7 +8,7 @@ use crate::isa::{Issue, Target, Unit};
 /// A dual-issue pair counts as one instruction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Counts {
-    /// The sum of the six kinds that follow. Waits and hints are not among them.
+    /// The sum of the seven kinds that follow. Waits and hints are not among them.
     pub instructions: u32,
     /// Vector arithmetic.
     pub valu: u32,
@@ -18,8 +18,10 @@ pub struct Counts {
     pub vmem: u32,
     /// Scalar loads.
     pub smem: u32,
-    /// Accesses to local memory, and the lane permutes that go through it.
+    /// Accesses to local memory, the lane permutes that go through it, and loads of parameters.
     pub lds: u32,
+    /// Those of a stage that draws.
+    pub exports: u32,
     /// Branches, and ends of the program.
     pub branches: u32,
     /// How many of `valu` are pairs.
@@ -68,7 +70,8 @@ impl Counts {
             Unit::Salu | Unit::Barrier => &mut self.salu,
             Unit::Global | Unit::Scratch | Unit::Flat | Unit::Buffer | Unit::Image => &mut self.vmem,
             Unit::Smem => &mut self.smem,
-            Unit::Lds => &mut self.lds,
+            Unit::Lds | Unit::Parameter => &mut self.lds,
+            Unit::Export => &mut self.exports,
             Unit::Branch => &mut self.branches,
             Unit::Hint => &mut self.hints,
         } += 1;

@@ -131,6 +131,7 @@ impl Builder<'_, '_> {
             Input::ScalarParameter(index) => self.given(Given::ScalarParameter(index), anything),
             Input::Frame => self.given(Given::Frame, anything),
             Input::FrameEnd => self.given(Given::FrameEnd, anything),
+            Input::Stage(_) => return Err(Error::internal("a stage was not linked")),
             Input::WaveSize => return Err(Error::internal("the wave's size was not prepared away")),
         })
     }

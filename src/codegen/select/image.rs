@@ -8,7 +8,7 @@ use super::skeleton::Effect;
 use crate::Result;
 use crate::base::error::refuse;
 use crate::codegen::machine::{File, Inst, Operand, Order, Reg};
-use crate::ir::{Dimension, ImageAction, ImageOp, Width};
+use crate::ir::{Dimension, ImageAction, ImageOp, Lod, Width};
 use crate::isa::{self, ADDRESS_OPERANDS, Access, Direction, ImageModifiers, Kind, Opcode, Unit};
 
 fn dimension(dimension: Dimension) -> isa::Dimension {
@@ -16,13 +16,29 @@ fn dimension(dimension: Dimension) -> isa::Dimension {
         Dimension::D1 | Dimension::Texels => isa::Dimension::Line,
         Dimension::D2 => isa::Dimension::Plane,
         Dimension::D3 => isa::Dimension::Volume,
+        Dimension::Cube => isa::Dimension::Cube,
         Dimension::D1Array => isa::Dimension::Lines,
         Dimension::D2Array => isa::Dimension::Planes,
     }
 }
 
+const TYPED_LOADS: [Opcode; 4] = [
+    Opcode::TBUFFER_LOAD_FORMAT_X,
+    Opcode::TBUFFER_LOAD_FORMAT_XY,
+    Opcode::TBUFFER_LOAD_FORMAT_XYZ,
+    Opcode::TBUFFER_LOAD_FORMAT_XYZW,
+];
+
+/// Its name says what its address has.
+fn sampling(op: ImageOp) -> Opcode {
+    let action = if op.action == ImageAction::Gather { "gather4" } else { "sample" };
+    let lod = ["_lz", "_l", "", "_b", "_d"][op.lod as usize];
+    let [compare, offset] = [(op.compare, "_c"), (op.offset, "_o")].map(|(has, name)| if has { name } else { "" });
+    Opcode::by_name(&format!("image_{action}{compare}{lod}{offset}")).expect("the table has each valid one")
+}
+
 fn opcode(op: ImageOp) -> Opcode {
-    let by_level = |without, with| if op.level { with } else { without };
+    let by_level = |without, with| if op.lod == Lod::Level { with } else { without };
     let formatted = |direction| {
         let has_channels = |data: &Kind| u32::from(data.dwords) == op.channels.count_ones();
         Access::new(direction, 0).opcode(Unit::Buffer, |it| has_channels(it.results.first().unwrap_or(&it.sources[0])))
@@ -34,10 +50,9 @@ fn opcode(op: ImageOp) -> Opcode {
         (ImageAction::Atomic(op), _) => op.access(0).opcode(Unit::Image, |_| true),
         (ImageAction::Load, _) => by_level(Opcode::IMAGE_LOAD, Opcode::IMAGE_LOAD_MIP),
         (ImageAction::Store, _) => by_level(Opcode::IMAGE_STORE, Opcode::IMAGE_STORE_MIP),
-        (ImageAction::Sample, _) if op.offset => by_level(Opcode::IMAGE_SAMPLE_LZ_O, Opcode::IMAGE_SAMPLE_L_O),
-        (ImageAction::Sample, _) => by_level(Opcode::IMAGE_SAMPLE_LZ, Opcode::IMAGE_SAMPLE_L),
-        (ImageAction::Gather, _) if op.offset => Opcode::IMAGE_GATHER4_LZ_O,
-        (ImageAction::Gather, _) => Opcode::IMAGE_GATHER4_LZ,
+        (ImageAction::Fetch { .. }, _) => TYPED_LOADS[op.channels.count_ones() as usize - 1],
+        (ImageAction::Sample | ImageAction::Gather, _) => sampling(op),
+        (ImageAction::Detail, _) => Opcode::IMAGE_GET_LOD,
         (ImageAction::Size, _) => Opcode::IMAGE_GET_RESINFO,
     }
 }
@@ -70,11 +85,9 @@ impl Lowering<'_> {
             inst.modifiers.indexed = true;
         } else {
             // Each word of the address is an operand of its own, so that none needs a copy to lie beside the others.
-            let crowded = address.len() == ADDRESS_OPERANDS && !sampler.is_empty() && self.target.scatters_addresses();
-            let words = address
-                .chunks(if crowded { ADDRESS_OPERANDS } else { 1 })
-                .map(tuple)
-                .chain(std::iter::repeat(Operand::NULL));
+            let scatters = self.target.can_scatter(address.len(), !sampler.is_empty());
+            let (apart, rest) = address.split_at(if scatters { address.len().min(ADDRESS_OPERANDS) - 1 } else { 0 });
+            let words = apart.chunks(1).chain([rest]).map(tuple).chain(std::iter::repeat(Operand::NULL));
             inst.sources.extend(words.take(ADDRESS_OPERANDS).chain([tuple(descriptor)]));
             inst.sources.extend((!sampler.is_empty()).then(|| tuple(sampler)));
             let channels = if is_atomic { (1 << data.len()) - 1 } else { op.channels };

@@ -20,6 +20,8 @@ pub struct Handle {
 #[derive(Clone, Copy)]
 pub struct Image {
     pub dimension: Dimension,
+    /// Whether a cube has layers.
+    pub is_layered: bool,
     /// How many channels its format has, or 4 if that is not known.
     pub channels: u8,
     /// Its value is a pointer to its descriptor, as in OpenCL, and not the descriptor's words.
@@ -32,7 +34,9 @@ pub struct Image {
 
 impl Image {
     pub fn op(self, action: ImageAction, channels: u8) -> ImageOp {
-        ImageOp { volatile: self.volatile, float: self.float, ..ImageOp::new(action, self.dimension, channels) }
+        let by_faces = matches!(action, ImageAction::Load | ImageAction::Store | ImageAction::Atomic(_));
+        let dimension = if by_faces && self.dimension == Dimension::Cube { Dimension::D2Array } else { self.dimension };
+        ImageOp { volatile: self.volatile, float: self.float, ..ImageOp::new(action, dimension, channels) }
     }
 
     /// The width and the count of its scalars.

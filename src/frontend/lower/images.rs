@@ -1,8 +1,10 @@
 //! Instructions on images.
 
+use super::samples::Sample;
+use crate::ir::Lod;
 use spirv::ImageOperands;
 
-use super::handles::{Handle, Image, LINEAR, UNNORMALISED};
+use super::handles::{Handle, Image};
 use super::*;
 use crate::ir::{Dimension, IMAGE_WORDS, ImageOp};
 
@@ -16,7 +18,7 @@ pub struct Bound<'a> {
     pub image: Image,
     own: &'a [Value],
     /// A sampler's words, or a texel's coordinates.
-    rest: &'a [Value],
+    pub(super) rest: &'a [Value],
 }
 
 impl<'a> Bound<'a> {
@@ -27,24 +29,28 @@ impl<'a> Bound<'a> {
     }
 }
 
-/// Where an instruction reads or writes an image, with what its image operands say.
+/// Where an instruction reads or writes an image, with what its other operands say.
 #[derive(Clone, Copy)]
-struct ImageUse<'a> {
-    bound: Bound<'a>,
-    coordinates: Object<'a>,
-    /// None for level 0.
-    level: Option<Value>,
-    offset: Option<&'a [Value]>,
+pub(super) struct ImageUse<'a> {
+    pub bound: Bound<'a>,
+    pub coordinates: Object<'a>,
+    pub lod: Lod,
+    /// The level or the bias, if it has one.
+    pub level: Option<Value>,
+    /// Along x, and along y.
+    pub gradients: [&'a [Value]; 2],
+    pub reference: Option<Value>,
+    pub offset: Option<&'a [Value]>,
     /// One pair for each texel of a gather.
-    offsets: Option<&'a [Value]>,
-    volatile: bool,
+    pub offsets: Option<&'a [Value]>,
+    pub volatile: bool,
 }
 
 impl ImageUse<'_> {
     /// An access to `count` channels.
-    fn op(&self, action: ImageAction, count: usize) -> ImageOp {
+    pub fn op(&self, action: ImageAction, count: usize) -> ImageOp {
         let op = self.bound.image.op(action, (1 << count.min(self.bound.image.channels.into())) - 1);
-        ImageOp { level: self.level.is_some(), volatile: op.volatile || self.volatile, ..op }
+        ImageOp { lod: self.lod, compare: self.reference.is_some(), volatile: op.volatile || self.volatile, ..op }
     }
 }
 
@@ -61,12 +67,22 @@ impl<'a> Lowering<'_, 'a> {
             (Op::ImageWrite, &[image, coordinates, texel, ref extras @ ..]) => {
                 self.write_texel(self.image_use(image, coordinates, extras)?, texel)?
             }
-            (Op::ImageSampleExplicitLod, &[image, coordinates, ref extras @ ..]) => {
-                self.sample(ty, self.image_use(image, coordinates, extras)?)?
+            (_, &[image, coordinates, ref rest @ ..]) if let Some(kind) = Sample::of(op) => {
+                let (reference, extras) = rest.split_at_checked(kind.compares.into()).ok_or_else(misfit)?;
+                let reference = reference.first().map(|it| it.scalar()).transpose()?;
+                self.sample(ty, ImageUse { reference, ..self.image_use(image, coordinates, extras)? }, kind)?
             }
             (Op::ImageGather, &[image, coordinates, channel, ref extras @ ..]) => {
-                self.gather(ty, self.image_use(image, coordinates, extras)?, channel)?
+                let Some(channel @ 0..4) = self.number(channel) else {
+                    refuse!("a gather's channel must be a constant below 4")
+                };
+                self.gather(ty, self.image_use(image, coordinates, extras)?, channel as u8)?
             }
+            (Op::ImageDrefGather, &[image, coordinates, reference, ref extras @ ..]) => {
+                let reference = Some(reference.scalar()?);
+                self.gather(ty, ImageUse { reference, ..self.image_use(image, coordinates, extras)? }, 0)?
+            }
+            (Op::ImageQueryLod, &[image, coordinates]) => self.detail(ty, self.image_use(image, coordinates, &[])?)?,
             (Op::ImageQuerySize | Op::ImageQuerySizeLod | Op::ImageQueryLevels, &[image, ref level @ ..]) => {
                 let bound = Bound::new(image)?;
                 let width = ty.width()?;
@@ -107,7 +123,7 @@ impl<'a> Lowering<'_, 'a> {
         if bound.image.indirect { self.descriptor_at(bound.own[0], words).into() } else { bound.own.into() }
     }
 
-    fn issue(&mut self, op: ImageOp, bound: Bound, rest: &[Value]) -> &'a [Value] {
+    pub(super) fn issue(&mut self, op: ImageOp, bound: Bound, rest: &[Value]) -> &'a [Value] {
         let mut operands = self.descriptor(bound, op.descriptor_words());
         operands.extend_from_slice(if op.sampler_words() > 0 { bound.rest } else { &[] });
         operands.extend_from_slice(rest);
@@ -118,14 +134,27 @@ impl<'a> Lowering<'_, 'a> {
 
     fn image_use(&self, image: Object<'a>, coordinates: Object<'a>, operands: &[Object<'a>]) -> Result<ImageUse<'a>> {
         let bound = Bound::new(image)?;
-        let mut used = ImageUse { bound, coordinates, level: None, offset: None, offsets: None, volatile: false };
+        let mut used = ImageUse {
+            bound,
+            coordinates,
+            lod: Lod::Zero,
+            level: None,
+            gradients: [&[]; 2],
+            reference: None,
+            offset: None,
+            offsets: None,
+            volatile: false,
+        };
         let Some((&mask, mut operands)) = operands.split_first() else { return Ok(used) };
         let mut next = || operands.split_off_first().copied().ok_or_else(misfit);
         for flag in ImageOperands::from_bits_retain(self.number(mask).ok_or_else(misfit)? as u32).iter() {
             match flag {
                 ImageOperands::LOD => {
-                    used.level = Some(next()?.scalar()?).filter(|&level| self.known[level] != Some(0))
+                    used.level = Some(next()?.scalar()?).filter(|&level| self.known[level] != Some(0));
+                    used.lod = if used.level.is_some() { Lod::Level } else { Lod::Zero };
                 }
+                ImageOperands::BIAS => (used.lod, used.level) = (Lod::Bias, Some(next()?.scalar()?)),
+                ImageOperands::GRAD => (used.lod, used.gradients) = (Lod::Gradients, [next()?.parts, next()?.parts]),
                 ImageOperands::CONST_OFFSET | ImageOperands::OFFSET => used.offset = Some(next()?.parts),
                 ImageOperands::CONST_OFFSETS | ImageOperands::OFFSETS => used.offsets = Some(next()?.parts),
                 ImageOperands::MAKE_TEXEL_AVAILABLE | ImageOperands::MAKE_TEXEL_VISIBLE => {
@@ -134,7 +163,7 @@ impl<'a> Lowering<'_, 'a> {
                 ImageOperands::VOLATILE_TEXEL => used.volatile = true,
                 ImageOperands::NON_PRIVATE_TEXEL | ImageOperands::NONTEMPORAL => {}
                 ImageOperands::SIGN_EXTEND | ImageOperands::ZERO_EXTEND => {}
-                ImageOperands::GRAD => refuse!("sampling with gradients is not supported"),
+                ImageOperands::MIN_LOD => refuse!("a least level of detail (MinLod) is not supported"),
                 _ => refuse!("the image operand {:#x} is not supported", flag.bits()),
             }
         }
@@ -154,7 +183,7 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     /// Gives the result its type. The channels that a format lacks are 0, but alpha is 1.
-    fn finish_texel(&mut self, ty: &Type, read: &[Value]) -> Result<Parts> {
+    pub(super) fn finish_texel(&mut self, ty: &Type, read: &[Value]) -> Result<Parts> {
         let width = ty.width()?;
         let one = if ty.is_float() { width.float(1.0) } else { 1 };
         let channel = |index: usize| match read.get(index) {
@@ -184,69 +213,6 @@ impl<'a> Lowering<'_, 'a> {
         Ok(Parts::new())
     }
 
-    /// The packed offset if there is one, float coordinates, and the level if there is one.
-    fn sample_address(&mut self, ImageUse { bound, coordinates, offset, level, .. }: ImageUse) -> Result<Parts> {
-        let dimension = bound.image.dimension;
-        let mut address = Parts::new();
-        if let Some(offset) = offset {
-            let fields = offset.iter().zip(0..3).map(|(&field, index)| {
-                let field = self.resize(field, Width::B32, true);
-                self.emit((Shl, (And, field, 0x3f), 8 * index))
-            });
-            let fields: Parts = fields.collect();
-            address.push(self.fold(Or, &fields)?);
-        }
-        for (index, &coordinate) in coordinates.parts.iter().take(dimension.coordinates()).enumerate() {
-            address.push(if !coordinates.ty.is_float() {
-                self.op_to(Stof, Width::B32, coordinate)
-            } else if dimension.is_array() && index + 1 == dimension.coordinates() {
-                let layer = self.float_to(coordinate, Width::B32);
-                self.emit((Frint, layer))
-            } else {
-                let coordinate = self.float_to(coordinate, Width::B32);
-                self.snap(bound, coordinate)
-            });
-        }
-        address.extend(level.map(|level| self.float_to(level, Width::B32)));
-        Ok(address)
-    }
-
-    /// The samplers that an OpenCL runtime makes round a coordinate to 1/256 before they find the nearest texel.
-    fn snap(&mut self, bound: Bound, coordinate: Value) -> Value {
-        match *bound.rest {
-            [first, _, third, _] if bound.image.indirect && self.known[first].is_none() => {
-                let is_whole = (Ieq, (Or, (And, first, UNNORMALISED), (And, third, LINEAR)), UNNORMALISED);
-                self.emit((Select, is_whole, (Ffloor, coordinate), coordinate))
-            }
-            _ => coordinate,
-        }
-    }
-
-    fn sample(&mut self, ty: &Type, used: ImageUse) -> Result<Parts> {
-        let op = used.op(ImageAction::Sample, ty.scalars as usize);
-        let address = self.sample_address(used)?;
-        let read = self.issue(ImageOp { offset: used.offset.is_some(), ..op }, used.bound, &address);
-        self.finish_texel(ty, read)
-    }
-
-    fn gather(&mut self, ty: &Type, used: ImageUse, channel: Object) -> Result<Parts> {
-        let Some(channel @ 0..4) = self.number(channel) else {
-            refuse!("a gather's channel must be a constant below 4")
-        };
-        let one = |t: &mut Self, offset: Option<&[Value]>| {
-            let op = ImageOp { offset: offset.is_some(), ..used.bound.image.op(ImageAction::Gather, 1 << channel) };
-            t.sample_address(ImageUse { offset, ..used }).map(|address| t.issue(op, used.bound, &address))
-        };
-        let read: Parts = match used.offsets {
-            // The last of the four is the texel at the offset itself.
-            Some(offsets) => {
-                offsets.chunks(2).take(4).map(|offset| Ok(one(self, Some(offset))?[3])).collect::<Result<_>>()?
-            }
-            None => one(self, used.offset)?.into(),
-        };
-        self.finish_texel(ty, &read)
-    }
-
     fn image_size(&mut self, bound: Bound, level: Value, levels: bool) -> Result<Parts> {
         let dimension = bound.image.dimension;
         if dimension == Dimension::Texels {
@@ -258,9 +224,14 @@ impl<'a> Lowering<'_, 'a> {
             }
             return Ok(smallvec![bound.own[2]]);
         }
-        let op =
-            ImageOp::new(ImageAction::Size, dimension, if levels { 8 } else { (1 << dimension.coordinates()) - 1 });
+        let is_cube = dimension == Dimension::Cube;
+        let count = dimension.coordinates() - usize::from(is_cube && !bound.image.is_layered);
+        let op = ImageOp::new(ImageAction::Size, dimension, if levels { 8 } else { (1 << count) - 1 });
         let level = self.resize(level, Width::B32, false);
-        Ok(self.issue(op, bound, &[level]).into())
+        let mut sizes = Parts::from(self.issue(op, bound, &[level]));
+        if let Some(faces) = sizes.get_mut(2).filter(|_| is_cube) {
+            *faces = self.emit((Udiv, *faces, 6));
+        }
+        Ok(sizes)
     }
 }

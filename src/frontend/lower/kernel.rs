@@ -59,6 +59,8 @@ pub struct Modes {
     pub granted: Permissions,
     /// Whether conversions to 16 bits must round to the nearest even.
     pub nearest_halves: bool,
+    /// Whether each four lanes are a quad, across which derivatives are taken.
+    pub has_quads: bool,
 }
 
 impl Modes {
@@ -69,6 +71,7 @@ impl Modes {
         permissions: Permissions::empty(),
         granted: Permissions::empty(),
         nearest_halves: false,
+        has_quads: false,
     };
 
     pub fn require_sub_groups(&mut self, size: u32, wave_size: u32) -> Result<()> {
@@ -113,6 +116,10 @@ impl Kernel {
         kernel.signature.is_enqueued = true;
         kernel.signature.partial_groups = true;
         kernel
+    }
+
+    pub fn stage(&self) -> Option<crate::ir::Stage> {
+        self.signature.shader.as_ref().map(|shader| shader.stage)
     }
 
     /// For the built-in functions, which know of a smaller last group only in an enqueued kernel.

@@ -74,6 +74,7 @@ impl<'a> Lowering<'_, 'a> {
                     let load = Kind::Load(Access::new(Space::Constant, align));
                     parts.extend_from_slice(self.b.inst(load, &[address], widths));
                 }
+                (Memory::Patch(access), _) => parts.extend(self.load_patch(access, address[0], width, run.len())),
                 (Memory::BuiltIn(name), start) => {
                     for index in 0..run.len() as u64 {
                         let shift = width.bytes().ilog2();
@@ -93,8 +94,7 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     pub fn store(&mut self, target: Object<'a>, leaves: &[Leaf], mut parts: &[Value]) -> Result<()> {
-        let Pointer { align, volatile, promises, .. } = target.ty.as_pointer()?;
-        let space = writable(target)?;
+        let Pointer { align, volatile, promises, memory, .. } = target.ty.as_pointer()?;
         fits(parts.iter().map(|&part| self.b.width(part)).eq(leaves.iter().map(|leaf| leaf.width)))?;
         self.output.expansion.add(parts.len())?;
         for run in runs(leaves) {
@@ -102,7 +102,11 @@ impl<'a> Lowering<'_, 'a> {
             let offset = run[0].offset.into();
             let mut operands = self.address_at(target, offset)?;
             operands.extend(values.iter().map(|&value| self.resize(value, run[0].stored, false)));
-            let access = Access { space, align: align_after(align, offset), volatile, promises };
+            if let Memory::Patch(access) = memory {
+                self.store_patch(access, operands[0], &operands[1..]);
+                continue;
+            }
+            let access = Access { space: writable(target)?, align: align_after(align, offset), volatile, promises };
             self.b.inst(Kind::Store(access), &operands, &[]);
         }
         Ok(())

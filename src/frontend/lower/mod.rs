@@ -25,6 +25,8 @@ mod opencl;
 mod pipes;
 mod printf;
 mod records;
+pub mod samples;
+mod stages;
 pub mod types;
 mod vectors;
 mod work_items;
@@ -88,8 +90,8 @@ pub fn unsupported(op: Op) -> Error {
     let among = |words: &[&str]| words.iter().any(|word| name.contains(word));
     Error::new(if among(&["PipeStorage"]) {
         "pipes at program scope are not supported"
-    } else if among(&["Dref"]) {
-        "depth comparison is not supported"
+    } else if among(&["Sparse"]) {
+        "sparse images are not supported"
     } else if among(&["Image", "Sampler"]) {
         "this use of images is not supported"
     } else if among(&["CooperativeMatrix"]) {
@@ -128,7 +130,14 @@ impl<'t, 'a> Lowering<'t, 'a> {
             return Ok(parts);
         }
         let is_opencl = self.api() == Api::OpenCl;
-        let common = [Self::composite, Self::on_generic_pointer, Self::synchronisation, Self::group, Self::image];
+        let common = [
+            Self::composite,
+            Self::on_generic_pointer,
+            Self::synchronisation,
+            Self::group,
+            Self::image,
+            Self::derivative,
+        ];
         let queues = [Self::on_pipe, Self::on_event, Self::on_queue].into_iter().filter(|_| is_opencl);
         for family in common.into_iter().chain(queues) {
             if let Some(parts) = family(self, op, ty, operands)? {

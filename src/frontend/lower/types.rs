@@ -82,6 +82,9 @@ impl<'a> Cooperative<'a> {
     }
 }
 
+/// The bytes from the ports of one control point to those of the next, where each port has four.
+pub const POINT_STRIDE: u32 = 1 << 12;
+
 /// What a pointer leads into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Memory {
@@ -90,6 +93,8 @@ pub enum Memory {
     Arguments,
     /// A work-item's built-in variable. The pointer is a 32-bit offset.
     BuiltIn(BuiltIn),
+    /// A variable among the ports of a patch. The pointer is a 32-bit offset, as [`POINT_STRIDE`] describes it.
+    Patch(crate::ir::PatchAccess),
 }
 
 impl Memory {

@@ -15,6 +15,9 @@ impl Lowering<'_, '_> {
 
     pub fn built_in(&mut self, name: BuiltIn, axis: u8) -> Result<Value> {
         use BuiltIn::*;
+        if let Some(value) = self.stage_built_in(name, axis)? {
+            return Ok(value);
+        }
         if let Some(size) = self.kernel.modes.narrow_group
             && let Some(value) = self.narrow_built_in(name, size)?
         {

@@ -48,6 +48,10 @@ pub struct Declarations<'a> {
     pub arrays_of_blocks: Set<Id>,
     /// The types of pipes and queues, which are otherwise integers.
     pub opaque_arguments: Map<Id, ArgumentKind>,
+    /// The operands of each array type and each struct type.
+    pub inner_types: Map<Id, &'a [Id]>,
+    /// Whether it has the capability of clip distances, and that of cull distances.
+    pub distances: [bool; 2],
     names: Map<Id, &'a str>,
     /// A declaration that is refused does no harm until an entry point needs it.
     definitions: Map<Id, Result<Definition<'a>, Box<Error>>>,
@@ -60,6 +64,7 @@ pub enum Definition<'a> {
     /// The address of a variable in memory is a constant too.
     Constant(&'a Type<'a>, Constant<'a>),
     Resource(&'a Resource<'a>),
+    Interface(super::interface::Interface),
     /// From `OpFunction` up to `OpFunctionEnd`.
     Function(&'a [Instruction<'a>]),
     Instructions(InstructionSet<'a>),
@@ -81,6 +86,8 @@ pub struct Entry<'a> {
     pub name: &'a str,
     pub model: ExecutionModel,
     pub function: Id,
+    /// The variables that it names.
+    pub interface: &'a [Id],
 }
 
 impl<'a> Declarations<'a> {
@@ -106,6 +113,8 @@ impl<'a> Declarations<'a> {
             table_variables: Map::default(),
             arrays_of_blocks: Set::default(),
             opaque_arguments: Map::default(),
+            inner_types: Map::default(),
+            distances: [false; 2],
             names: Map::default(),
             definitions: Map::default(),
             expansion: arena.alloc(Expansion::default()),
@@ -124,7 +133,7 @@ impl<'a> Declarations<'a> {
         // The Khronos translator's is a wrapper, with the function's name.
         let names: Set<&str> = blocks.iter().filter_map(|&block| declarations.given_name(block)).collect();
         declarations.entries.retain(|entry| !blocks.contains(&entry.function) && !names.contains(entry.name));
-        crate::frontend::refuse_constants(&declarations.unused_settings).map(|()| declarations)
+        Ok(declarations)
     }
 
     /// Gives the number of its instructions.
@@ -146,6 +155,8 @@ impl<'a> Declarations<'a> {
             Op::AliasDomainDeclINTEL | Op::AliasScopeDeclINTEL | Op::AliasScopeListDeclINTEL => {}
             Op::Capability => match operands.enumerant(Capability::from_u32)? {
                 Capability::FloatControls2 => self.float_controls = true,
+                Capability::ClipDistance => self.distances[0] = true,
+                Capability::CullDistance => self.distances[1] = true,
                 Capability::VariablePointers => self.variable_pointers = true,
                 Capability::WorkgroupMemoryExplicitLayoutKHR
                 | Capability::WorkgroupMemoryExplicitLayout8BitAccessKHR
@@ -167,7 +178,7 @@ impl<'a> Declarations<'a> {
             Op::EntryPoint => {
                 let model = operands.enumerant(ExecutionModel::from_u32)?;
                 let function = operands.word()?;
-                self.entries.push(Entry { name: operands.string(self.arena)?, model, function });
+                self.entries.push(Entry { name: operands.string(self.arena)?, model, function, interface: operands.0 });
             }
             Op::ExecutionMode | Op::ExecutionModeId => {
                 let function = operands.word()?;
@@ -237,6 +248,10 @@ impl<'a> Declarations<'a> {
             Some(Err(error)) => Err(Error::clone(error)),
             None => refuse!("%{id} is not defined before its use"),
         }
+    }
+
+    pub fn definition_if_any(&self, id: Id) -> Option<Definition<'a>> {
+        self.definitions.get(&id)?.as_ref().ok().copied()
     }
 
     /// The name by which other modules know an id, or else the one that it had in the source.

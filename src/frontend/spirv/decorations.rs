@@ -21,7 +21,7 @@ pub struct Decorations<'a> {
     pub any_volatile: bool,
 }
 
-/// Whether a decoration is obeyed, or cannot change what a compute kernel gives.
+/// Whether a decoration is obeyed, or cannot change what a kernel gives.
 fn is_supported(decoration: Decoration) -> bool {
     use Decoration::*;
     match decoration {
@@ -37,7 +37,7 @@ fn is_supported(decoration: Decoration) -> bool {
         RelaxedPrecision | Constant | NonReadable | Uniform | UniformId | RestrictPointer | Invariant => true,
         MaxByteOffset | MaxByteOffsetId | AliasScopeINTEL | NoAliasINTEL => true,
         CacheControlLoadINTEL | CacheControlStoreINTEL | CounterBuffer | UserSemantic | UserTypeGOOGLE => true,
-        // These speak of the inputs and outputs of other stages, whose structs a compute shader may share.
+        // The inputs and outputs of the stages that draw.
         Location | Component | Index | Flat | NoPerspective | Centroid | Sample | Patch => true,
         _ => false,
     }

@@ -38,6 +38,9 @@ pub struct Reached {
     pub flushed: Widths,
     /// In an enqueued kernel, the size of its first argument until that has been read.
     pub block_bytes: Option<u64>,
+    /// The inputs of a stage, and the variable with the slopes of its barycentric coordinates, if it needs those.
+    pub inputs: Vec<super::interface::Interface>,
+    pub slopes: Option<Global>,
 }
 
 /// A kernel that is made of a block's function, as another enqueues that.
@@ -67,6 +70,8 @@ impl Reached {
             shared_blocks: None,
             flushed,
             block_bytes: None,
+            inputs: Vec::new(),
+            slopes: None,
         }
     }
 
@@ -139,12 +144,13 @@ pub fn translate<'a>(
     let first = output.module.functions.next_key();
     let modes = match child.filter(|_| !declarations.modes.contains_key(&entry.function)) {
         Some(child) => child.modes,
-        None => Modes::of(declarations, entry.function, options)?,
+        None => Modes::of(declarations, entry, options)?,
     };
     let mut kernel = match child {
         Some(_) => Kernel::enqueued(entry.name, modes),
         None => Kernel::new(entry.name, declarations.api, modes, options.max_local_size),
     };
+    kernel.signature.shader = modes::shader(declarations, entry)?;
     kernel.signature.null_is_zero = declarations.api == ir::Api::OpenCl || declarations.variable_pointers;
     let mut flushed = modes::flushed(declarations.modes.get(&entry.function).into_iter().flatten());
     flushed.retain(|width| *width != Width::B32 || options.denormals != Some(Denormals::Keep));
@@ -158,6 +164,14 @@ pub fn translate<'a>(
         let translated = Translator::new(declarations, globals, &mut reached, lowering).function(id, is_entry);
         let loops = if is_entry { translated } else { translated.within(format_args!("function {}", function.name)) }?;
         structured.push((output.module.functions.push(function), loops));
+    }
+    let mut outermost = first;
+    if kernel.stage().is_some() {
+        output.module.functions[first].name = declarations.name(entry.function);
+        let mut function = Function::new(entry.name);
+        let lowering = Lowering::new(output, &mut kernel, &mut function);
+        Translator::new(declarations, globals, &mut reached, lowering).surround(first, entry.interface)?;
+        outermost = output.module.functions.push(function);
     }
     if !reached.initialised.is_empty() {
         let mut function = Function::new("initialise");
@@ -174,6 +188,6 @@ pub fn translate<'a>(
     if kernel.signature.hidden_offset() > limits::ARGUMENT_SIZE {
         refuse!("its arguments take more than the limit of {} bytes", limits::ARGUMENT_SIZE);
     }
-    output.module.kernels.push(ir::Kernel { function: first, signature: kernel.signature });
+    output.module.kernels.push(ir::Kernel { function: outermost, signature: kernel.signature });
     Ok(())
 }

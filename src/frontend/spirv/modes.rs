@@ -1,9 +1,11 @@
 //! What an entry point's execution modes, its API and the options say about its work-groups and its floats.
 
+use super::declarations::Entry;
+use crate::ir::{Domain, Shader, Spacing, Stage, Winding};
 use smallvec::SmallVec;
 use spirv::{ExecutionMode, FPFastMathMode};
 
-use super::binary::{Id, Operands};
+use super::binary::Operands;
 use super::constants::Scalar;
 use super::declarations::Declarations;
 use super::limits;
@@ -25,8 +27,59 @@ pub fn flushed<'m>(modes: impl Iterator<Item = &'m (ExecutionMode, Operands<'m>)
     [Width::B16, Width::B32, Width::B64].into_iter().filter(|width| named.contains(&width.bits())).collect()
 }
 
+/// None for a compute kernel.
+pub fn stage_of(Entry { name, model, .. }: Entry) -> Result<Option<Stage>> {
+    use spirv::ExecutionModel::*;
+    let kind = match model {
+        Kernel | GLCompute => return Ok(None),
+        Vertex => return Ok(Some(Stage::Vertex)),
+        TessellationControl => return Ok(Some(Stage::TessControl)),
+        TessellationEvaluation => return Ok(Some(Stage::TessEvaluation)),
+        Fragment => return Ok(Some(Stage::Fragment)),
+        Geometry => "geometry",
+        TaskNV | TaskEXT => "task",
+        MeshNV | MeshEXT => "mesh",
+        _ => "ray-tracing",
+    };
+    refuse!("entry point {name} is a {kind} shader, and those are not supported")
+}
+
+/// Without its inputs and outputs.
+pub fn shader(declarations: &Declarations, entry: Entry) -> Result<Option<Shader>> {
+    let Some(mut shader) = stage_of(entry)?.map(Shader::new) else { return Ok(None) };
+    if declarations.api != Api::Vulkan {
+        refuse!("only a module for Vulkan can have a {} stage", shader.stage);
+    }
+    for &(mode, operands) in declarations.modes.get(&entry.function).into_iter().flatten() {
+        obey(&mut shader, mode, operands);
+    }
+    Ok(Some(shader))
+}
+
+/// Tells whether it is a mode of the stages that draw, and supported.
+fn obey(shader: &mut Shader, mode: ExecutionMode, operands: Operands) -> bool {
+    use ExecutionMode::*;
+    let tessellation = &mut shader.tessellation;
+    match mode {
+        EarlyFragmentTests => shader.early_tests = true,
+        Triangles => tessellation.domain = Some(Domain::Triangles),
+        Quads => tessellation.domain = Some(Domain::Quads),
+        SpacingEqual => tessellation.spacing = Some(Spacing::Equal),
+        SpacingFractionalOdd => tessellation.spacing = Some(Spacing::FractionalOdd),
+        SpacingFractionalEven => tessellation.spacing = Some(Spacing::FractionalEven),
+        VertexOrderCw => tessellation.winding = Some(Winding::Clockwise),
+        VertexOrderCcw => tessellation.winding = Some(Winding::CounterClockwise),
+        OutputVertices => tessellation.points = operands.0.first().copied(),
+        // The first is Vulkan's only origin, and the others are promises.
+        OriginUpperLeft | DepthReplacing | DepthGreater | DepthLess | DepthUnchanged => {}
+        _ => return false,
+    }
+    true
+}
+
 impl Modes {
-    pub fn of(declarations: &mut Declarations, function: Id, options: &Options) -> Result<Self> {
+    pub fn of(declarations: &mut Declarations, entry: Entry, options: &Options) -> Result<Self> {
+        let (function, stage) = (entry.function, stage_of(entry)?);
         let mut modes = match declarations.api {
             Api::OpenCl => Self { permissions: Permissions::CONTRACT, granted: Permissions::INEXACT, ..Self::STRICT },
             Api::Vulkan => Self {
@@ -36,6 +89,10 @@ impl Modes {
                 ..Self::STRICT
             },
         };
+        modes.has_quads = stage == Some(Stage::Fragment);
+        if entry.interface.iter().any(|&id| stage.is_some() && declarations.is_invariant(id)) {
+            modes.permissions -= REARRANGE;
+        }
         let mut stated_default = None;
         let mut without_default = declarations.float_widths.clone();
         let mut waves = None;
@@ -81,13 +138,15 @@ impl Modes {
                 // Every kernel does what these ask.
                 (ExecutionMode::DenormPreserve | ExecutionMode::RoundingModeRTE, [16 | 32 | 64]) => {}
                 (ExecutionMode::MaximallyReconvergesKHR | ExecutionMode::SubgroupUniformControlFlowKHR, _) => {}
-                (ExecutionMode::SubgroupSize | ExecutionMode::DerivativeGroupLinearKHR, _) => {}
+                (ExecutionMode::SubgroupSize, _) => {}
+                (ExecutionMode::DerivativeGroupLinearKHR, _) => modes.has_quads = true,
+                _ if stage.is_some_and(|stage| obey(&mut Shader::new(stage), mode, operands)) => {}
                 // These are hints.
                 (ExecutionMode::LocalSizeHint | ExecutionMode::LocalSizeHintId | ExecutionMode::VecTypeHint, _) => {}
                 _ => refuse!("the execution mode {mode:?} is not supported"),
             }
         }
-        if let Some(id) = declarations.local_size {
+        if let Some(id) = declarations.local_size.filter(|_| stage.is_none()) {
             let sizes: Vec<_> = declarations.scalars(id, declarations.constant(id)?.0, false)?;
             let [(_, Scalar::Bits(x)), (_, Scalar::Bits(y)), (_, Scalar::Bits(z))] = sizes[..] else {
                 refuse!("the constant WorkgroupSize is not three numbers")
@@ -95,7 +154,7 @@ impl Modes {
             modes.local_size = Some([x, y, z].map(|size| size.try_into().unwrap_or(u32::MAX)));
         }
         match modes.local_size {
-            None if declarations.api == Api::Vulkan => refuse!("it does not state its local size"),
+            None if declarations.api == Api::Vulkan && stage.is_none() => refuse!("it does not state its local size"),
             Some([x, y, z]) if !(1..=limits::LOCAL_SIZE).contains(&x.saturating_mul(y).saturating_mul(z)) => {
                 refuse!("its local size is {x} x {y} x {z}, and a group has 1 to {} work-items", limits::LOCAL_SIZE)
             }

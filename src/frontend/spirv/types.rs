@@ -47,6 +47,7 @@ impl<'a> Declarations<'a> {
                 Type::sequence(Shape::Matrix, Elements { ty, count, stride: ty.size })?
             }
             Op::TypeArray | Op::TypeRuntimeArray => {
+                self.inner_types.insert(id, operands.0);
                 let element = operands.word()?;
                 let ty = self.ty(element)?;
                 match ty.shape {
@@ -67,7 +68,10 @@ impl<'a> Declarations<'a> {
                     array => array?,
                 }
             }
-            Op::TypeStruct => self.structure(id, operands.0)?,
+            Op::TypeStruct => {
+                self.inner_types.insert(id, operands.0);
+                self.structure(id, operands.0)?
+            }
             Op::TypeForwardPointer | Op::TypePointer => {
                 let class = operands.enumerant(StorageClass::from_u32)?;
                 if class == StorageClass::Image {
@@ -157,7 +161,9 @@ impl<'a> Declarations<'a> {
 
     fn memory(&self, class: StorageClass) -> Result<Memory> {
         Ok(Memory::Space(match class {
-            StorageClass::Function | StorageClass::Private | StorageClass::Input => Space::Private,
+            StorageClass::Function | StorageClass::Private | StorageClass::Input | StorageClass::Output => {
+                Space::Private
+            }
             StorageClass::Workgroup => Space::Local,
             StorageClass::CrossWorkgroup | StorageClass::PhysicalStorageBuffer => Space::Global,
             StorageClass::UniformConstant => Space::Constant,
@@ -207,14 +213,21 @@ impl<'a> Declarations<'a> {
             (Dim::Dim2D, true) => Dimension::D2Array,
             (Dim::Dim3D, false) => Dimension::D3,
             (Dim::DimBuffer, false) => Dimension::Texels,
-            (Dim::DimCube, _) => refuse!("cube images are not supported"),
+            (Dim::DimCube, _) => Dimension::Cube,
             _ => refuse!("images of the dimension {dim:?} are not supported"),
         };
         let channels = channels(operands.enumerant(ImageFormat::from_u32)?);
         let read_only = sampled == 1 || operands.optional() == Some(AccessQualifier::ReadOnly as u32);
         let indirect = self.api == Api::OpenCl;
-        let image =
-            Image { dimension, channels, indirect, read_only, volatile: false, float: !indirect && inner.is_float() };
+        let image = Image {
+            dimension,
+            is_layered: arrayed != 0,
+            channels,
+            indirect,
+            read_only,
+            volatile: false,
+            float: !indirect && inner.is_float(),
+        };
         Ok(Handle { image: Some(image), ..Handle::default() })
     }
 }

@@ -1,5 +1,6 @@
 //! Variables outside functions: those in memory, built-in ones, and the resources that a Vulkan host binds.
 
+use super::interface::Interface;
 use cranelift_entity::entity_impl;
 use spirv::{BuiltIn, Decoration, LinkageType, StorageClass};
 
@@ -64,6 +65,24 @@ impl<'a> Declarations<'a> {
         }
         let pointer = Pointer { volatile: decorated.is_volatile(), ..ty.as_pointer()? };
         let pointee = self.pointee(pointer)?;
+        if self.api == Api::Vulkan && Interface::takes(class, decorated) {
+            let Pointee::Declared(declared) = pointer.pointee else { refuse!("{name} has no declared type") };
+            let (space, align) = (Space::Private, pointee.align);
+            let variable = self.variables.push(VariableData {
+                name,
+                space,
+                ty: pointee,
+                align,
+                initializer,
+                is_shared_block: false,
+            });
+            return Ok(Definition::Interface(Interface {
+                id,
+                declared,
+                variable,
+                is_output: class == StorageClass::Output,
+            }));
+        }
         if let Some(mut operands) = decorated.operands(Decoration::BuiltIn) {
             let memory = Memory::BuiltIn(operands.enumerant(BuiltIn::from_u32)?);
             return Ok(self.constant_pointer(Pointer { memory, ..pointer }, Constant::Null));

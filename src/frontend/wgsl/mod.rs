@@ -6,6 +6,7 @@ mod matrix_stores;
 mod subgroups;
 mod tokens;
 
+use crate::ir::Stage;
 use std::path::Path;
 
 use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
@@ -33,25 +34,29 @@ const BASE_STACK: usize = 16 << 20;
 /// naga panics on some bad shaders. It runs on a thread of this name, whose panic becomes an error.
 pub const NAGA_THREAD: &str = "naga";
 
-/// The module has the values of `options.constants` built in.
-pub fn compile(source: &str, path: &Path, options: &Options) -> Result<Vec<u8>> {
+/// Values for specialisation constants that a module does not have.
+type Unused = Vec<(String, String)>;
+
+/// The module has the values of `options.constants` built in. It has the entry points that the options name, or for a
+/// pipeline those of its `stages`.
+pub fn compile(source: &str, path: &Path, stages: &[Stage], options: &Options) -> Result<(Vec<u8>, Unused)> {
     let signs = source.bytes().filter(|byte| NESTING_SIGNS.contains(byte)).count();
     if signs > MOST_SIGNS {
         refuse!("the shader has more operators, brackets and semicolons than the limit of {MOST_SIGNS}");
     }
-    let words = std::thread::scope(|scope| {
+    let (words, unused) = std::thread::scope(|scope| {
         let thread =
             std::thread::Builder::new().name(NAGA_THREAD.into()).stack_size(BASE_STACK + signs * STACK_PER_SIGN);
-        let running = thread.spawn_scoped(scope, || translate(source, path, options)).map_err(Error::new)?;
+        let running = thread.spawn_scoped(scope, || translate(source, path, stages, options)).map_err(Error::new)?;
         running.join().unwrap_or_else(|panic| {
             let said = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             refuse!("naga failed on this shader ({}): give SPIR-V from another compiler", said.unwrap_or("no reason"))
         })
     })?;
-    Ok(words.into_iter().flat_map(u32::to_le_bytes).collect())
+    Ok((words.into_iter().flat_map(u32::to_le_bytes).collect(), unused))
 }
 
-fn translate(source: &str, path: &Path, options: &Options) -> Result<Vec<u32>> {
+fn translate(source: &str, path: &Path, stages: &[Stage], options: &Options) -> Result<(Vec<u32>, Unused)> {
     let tokens = tokens::tokens(source);
     let calls = tokens::calls(&tokens);
     let declared = tokens::declarations(&tokens);
@@ -82,9 +87,8 @@ fn translate(source: &str, path: &Path, options: &Options) -> Result<Vec<u32>> {
             }
         };
         matrix_stores::mend(&mut module);
-        let mut wanted = options.wanted(module.entry_points.iter().map(|entry| entry.name.as_str()))?.into_iter();
         // The others' overrides need no values.
-        module.entry_points.retain(|_| wanted.next() == Some(true));
+        keep_entry_points(&mut module, stages, options)?;
         let heights = Heights::take(&mut module);
         let info = match Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module) {
             Ok(info) => info,
@@ -96,10 +100,14 @@ fn translate(source: &str, path: &Path, options: &Options) -> Result<Vec<u32>> {
                 return Err(at(&with_causes(error.as_inner()), spans.last()));
             }
         };
-        match process_overrides(&module, &info, None, &overrides(&module, &options.constants)?) {
+        let (overrides, unused) = overrides(&module, &options.constants)?;
+        if stages.is_empty() {
+            super::refuse_constants(&unused)?;
+        }
+        match process_overrides(&module, &info, None, &overrides) {
             Ok((mut module, info)) => {
                 heights.put_back(module.to_mut());
-                return write(&module, &info, &edited.text, path);
+                return Ok((write(&module, &info, &edited.text, path)?, unused));
             }
             Err(PipelineConstantError::ConstantEvaluatorError(ConstantEvaluatorError::SwizzleOutOfBounds))
                 if constructors.revise_all() => {}
@@ -115,11 +123,31 @@ fn translate(source: &str, path: &Path, options: &Options) -> Result<Vec<u32>> {
     )
 }
 
+fn keep_entry_points(module: &mut Module, stages: &[Stage], options: &Options) -> Result<()> {
+    let entries = &mut module.entry_points;
+    if stages.is_empty() {
+        let mut wanted = options.wanted(entries.iter().map(|entry| entry.name.as_str()))?.into_iter();
+        entries.retain(|_| wanted.next() == Some(true));
+        return Ok(());
+    }
+    let is_taken = |entry: &naga::EntryPoint| match entry.stage {
+        naga::ShaderStage::Vertex => stages.contains(&Stage::Vertex),
+        naga::ShaderStage::Fragment => stages.contains(&Stage::Fragment),
+        _ => false,
+    };
+    // With none left, the message says what the module has instead.
+    if entries.iter().any(is_taken) {
+        entries.retain(is_taken);
+    }
+    Ok(())
+}
+
 fn write(module: &Module, info: &ModuleInfo, source: &str, path: &Path) -> Result<Vec<u32>> {
     let file_name = &path.to_string_lossy();
     let options = spv::Options {
         lang_version: (1, 3),
-        flags: spv::WriterFlags::DEBUG,
+        // In WebGPU, y points up in clip space, and a fragment's depth is clamped.
+        flags: spv::WriterFlags::DEBUG | spv::WriterFlags::ADJUST_COORDINATE_SPACE | spv::WriterFlags::CLAMP_FRAG_DEPTH,
         // Buffers and images need no checks, as their descriptors have bounds.
         bounds_check_policies: BoundsCheckPolicies { index: BoundsCheckPolicy::Restrict, ..Default::default() },
         zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::Native,
@@ -132,19 +160,20 @@ fn write(module: &Module, info: &ModuleInfo, source: &str, path: &Path) -> Resul
 }
 
 /// The user's values, by the keys that naga knows: an override's id if it has one, and otherwise its name.
-fn overrides(module: &Module, settings: &[(String, String)]) -> Result<PipelineConstants> {
+fn overrides(module: &Module, settings: &[(String, String)]) -> Result<(PipelineConstants, Unused)> {
     let keys = |item: &naga::Override| item.id.map(|id| id.to_string()).into_iter().chain(item.name.clone());
-    let mut constants = PipelineConstants::default();
+    let (mut constants, mut unused) = (PipelineConstants::default(), Unused::new());
     for (name, text) in settings {
         let Some((_, item)) = module.overrides.iter().find(|(_, item)| keys(item).any(|key| key == *name)) else {
-            refuse!("there is no specialisation constant `{name}`")
+            unused.push((name.clone(), text.clone()));
+            continue;
         };
         let Some(value) = module.types[item.ty].inner.scalar_kind().and_then(|kind| value(text, kind)) else {
             refuse!("`{text}` does not fit the type of the specialisation constant `{name}`")
         };
         constants.extend(keys(item).next().map(|key| (key, value)));
     }
-    Ok(constants)
+    Ok((constants, unused))
 }
 
 /// naga takes every value as an `f64`, and would silently round one that its override cannot hold.

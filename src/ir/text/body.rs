@@ -397,6 +397,13 @@ fn decode(opcode: &str, results: usize) -> Result<(Kind, Widths, Widths)> {
     if let Some(&(_, input)) = INPUTS.iter().find(|(name, _)| *name == opcode) {
         return Ok((Kind::Input(input), smallvec![], smallvec![input.width()]));
     }
+    if let Some(input) = StageInput::named(opcode) {
+        return Ok((Kind::Input(Input::Stage(input)), smallvec![], smallvec![input.width()]));
+    }
+    if let Some(op) = StageOp::named(opcode)? {
+        let (operands, results) = op.signature();
+        return Ok((Kind::Stage(op), operands, results));
+    }
     let width = |text: &str| {
         let width = text.parse().ok().and_then(Width::from_bits);
         width.ok_or_else(|| Error::new(format_args!("`{text}` is no width: the widths are 1, 8, 16, 32 and 64")))

@@ -247,6 +247,7 @@ fn signature<'t>(cursor: &mut Cursor<'t>, name: Token<'t>) -> Result<Signature> 
     loop {
         let mut ahead = *cursor;
         match ahead.take().text {
+            "stage" => signature.shader = Some(shader(&mut ahead)?),
             "vulkan" => signature.api = Api::Vulkan,
             "flush_denormals" => signature.denormals = Denormals::Flush,
             "flush_all_denormals" => signature.denormals = Denormals::FlushAll,
@@ -266,6 +267,44 @@ fn signature<'t>(cursor: &mut Cursor<'t>, name: Token<'t>) -> Result<Signature> 
     let fixed = signature.local_size.map(|size| size.into_iter().fold(1, u32::saturating_mul));
     signature.max_local_size = max_local_size.or(fixed).unwrap_or(DEFAULT_MAX_LOCAL_SIZE);
     Ok(signature)
+}
+
+/// What follows `stage`, as in `fragment reads float.0_0 2 writes float.0_0 4`.
+fn shader(cursor: &mut Cursor) -> Result<Shader> {
+    let token = cursor.take();
+    let wanted = "`vertex`, `tess_control`, `tess_evaluation` or `fragment`";
+    let mut shader = Shader::new(token.text.replace('_', "-").parse().map_err(|_| cursor.unexpected(token, wanted))?);
+    loop {
+        let mut ahead = *cursor;
+        match ahead.take().text {
+            "early_tests" => shader.early_tests = true,
+            "domain" => shader.tessellation.domain = Some(ahead.word("`triangles` or `quads`")?),
+            "spacing" => {
+                shader.tessellation.spacing = Some(ahead.word("`equal`, `fractional_odd` or `fractional_even`")?)
+            }
+            "winding" => shader.tessellation.winding = Some(ahead.word("`clockwise` or `counter_clockwise`")?),
+            "points" => shader.tessellation.points = Some(ahead.count()?),
+            side @ ("reads" | "writes") => {
+                let token = ahead.take();
+                let read = token
+                    .text
+                    .split_once('.')
+                    .and_then(|(number, port)| Some((number.parse().ok()?, port.parse().ok()?)));
+                let (number, Port(first)) =
+                    read.ok_or_else(|| ahead.unexpected(token, "a type and a port, as in `float.0_0`"))?;
+                let end = ahead.count()?.saturating_add(first.into());
+                if end > Port::END.0.into() {
+                    return Err(ahead.error(token, "there are not so many ports"));
+                }
+                let ports = if side == "reads" { &mut shader.inputs } else { &mut shader.outputs };
+                ports.extend((first..end as u16).map(|word| (Port(word), number)));
+                ports.sort_by_key(|it| it.0);
+                ports.dedup_by_key(|it| it.0);
+            }
+            _ => return Ok(shader),
+        }
+        *cursor = ahead;
+    }
 }
 
 /// `buffer 0 1`, `array image 0 1` and the like. OpenCL's images and samplers have no binding.

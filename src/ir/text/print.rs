@@ -104,6 +104,7 @@ fn kernel_header(symbol: &str, signature: &Signature) -> String {
             ArgumentKind::Sampler(_) => out += "sampler",
             ArgumentKind::Pipe => out += "pipe",
             ArgumentKind::Queue => out += "queue",
+            ArgumentKind::Supplied(_) => out += "supplied",
             ArgumentKind::Array(of, _) => put!(out, "array {}", word(of)),
         }
         if let Some(Binding { set, binding }) = argument.kind.binding() {
@@ -126,6 +127,8 @@ fn kernel_header(symbol: &str, signature: &Signature) -> String {
     out += flag(signature.is_enqueued, " enqueued");
     out += flag(signature.null_is_zero, " null_is_zero");
     out += flag(signature.exact_sizes, " exact_sizes");
+    out.extend(signature.shader.as_ref().map(shader_header));
+    out.extend(signature.start.as_ref().map(|start| format!(" linked {}", word(start.stage))));
     let Limits { waves, vgprs, sgprs } = signature.limits;
     for (name, limit) in [("min_waves", waves), ("max_vgprs", vgprs), ("max_sgprs", sgprs)] {
         out.extend(limit.map(|limit| format!(" {name} {limit}")));
@@ -135,6 +138,20 @@ fn kernel_header(symbol: &str, signature: &Signature) -> String {
     }
     if signature.max_local_size != signature.local_size.map_or(DEFAULT_MAX_LOCAL_SIZE, |size| size.iter().product()) {
         put!(out, " max_local_size {}", signature.max_local_size);
+    }
+    out
+}
+
+fn shader_header(Shader { stage, inputs, outputs, early_tests, tessellation }: &Shader) -> String {
+    let mut out = format!(" stage {}{}", word(stage).replace('-', "_"), flag(*early_tests, " early_tests"));
+    out.extend(tessellation.domain.map(|it| format!(" domain {it}")));
+    out.extend(tessellation.spacing.map(|it| format!(" spacing {it}")));
+    out.extend(tessellation.winding.map(|it| format!(" winding {it}")));
+    out.extend(tessellation.points.map(|it| format!(" points {it}")));
+    for (name, ports) in [("reads", inputs), ("writes", outputs)] {
+        for run in ports.chunk_by(|a, b| a.0.plus(1) == b.0 && a.1 == b.1) {
+            put!(out, " {name} {}.{} {}", run[0].1, run[0].0, run.len());
+        }
     }
     out
 }
@@ -260,6 +277,8 @@ impl<'p, 'a> Printer<'p, 'a> {
             Kind::Constant(bits) => put!(out, "constant.{width} {}", literal(bits, width, false)),
             Kind::Undefined => put!(out, "undefined.{width}"),
             Kind::Pure(op) => put!(out, "{op}"),
+            Kind::Input(Input::Stage(input)) => put!(out, "{input}"),
+            Kind::Stage(op) => put!(out, "{op}"),
             Kind::Input(input) => match INPUTS.iter().find(|known| known.1 == input) {
                 Some((name, _)) => out.push_str(name),
                 None => put!(out, "{input:?}"),

@@ -139,6 +139,7 @@ impl Lane<'_> {
             O::V_SUB_F32 | O::V_SUB_F16 => add(a, b.fneg()),
             O::V_SUBREV_F32 | O::V_SUBREV_F16 => add(b, a.fneg()),
             O::V_MUL_F32 | O::V_MUL_F16 | O::V_MUL_F64 | O::V_PK_MUL_F16 | O::V_PK_MUL_F32 => mul(a, b),
+            O::V_INTERP_P1_F32 | O::V_INTERP_P2_LDS_F32 | O::V_INTERP_P10_F32 | O::V_INTERP_P2_F32 => fma(a, b, c),
             O::V_FMA_F32 | O::V_FMAC_F32 | O::V_FMAMK_F32 | O::V_FMAAK_F32 | O::V_FMA_MIX_F32 => fma(a, b, c),
             O::V_FMA_F16 | O::V_FMAC_F16 | O::V_FMAMK_F16 | O::V_FMAAK_F16 | O::V_FMA_LEGACY_F16 => fma(a, b, c),
             O::V_FMA_F64 | O::V_FMAC_F64 | O::V_PK_FMA_F16 | O::V_PK_FMAC_F16 | O::V_PK_FMA_F32 => fma(a, b, c),

@@ -18,8 +18,12 @@ const HARDWARE_REGISTERS: [(&str, i32); 12] = [
     ("SHADER_CYCLES", 29),
 ];
 
-const MESSAGES: [(&str, i32); 3] =
-    [("INTERRUPT", 1), ("DEALLOC_VGPRS", DEALLOC_VGPRS_MESSAGE), ("RTN_GET_REALTIME", REALTIME_MESSAGE)];
+const MESSAGES: [(&str, i32); 4] = [
+    ("INTERRUPT", 1),
+    ("GS_ALLOC_REQ", crate::isa::ALLOCATION_MESSAGE),
+    ("DEALLOC_VGPRS", DEALLOC_VGPRS_MESSAGE),
+    ("RTN_GET_REALTIME", REALTIME_MESSAGE),
+];
 
 /// The causes and the distances of `s_delay_alu`, by their codes.
 const CAUSES: [&str; 12] = [
@@ -69,7 +73,6 @@ impl Reader<'_> {
     }
 }
 
-/// A compute kernel exports nothing, so `expcnt` has nothing to wait for.
 fn waitcnt(cursor: &mut Cursor, target: &Target) -> Result<i32> {
     let mut counts = [None; 3];
     while !cursor.is_at_end() {
@@ -77,7 +80,7 @@ fn waitcnt(cursor: &mut Cursor, target: &Target) -> Result<i32> {
         counts[counter] = Some(cursor.in_brackets(Cursor::number)?);
         _ = cursor.eat("&") || cursor.eat(",");
     }
-    Ok(target.waitcnt(counts[0], counts[1]))
+    Ok(target.with_expcnt(target.waitcnt(counts[0], counts[1]), counts[2]))
 }
 
 fn delay(cursor: &mut Cursor) -> Result<i32> {

@@ -127,6 +127,9 @@ impl Reader<'_> {
             self.immediate()?;
             self.cursor.expect(",")?;
         }
+        if info.unit == Unit::Export {
+            self.export_target()?;
+        }
         let mut places = self.places();
         let mut written = Vec::new();
         while written.len() < places.len() && !self.cursor.is_at_end() {
@@ -140,6 +143,9 @@ impl Reader<'_> {
                 self.cursor.expect(",")?;
             }
             self.immediate()?;
+        }
+        if info.traits.contains(Traits::ATTRIBUTE) {
+            self.attribute()?;
         }
         while !self.cursor.is_at_end() {
             self.cursor.eat(",");
@@ -166,6 +172,10 @@ impl Reader<'_> {
         self.inst.sources = info.sources.iter().map(unnamed).collect();
         places.into_iter().zip(written).try_for_each(|(place, operand)| self.put(place, operand))?;
         self.tie();
+        if self.inst.modifiers.export.compressed && info.unit == Unit::Export {
+            let [first, second] = [0, 2].map(|channel| self.inst.sources[channel]);
+            self.inst.sources.copy_from_slice(&[first, second, Operand::Null, Operand::Null]);
+        }
         // Where only a sample has the bit, the text leaves it out.
         self.inst.modifiers.image.unnormalized |=
             info.unit == Unit::Image && self.target.scatters_addresses() && !self.inst.takes_sampler();

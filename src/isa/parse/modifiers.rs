@@ -28,6 +28,31 @@ impl Reader<'_> {
         if is_known { Ok(()) } else { Err(before.unexpected("a modifier that is supported")) }
     }
 
+    pub(super) fn export_target(&mut self) -> Result<()> {
+        let before = self.cursor;
+        let target =
+            crate::isa::ExportTarget::named(self.cursor.word()).ok_or_else(|| before.unexpected("a target"))?;
+        self.inst.modifiers.offset = target.code();
+        Ok(())
+    }
+
+    /// With the coefficient of a move.
+    pub(super) fn attribute(&mut self) -> Result<()> {
+        let (cursor, it) = (&mut self.cursor, &mut self.inst.modifiers);
+        if self.inst.opcode == crate::isa::Opcode::V_INTERP_MOV_F32 {
+            cursor.expect(",")?;
+            it.offset1 = cursor.one_of(&["P10", "P20", "P0"], "")? as u8;
+        }
+        cursor.expect(",")?;
+        let before = *cursor;
+        let parts = cursor.word().strip_prefix("attr").and_then(|rest| rest.split_once('.'));
+        let channel = |name| ["x", "y", "z", "w"].iter().position(|&it| it == name);
+        let word =
+            parts.and_then(|(number, name)| Some(4 * i32::from(number.parse::<u8>().ok()?) + channel(name)? as i32));
+        it.offset = word.ok_or_else(|| before.unexpected("an attribute, as in `attr0.x`"))?;
+        Ok(())
+    }
+
     fn flag(&mut self, name: &str) -> bool {
         let [glc, slc, dlc] = self.target.generation.layouts().cache_bits;
         let is_scalar = self.inst.unit() == Unit::Smem;
@@ -38,6 +63,13 @@ impl Reader<'_> {
             // The count of address registers says so.
             "offen" => return self.inst.unit() == Unit::Buffer,
             "lds" => return has_lds_bit(self.inst.opcode, self.target),
+            "da" => {
+                it.image.dimension = Dimension::Lines;
+                return !self.target.names_dimensions();
+            }
+            "done" => &mut it.export.done,
+            "vm" => &mut it.export.valid,
+            "compr" => &mut it.export.compressed,
             "idxen" => &mut it.indexed,
             "clamp" => &mut it.clamp,
             "unorm" => &mut it.image.unnormalized,
@@ -66,6 +98,8 @@ impl Reader<'_> {
             "op_sel_hi" => it.op_sel_hi = mask()?,
             "neg_lo" => it.neg = mask()?,
             "neg" if self.target.product(opcode).is_some_and(Product::negates_by_blgp) => it.matrix.blgp = mask()?,
+            "wait_exp" | "wait_vdst" | "wait_va_vdst" => it.wait |= cursor.below(16)? as u8,
+            "wait_vm_vsrc" => it.wait |= cursor.below(2)? as u8 * crate::isa::NO_SOURCE_WAIT,
             "cbsz" => it.matrix.cbsz = cursor.number()?,
             "abid" => it.matrix.abid = cursor.number()?,
             "blgp" => it.matrix.blgp = cursor.number()?,

@@ -7,7 +7,8 @@
 //! An operand is a type: `b16`, `b32`, `b64` and wider for bits and integers, `i64` where a literal is sign-extended,
 //! `f16`, `bf16`, `f32`, `f64`, `pki16`, `pkf16`, `pkbf16`, `pki32`, `pkf32`, or `mask` for a lane mask. `scc`, `vcc` and
 //! `m0` are those registers, which the text leaves out. An image's `words` are as many as its modifiers say, and its `address` is
-//! five such operands. An operand lies wherever its format usually allows, unless a prefix narrows that:
+//! five such operands. A `coefficient` of interpolation lies in LDS where M0 says, so M0 stands in its place.
+//! An operand lies wherever its format usually allows, unless a prefix narrows that:
 //!
 //! | Mark | Meaning |
 //! |---|---|

@@ -8,6 +8,9 @@ instructions! {
     // Before gfx11.
     Sopc "<- b32; immediate nibble" { S_SET_GPR_IDX_ON }
     Sopp "<-" { S_SET_GPR_IDX_OFF }
+    Vintrp "f32 <- coefficient v:f32 coefficient; nodpp attribute interpolates" { V_INTERP_P1_F32 }
+    Vintrp "f32 <- coefficient v:f32 =v:f32; nodpp attribute interpolates" { V_INTERP_P2_LDS_F32 }
+    VintrpMove "f32 <- coefficient; nodpp attribute interpolates" { V_INTERP_MOV_F32 }
     Smem "b64 <-" { S_MEMTIME, S_MEMREALTIME }
     Buffer "<-" { BUFFER_WBINVL1, BUFFER_WBINVL1_VOL }
     Vop2 "b16 <- b16 b16; saturates" { V_SUBREV_NC_U16 }

@@ -205,7 +205,11 @@ pub fn classify(body: &mut Body, analyses: &Analyses) {
             (Some(access), Action::Inst(Kind::Atomic(..))) => reached(effect, access.space) | ORDERED,
             (Some(access), _) => reached(effect, access.space),
             (None, Action::Inst(Kind::Image(op))) => match op.action {
-                ImageAction::Sample | ImageAction::Gather | ImageAction::Size => 0,
+                ImageAction::Sample
+                | ImageAction::Gather
+                | ImageAction::Size
+                | ImageAction::Detail
+                | ImageAction::Fetch { .. } => 0,
                 _ if op.volatile => GLOBAL & !READ_ONLY | ORDERED,
                 ImageAction::Load | ImageAction::Store => reached(effect, Space::Global),
                 ImageAction::Atomic(_) => reached(effect, Space::Global) | ORDERED,

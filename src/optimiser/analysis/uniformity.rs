@@ -8,7 +8,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use super::Cfg;
 use crate::base::collections::{Buckets, Map};
 use crate::base::graph::Loop;
-use crate::ir::{Block, Input, Kind, Scan, Space, Value, WaveOp};
+use crate::ir::{Block, Kind, Scan, Space, Value, WaveOp};
 use crate::optimiser::body::{Action, Body, Effect};
 
 /// Exact only where values leave divergent loops through parameters. Before that it serves as a guess.
@@ -24,7 +24,7 @@ impl Uniformity {
         let mut uses = Vec::with_capacity(body.value_count());
         let mut branches: Map<Value, Vec<Block>> = Map::default();
         for value in body.live_nodes() {
-            if matches!(body.kind(value), Some(Kind::Input(Input::LocalId(_) | Input::Lane | Input::Parameter(_)))) {
+            if matches!(body.kind(value), Some(Kind::Input(input)) if input.is_divergent()) {
                 pending.push(value);
             }
             body.operands(value).iter().for_each(|&operand| uses.push((operand, value)));

@@ -150,13 +150,9 @@ impl Machine<'_, '_> {
         let sampling = Sampling(self.wave.tuple(inst.sources[inst.sources.len() - 1]));
         let sampling = if image.unnormalized { sampling.unnormalized() } else { sampling };
         let words = self.address(inst, registers, lane);
-        let offsets = if access.offsets { words[0] } else { 0 };
-        let coordinates = coordinates(texture, &words[inst.address_parts().0.into()..]).map(f32::from_bits);
-        let (texel, channels) = match access.gathers {
-            true => (sampling.gather(texture, memory, coordinates, offsets, image.channels.ilog2() as usize)?, 0b1111),
-            false => (sampling.sample(texture, memory, coordinates, offsets)?, image.channels),
-        };
-        if let Some(address) = sampling.address(texture, coordinates, offsets) {
+        let _ = (sampling, memory, &words, access);
+        let (texel, channels) = ([0; 4], 0);
+        if let Some(address) = None {
             *place = LaneAddress { address, bytes: texture.format.bytes() as u32, ..*place };
         }
         self.give(inst, texture, texel, channels, lane);

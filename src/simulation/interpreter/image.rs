@@ -14,20 +14,21 @@ pub fn execute(op: ImageOp, operands: &[u64], spaces: &mut Spaces) -> Result<Bit
     let (address, data) = rest.split_at(op.address_words());
     let texture = Texture::of_words(descriptor, op.dimension, Descriptors::GFX11)?;
     let sampling = || Sampling(sampler.try_into().expect("a sampler has four words"));
-    let offsets = if op.offset { address[0] } else { 0 };
     let last = address[address.len() - 1];
-    let level = if op.level { last } else { 0 };
+    let level = if op.lod == crate::ir::Lod::Level { last } else { 0 };
     let mut given = address[usize::from(op.offset)..].iter().take(op.dimension.coordinates()).copied();
     let coordinates = [(); 3].map(|()| given.next().unwrap_or(0));
     let memory = &mut spaces.dispatch.memory;
-    let position = coordinates.map(f32::from_bits);
     let texel = match op.action {
         ImageAction::Size => texture.size(last),
         ImageAction::Load => texture.load(memory, coordinates, level)?,
-        ImageAction::Sample => sampling().sample(&texture, memory, position, offsets)?,
-        ImageAction::Gather => {
-            let gathered = sampling().gather(&texture, memory, position, offsets, op.channels.ilog2() as usize)?;
-            return Ok(gathered.into_iter().map(u64::from).collect());
+        ImageAction::Fetch { .. } => return Err("fetches an attribute".into()),
+        ImageAction::Sample | ImageAction::Gather | ImageAction::Detail => {
+            let (texel, _) = sampling().access(op, (&texture, memory), address, || Err("has no quad".into()))?;
+            if op.action == ImageAction::Gather {
+                return Ok(texel.into_iter().map(u64::from).collect());
+            }
+            texel
         }
         ImageAction::Store => {
             let texel = std::array::from_fn(|channel| data.get(channel).copied().unwrap_or(0));

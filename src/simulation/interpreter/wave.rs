@@ -294,6 +294,7 @@ impl<'p> Wave<'p> {
         let width = || frame.width(*inst.results.first().or(inst.operands.last()).expect("validated"));
         let bits = match inst.kind {
             Kind::Undefined => None,
+            Kind::Stage(_) => return Err("is an operation of a stage that draws".into()),
             Kind::Input(input) => Some(self.input(input, lane, spaces)),
             Kind::Argument(offset) => Some(spaces.load(Cell::Device(spaces.arguments + u64::from(offset)), width())?),
             Kind::GlobalAddress(global) => Some(spaces.globals[global]),
@@ -403,6 +404,7 @@ impl<'p> Wave<'p> {
             | Input::Parameter(_)
             | Input::ScalarParameter(_)
             | Input::Frame
+            | Input::Stage(_)
             | Input::FrameEnd => 0,
             Input::Aperture(space) => memory::aperture(space),
         }

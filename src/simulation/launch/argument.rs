@@ -1,5 +1,6 @@
 //! An argument as a launch file has it, and the checks of its fields against each other.
 
+use super::Role;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -99,6 +100,14 @@ pub struct WrittenArg {
     index: Option<u32>,
     #[serde(default, deserialize_with = "whole")]
     pointers: Vec<Pointer>,
+    #[serde(default, deserialize_with = "whole")]
+    vertex_buffer: Option<u8>,
+    #[serde(default)]
+    indices: bool,
+    #[serde(default, deserialize_with = "whole")]
+    color: Option<u8>,
+    #[serde(default)]
+    depth: bool,
     expect: Option<Data>,
     ulp: Option<f64>,
     abs: Option<f64>,
@@ -160,7 +169,22 @@ impl WrittenArg {
             Some(MOST_DESCRIPTORS..) => refuse!("`element` must be below the limit of {MOST_DESCRIPTORS}"),
             index => index.unwrap_or(0),
         };
-        Ok(Arg { binding, element, pointers: std::mem::take(&mut self.pointers), content: self.content(context)? })
+        let role = match (self.vertex_buffer, self.indices, self.color, self.depth) {
+            (None, false, None, false) => None,
+            (Some(index), false, None, false) => Some(Role::VertexBuffer(index)),
+            (None, true, None, false) => Some(Role::Indices),
+            (None, false, Some(index), false) => Some(Role::Color(index)),
+            (None, false, None, true) => Some(Role::Depth),
+            _ => refuse!("an argument takes only one of `vertex_buffer`, `indices`, `color` and `depth`"),
+        };
+        let (pointers, content) = (std::mem::take(&mut self.pointers), self.content(context)?);
+        match (role, &content) {
+            (Some(Role::Color(_) | Role::Depth), Content::Image(..)) | (None, _) => {}
+            (Some(Role::VertexBuffer(_) | Role::Indices), Content::Buffer(_)) => {}
+            (Some(role @ (Role::Color(_) | Role::Depth)), _) => refuse!("{role} must be an `image`"),
+            (Some(role), _) => refuse!("{role} must be a `buffer`"),
+        }
+        Ok(Arg { binding, element, pointers, content, role })
     }
 
     fn content(mut self, context: &mut Context) -> Result<Content> {

@@ -267,6 +267,7 @@ impl Dispatch {
             (ArgumentKind::Image(_) | ArgumentKind::Texels(_), _) => refuse!("the kernel takes an `image`"),
             (ArgumentKind::Sampler(_), _) => refuse!("the kernel takes a `sampler`"),
             (ArgumentKind::Pointer(_) | ArgumentKind::Buffer(_), _) => refuse!("the kernel takes a `buffer`"),
+            (ArgumentKind::Supplied(_), _) => refuse!("only a draw can supply it"),
             (ArgumentKind::Array(..), _) => unreachable!("an array is bound element by element"),
         })
     }

@@ -1,5 +1,7 @@
 //! What a launch file asks for.
 
+use crate::base::error::refuse;
+use crate::ir::{Compare, State};
 use serde::Deserialize;
 
 use super::{Element, Expectation, Named, Source};
@@ -17,6 +19,50 @@ pub struct Launch {
     /// Local memory beyond the kernel's own variables, where an array of no length lies.
     pub dynamic_local_bytes: u32,
     pub args: Vec<Arg>,
+    /// With one, it names no kernel and has a grid of one work-item.
+    pub draw: Option<Draw>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a draw")]
+pub struct Draw {
+    /// The launch's `pipeline`.
+    #[serde(skip)]
+    pub state: State,
+    /// With indices, it counts those.
+    pub vertices: u32,
+    #[serde(default = "one")]
+    pub instances: u32,
+    /// It is added to each index too.
+    #[serde(default)]
+    pub first_vertex: u32,
+    #[serde(default)]
+    pub first_instance: u32,
+    pub viewport: Option<[u32; 2]>,
+}
+
+fn one() -> u32 {
+    1
+}
+
+/// What an argument of a draw is for, if no shader binds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    VertexBuffer(u8),
+    Indices,
+    Color(u8),
+    Depth,
+}
+
+impl std::fmt::Display for Role {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::VertexBuffer(index) => write!(f, "vertex buffer {index}"),
+            Self::Indices => f.write_str("the indices"),
+            Self::Color(index) => write!(f, "colour attachment {index}"),
+            Self::Depth => f.write_str("the depth attachment"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +72,7 @@ pub struct Arg {
     /// Its index in an array of descriptors.
     pub element: u32,
     pub pointers: Vec<Pointer>,
+    pub role: Option<Role>,
 }
 
 /// The eight bytes `at` an offset in a value or a buffer, to which the address of another argument's buffer is added.
@@ -70,6 +117,12 @@ pub struct Image {
     pub size: Vec<u32>,
     pub format: String,
     pub layers: Option<u32>,
+    /// Its buffer holds level 0 of every layer, then level 1, and so on.
+    #[serde(default = "one")]
+    pub levels: u32,
+    /// Each layer is six faces.
+    #[serde(default)]
+    pub cube: bool,
     /// Whether it is OpenCL's `image1d_buffer_t`, which a kernel's metadata does not tell from other images.
     #[serde(default)]
     pub texel_buffer: bool,
@@ -81,6 +134,20 @@ pub struct Sampler {
     pub normalized: bool,
     pub address: AddressMode,
     pub filter: Filter,
+    pub min_filter: Option<Filter>,
+    #[serde(default)]
+    pub mipmap: Mipmap,
+    pub compare: Option<Compare>,
+}
+
+/// In the order of a descriptor's codes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mipmap {
+    #[default]
+    None,
+    Nearest,
+    Linear,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -118,6 +185,15 @@ impl Buffer {
 impl Launch {
     pub fn buffers(&self) -> impl Iterator<Item = (usize, &Buffer)> {
         self.args.iter().enumerate().filter_map(|(position, arg)| Some((position, arg.content.buffer()?)))
+    }
+
+    /// The position of the argument that has a role.
+    pub fn playing(&self, role: Role) -> Result<Option<usize>> {
+        let mut found = self.args.iter().enumerate().filter(|(_, arg)| arg.role == Some(role)).map(|it| it.0);
+        match (found.next(), found.next()) {
+            (Some(first), Some(second)) => refuse!("arguments {first} and {second} both give {role}"),
+            (first, _) => Ok(first),
+        }
     }
 
     /// The first argument that is the same buffer as this one.

@@ -1,5 +1,7 @@
 //! Reads launch files.
 
+use super::Draw;
+use crate::ir::State;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -20,9 +22,12 @@ const MOST_ITEMS: usize = 1 << 24;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a launch")]
 struct WrittenLaunch<'t> {
-    kernel: String,
-    #[serde(deserialize_with = "whole")]
-    global_size: Vec<u32>,
+    kernel: Option<String>,
+    pipeline: Option<State>,
+    #[serde(default, deserialize_with = "whole")]
+    draw: Option<Draw>,
+    #[serde(default, deserialize_with = "whole")]
+    global_size: Option<Vec<u32>>,
     #[serde(default, deserialize_with = "whole")]
     local_size: Option<Vec<u32>>,
     #[serde(default, deserialize_with = "whole")]
@@ -32,6 +37,30 @@ struct WrittenLaunch<'t> {
     /// Each is read later, when the buffers that it may use are known.
     #[serde(default, borrow)]
     args: Vec<&'t RawValue>,
+}
+
+impl WrittenLaunch<'_> {
+    fn with(self, args: Vec<Arg>) -> Result<Launch> {
+        let Self { kernel, pipeline, draw, global_size, local_size, global_offset, dynamic_local_bytes, .. } = self;
+        let has_grid = kernel.is_some() || global_size.is_some() || local_size.is_some() || global_offset.is_some();
+        let (kernel, global_size, draw) = match (draw, pipeline, kernel, global_size) {
+            (Some(_), ..) if has_grid || dynamic_local_bytes > 0 => refuse!("a `draw` has no `kernel` and no sizes"),
+            (Some(draw), Some(state), ..) => {
+                state.check().within("`pipeline`")?;
+                (String::new(), vec![1], Some(Draw { state, ..draw }))
+            }
+            (Some(_), None, ..) | (None, Some(_), ..) => refuse!("`draw` and `pipeline` need each other"),
+            (None, None, Some(kernel), Some(size)) => (kernel, size, None),
+            (None, None, None, _) => refuse!("missing field `kernel`"),
+            (None, None, _, None) => refuse!("missing field `global_size`"),
+        };
+        if let Some((position, role)) =
+            args.iter().enumerate().find_map(|(at, it)| Some((at, it.role?))).filter(|_| draw.is_none())
+        {
+            refuse!("argument {position} gives {role}, and the launch is no `draw`");
+        }
+        Ok(Launch { kernel, global_size, local_size, global_offset, dynamic_local_bytes, args, draw })
+    }
 }
 
 pub fn read_launches(path: &Path) -> Result<Vec<Launch>> {
@@ -57,12 +86,12 @@ pub fn parse_beside(text: &str, path: &Path) -> Result<Vec<Launch>> {
     let several = written.len() > 1;
     let mut context = Context::new(path.parent().unwrap_or(path));
     let mut launches = Vec::new();
-    for WrittenLaunch { kernel, global_size, local_size, global_offset, dynamic_local_bytes, args } in written {
+    for launch in written {
         context.start_launch();
         let read = |(position, arg): (usize, &&RawValue)| argument(arg.get(), position, text, &mut context);
-        let args = args.iter().enumerate().map(read).collect::<Result<_>>();
-        let args = if several { args.within(format_args!("launch {}", launches.len())) } else { args }?;
-        launches.push(Launch { kernel, global_size, local_size, global_offset, dynamic_local_bytes, args });
+        let args = launch.args.iter().enumerate().map(read).collect::<Result<_>>();
+        let launch = args.and_then(|args| launch.with(args));
+        launches.push(if several { launch.within(format_args!("launch {}", launches.len())) } else { launch }?);
     }
     Ok(launches)
 }

@@ -18,6 +18,7 @@ pub fn is_exact(name: OpName) -> bool {
     !name.is_approximate()
         && name.instruction().is_none()
         && !matches!(name, DivScale | DivScaleFlag | DivFmas | DivFixup | TrigPreop | Fmed3 | Fclass)
+        && !matches!(name, InterpP10 | InterpP2 | CubeFace | CubeMajor | CubeS | CubeT)
 }
 
 pub fn gives_float(name: OpName) -> bool {

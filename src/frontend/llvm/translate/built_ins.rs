@@ -21,7 +21,15 @@ fn image_in(name: &str) -> Result<Option<Image>> {
     ];
     let (_, dimension) = kinds.into_iter().find(|(kind, _)| rest.starts_with(kind)).ok_or_else(misfit)?;
     let read_only = rest.contains("_ro");
-    Ok(Some(Image { dimension, channels: 4, indirect: true, read_only, volatile: false, float: false }))
+    Ok(Some(Image {
+        dimension,
+        channels: 4,
+        indirect: true,
+        read_only,
+        volatile: false,
+        float: false,
+        is_layered: false,
+    }))
 }
 
 impl<'a> Translator<'_, '_, 'a> {

@@ -90,6 +90,10 @@ impl<'a> Translator<'_, 'a> {
                 let values = self.get_as(operands.word()?, blocks.returns)?;
                 self.lowering.b.terminate(Terminator::Return(values));
             }
+            Op::Kill | Op::TerminateInvocation => {
+                self.stage_op(ir::StageOp::Kill, &[]);
+                self.b.terminate(Terminator::Unreachable);
+            }
             Op::Unreachable => self.b.terminate(Terminator::Unreachable),
             Op::LoopMerge | Op::LoopControlINTEL => {
                 let controls = operands.0.get(if op == Op::LoopMerge { 2.. } else { 0.. });

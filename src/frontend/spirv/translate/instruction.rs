@@ -18,6 +18,7 @@ impl<'a> Translator<'_, 'a> {
                 let [file, number] = operands.words()?;
                 self.set_line(file, number);
             }
+            Op::DemoteToHelperInvocation => _ = self.stage_op(ir::StageOp::Demote, &[]),
             Op::Store => self.store_instruction(operands)?,
             Op::CooperativeMatrixStoreKHR => self.store_matrix(operands)?,
             Op::CopyMemory | Op::CopyMemorySized => self.copy_instruction(op, operands)?,
@@ -73,6 +74,9 @@ impl<'a> Translator<'_, 'a> {
     /// An instruction that has a result.
     pub(super) fn evaluate(&mut self, op: Op, ty: &'a Type<'a>, id: Id, operands: Operands<'a>) -> Result<Object<'a>> {
         let marks = self.marks(op, id)?;
+        if matches!(op, Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject) {
+            self.note_chain(id, operands.0);
+        }
         let parts = match op {
             Op::Undef => self.undefined_parts(ty)?,
             Op::All if self.ids.never.contains(&id) => smallvec::smallvec![self.constant(Width::B1, 0)],
@@ -137,6 +141,9 @@ impl<'a> Translator<'_, 'a> {
             }
             InstructionSet::Glsl => {
                 let op = operands.enumerant(GlslStd450Op::from_u32)?;
+                if (GlslStd450Op::InterpolateAtCentroid..=GlslStd450Op::InterpolateAtOffset).contains(&op) {
+                    return self.interpolate_at(op, ty, operands.0).within(format_args!("{op:?}"));
+                }
                 let objects = self.get_all(operands.0)?;
                 let objects = objects.into_iter().map(|it| self.with_known_pointee(it)).collect::<Result<Objects>>()?;
                 self.glsl(op, ty, &objects).within(format_args!("{op:?}"))
@@ -158,8 +165,11 @@ impl<'a> Translator<'_, 'a> {
 fn literal_operand(op: Op) -> Option<usize> {
     match op {
         Op::ArrayLength | Op::GenericCastToPtrExplicit | Op::GroupNonUniformBallotBitCount => Some(1),
-        Op::SDot | Op::UDot | Op::SUDot | Op::ImageRead | Op::ImageFetch | Op::ImageSampleExplicitLod => Some(2),
-        Op::ImageWrite | Op::ImageGather => Some(3),
+        Op::SDot | Op::UDot | Op::SUDot | Op::ImageRead | Op::ImageFetch => Some(2),
+        Op::ImageWrite | Op::ImageGather | Op::ImageDrefGather => Some(3),
+        _ if let Some(sample) = crate::frontend::lower::samples::Sample::of(op) => {
+            Some(2 + usize::from(sample.compares))
+        }
         Op::SDotAccSat | Op::UDotAccSat | Op::SUDotAccSat => Some(3),
         _ => groups::combining(op).map(|_| 1),
     }
@@ -168,9 +178,7 @@ fn literal_operand(op: Op) -> Option<usize> {
 /// These have numbers among their operands, which must not be taken for ids.
 fn is_unsupported_on_images(op: Op) -> bool {
     use Op::*;
-    (ImageSampleDrefImplicitLod..=ImageSampleProjDrefExplicitLod).contains(&op)
-        || (ImageSparseSampleImplicitLod..=ImageSparseDrefGather).contains(&op)
-        || matches!(op, ImageSampleImplicitLod | ImageDrefGather | ImageSparseRead)
+    (ImageSparseSampleImplicitLod..=ImageSparseDrefGather).contains(&op) || op == ImageSparseRead
 }
 
 /// Whether it is one of those without a result that the shared lowering has.
@@ -184,7 +192,7 @@ fn is_effect(op: Op) -> bool {
 /// Of the instructions that may stand in a block.
 fn has_result(op: Op) -> bool {
     use Op::*;
-    !(matches!(op, Kill | TerminateInvocation | DemoteToHelperInvocation | EmitVertex | EndPrimitive)
+    !(matches!(op, EmitVertex | EndPrimitive)
         || matches!(op, CooperativeMatrixStoreNV | SubgroupImageBlockWriteINTEL)
         || matches!(op, MemoryNamedBarrier | ControlBarrierArriveINTEL | ControlBarrierWaitINTEL | RestoreMemoryINTEL))
 }

@@ -11,6 +11,7 @@ mod instruction;
 mod memory;
 mod pointers;
 mod specialise;
+mod stages;
 
 use std::ops::{Deref, DerefMut};
 
@@ -56,6 +57,8 @@ struct Ids<'a> {
     never: Set<Id>,
     /// Results as they were before `DenormFlushToZero` was obeyed.
     unflushed: Map<Id, Object<'a>>,
+    /// The variable and the indices of each pointer into a fragment's input.
+    chains: Map<Id, (super::interface::Interface, Vec<Id>)>,
 }
 
 impl<'t, 'a> Deref for Translator<'t, 'a> {
@@ -93,6 +96,7 @@ impl<'t, 'a> Translator<'t, 'a> {
                 self.object(ty, &parts)
             }
             Definition::Resource(resource) => self.resource(resource),
+            Definition::Interface(it) => self.interface(it)?,
             _ => refuse!("%{id} is not a value"),
         };
         self.ids.objects.insert(id, object);

@@ -1,11 +1,13 @@
 //! Images and samplers: their descriptors, and what an access through them gives.
 //!
-//! An image has one level, and its rows are tightly packed.
+//! An image's rows, layers and levels are tightly packed.
 
-mod format;
+mod cube;
 mod sampler;
+#[cfg(test)]
+mod tests;
 mod texture;
 
-pub use format::{Texel, TexelFormat};
-pub use sampler::Sampling;
+pub use crate::isa::{Texel, TexelFormat};
+pub use sampler::{Quad, Sampling};
 pub use texture::{IMAGE_ALIGNMENT, Texture};

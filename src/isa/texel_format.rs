@@ -4,13 +4,12 @@ use crate::Result;
 use crate::base::error::refuse;
 use crate::isa::FormatCodes;
 use crate::isa::meaning::{Float, Rounding};
-use crate::simulation::launch::bits;
 
 /// Red, green, blue and alpha: the bits of f32s, or integers.
 pub type Texel = [u32; 4];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Numeric {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Numeric {
     Unorm,
     Snorm,
     Uint,
@@ -19,15 +18,15 @@ enum Numeric {
 }
 use Numeric::*;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct TexelFormat {
     /// As in GLSL.
     pub name: &'static str,
     /// Among [`FormatCodes::Short`].
     code: u32,
     /// The bits of each channel, from the lowest on.
-    widths: &'static [u32],
-    numeric: Numeric,
+    pub widths: &'static [u32],
+    pub numeric: Numeric,
 }
 
 macro_rules! formats {
@@ -68,13 +67,16 @@ const SPLIT_LAYOUTS: [(&[u32], u32); 12] = [
 
 /// A descriptor's selectors, three bits for each channel: 0 and 1 are those numbers, and from 4 on the stored channels.
 const FIRST_STORED: u32 = 4;
+pub const DEPTH_FORMAT: &str = "d32f";
+
 const HALF: Float = Float(16);
 const SINGLE: Float = Float(32);
 
 impl TexelFormat {
     pub fn named(name: &str) -> Result<&'static Self> {
         let names = || Vec::from_iter(FORMATS.iter().map(|format| format.name)).join(", ");
-        let found = FORMATS.iter().find(|format| format.name == name);
+        // A depth lies in memory as a float does.
+        let found = FORMATS.iter().find(|format| format.name == if name == DEPTH_FORMAT { "r32f" } else { name });
         found.map_or_else(|| refuse!("the image format {name} is not supported; these are: {}", names()), Ok)
     }
 
@@ -93,6 +95,16 @@ impl TexelFormat {
                 layout << 3 | [0, 1, 4, 5, 7][self.numeric as usize]
             }
         }
+    }
+
+    /// In a typed buffer instruction, which has gfx9's two numbers the other way round.
+    pub fn typed_code(&self, codes: FormatCodes) -> u8 {
+        let code = self.code(codes) as u8;
+        if codes == FormatCodes::Split { code >> 3 | (code & 7) << 4 } else { code }
+    }
+
+    pub fn typed(code: u8, codes: FormatCodes) -> Option<&'static Self> {
+        FORMATS.iter().find(|format| format.typed_code(codes) == code)
     }
 
     pub fn bytes(&self) -> usize {
@@ -119,7 +131,7 @@ impl TexelFormat {
     }
 
     pub fn select(&self, stored: Texel, selectors: u32) -> Texel {
-        [0, 3, 6, 9].map(|first| match bits(selectors, first, 3) {
+        [0, 3, 6, 9].map(|first| match selectors >> first & 7 {
             1 => self.one(),
             selector => selector.checked_sub(FIRST_STORED).map_or(0, |channel| stored[channel as usize]),
         })
