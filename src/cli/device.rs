@@ -22,6 +22,10 @@ pub(super) struct DeviceArgs {
 }
 
 impl DeviceArgs {
+    pub fn is_chosen(self) -> bool {
+        self.device.is_some()
+    }
+
     pub fn open(self) -> Result<Option<(Card, Repeats)>> {
         let repeats = Repeats { warm_up: self.warm_up, timed: self.repeats };
         self.device.map(|index| Ok((Card::open(index)?, repeats))).transpose()

@@ -35,7 +35,7 @@ pub(super) struct Args {
     /// Print so many elements of each buffer
     #[arg(long, value_name = "N", default_value_t = 16, conflicts_with = "json")]
     elements: usize,
-    /// Write the final buffers there as .npy files: NAME.npy, or LAUNCH+ARGUMENT.npy for one with no name
+    /// Write the final buffers there as .npy files: NAME.npy, or LAUNCH+ARGUMENT.npy for one with no name. A colour attachment is a .png too
     #[arg(long, value_name = "FOLDER")]
     save: Option<PathBuf>,
     /// Run each launch in `interpreter` or in another code object too, and compare all buffers
@@ -145,7 +145,12 @@ impl Args {
                 Ok(Finished { output: RunOutput { buffers, misses, .. }, .. }) => {
                     saver.iter().try_for_each(|saver| saver.save(index, &buffers))?;
                     launch.hand_on(buffers);
-                    misses.iter().map(|miss| format!("kernel {}: {miss}", launch.kernel)).collect()
+                    misses
+                        .iter()
+                        .map(|miss| {
+                            format!("{}{}: {miss}", if launch.draw.is_some() { "" } else { "kernel " }, launch.name())
+                        })
+                        .collect()
                 }
                 Err(fault) => {
                     launch.abandon();
@@ -162,6 +167,9 @@ impl Args {
 
     fn runner<'a>(&self, source: &[u8], launches: &[Launch], arena: &'a Bump) -> Result<Runner<'a>> {
         let Self { input: Input { path, compiler }, options, .. } = self;
+        if self.device.is_chosen() && launches.iter().any(|launch| launch.draw.is_some()) {
+            refuse!("--device cannot run a draw, as HIP's runtime launches only kernels");
+        }
         let card = self.device.open()?;
         let interprets = self.against.as_deref() == Some(INTERPRETER.as_ref());
         let mut against = match &self.against {
@@ -183,9 +191,9 @@ impl Args {
         let executable = logging(|log| {
             let module = compiler.read_launched(source, path, launches, arena, log)?;
             if interprets {
-                against = Some(compiler.executable(module.clone(), path, true, log)?);
+                against = Some(compiler.executable(module.clone(), path, launches, true, log)?);
             }
-            compiler.executable(module, path, options.interpret, log)
+            compiler.executable(module, path, launches, options.interpret, log)
         })?;
         Ok(Runner { executable, against, card })
     }
@@ -223,7 +231,7 @@ impl Args {
     fn write_text(&self, out: &mut impl Write, launch: &Launch, finished: &Finished) -> io::Result<()> {
         let Finished { output, cost, against, before } = finished;
         write!(out, "{}", output.printed)?;
-        writeln!(out, "{}: {cost}", launch.kernel)?;
+        writeln!(out, "{}: {cost}", launch.name())?;
         if let Some((cost, name)) = against.as_ref().zip(self.against.as_ref()) {
             writeln!(out, "  against {}: {cost}", name.display())?;
         }
@@ -260,8 +268,8 @@ impl fmt::Display for Cost {
         match (&self.executed, self.microseconds) {
             (Some(Counts { sums: Executed { instructions, cycles, throughput_cycles, .. }, .. }), _) => {
                 write!(f, "{instructions} instructions, about {cycles} cycles")?;
-                // The interpreter has no model.
-                if *cycles > 0 { write!(f, ", and {throughput_cycles} on a full processor") } else { Ok(()) }
+                // The model takes only kernels in the emulator.
+                if *throughput_cycles > 0 { write!(f, ", and {throughput_cycles} on a full processor") } else { Ok(()) }
             }
             (_, Some(Microseconds { median, least, most })) => {
                 write!(f, "{median:.1} µs, from {least:.1} to {most:.1}")

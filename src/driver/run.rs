@@ -8,11 +8,13 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
 use super::compiler::read;
+use super::options::Options;
+use crate::base::error::refuse;
 use crate::ir::Module;
 use crate::isa::meaning::Approximations;
 use crate::simulation::emulator::{self, CodeObject, Modelling};
 use crate::simulation::interpreter;
-use crate::simulation::launch::{Launch, Outcome, Progress, parse_launches};
+use crate::simulation::launch::{Draw, Launch, Outcome, Progress, parse_launches};
 use crate::{Compiler, Emit, Executed, Log, Profile, Result, frontend};
 
 /// How to run a launch. Each field is the option of `wavefold run` that has its name.
@@ -72,6 +74,8 @@ pub struct RunOutput {
 pub(crate) enum Executable<'a> {
     /// With the file's bytes.
     Object(Box<CodeObject>, Vec<u8>),
+    /// The stages of a module, compiled for each state that a launch has.
+    Pipelines(Vec<CodeObject>),
     Ir {
         module: Module<'a>,
         wave_size: u32,
@@ -99,7 +103,7 @@ impl Compiler {
             let named = self.for_module(source, path)?;
             let compiler = named.as_ref().unwrap_or(self);
             let module = compiler.read_launched(source, path, &launches, &arena, log)?;
-            compiler.executable(module, path, options.interpret, log)?
+            compiler.executable(module, path, &launches, options.interpret, log)?
         };
         let run = |launch: &Launch| {
             let output =
@@ -129,18 +133,31 @@ impl Compiler {
         &self,
         module: Module<'a>,
         path: &Path,
+        launches: &[Launch],
         interprets: bool,
         log: &mut Log,
     ) -> Result<Executable<'a>> {
         if interprets {
             return Ok(Executable::Ir { module, wave_size: self.target.wave_size });
         }
-        Executable::load(&self.compile_module(&module, path, Emit::Object, &self.options, log)?.0, path)
+        if !module.has_shaders() {
+            return Executable::load(&self.compile_module(&module, path, Emit::Object, &self.options, log)?.0, path);
+        }
+        let mut objects: Vec<CodeObject> = Vec::new();
+        for Draw { state, .. } in launches.iter().filter_map(|launch| launch.draw.as_ref()) {
+            if objects.iter().all(|object| object.state() != Some(state)) {
+                let options = Options { state: Some(state.clone()), ..self.options.clone() };
+                let (bytes, _) = self.compile_module(&module, path, Emit::Object, &options, log)?;
+                objects.push(CodeObject::load(&bytes).map_err(|error| error.within(path.display()))?);
+            }
+        }
+        Ok(Executable::Pipelines(objects))
     }
 
     pub(crate) fn frontend_for(&self, launches: &[Launch]) -> frontend::Options {
         let mut options = self.frontend();
-        if options.entries.is_empty() {
+        options.draws |= launches.iter().any(|launch| launch.draw.is_some());
+        if options.entries.is_empty() && !options.draws {
             options.entries.extend(launches.iter().map(|launch| launch.kernel.clone()));
         }
         options
@@ -161,14 +178,17 @@ impl Executable<'_> {
 
     pub fn run(&self, launch: &Launch, options: &RunOptions, progress: Progress) -> Result<Outcome> {
         let RunOptions { max_instructions: most_instructions, approximations, unspecified, .. } = *options;
+        let modelling = if options.profile { Modelling::Profile } else { Modelling::Cycles };
+        let emulate = |object: &CodeObject| {
+            object.run_watched(launch, &emulator::Options { most_instructions, approximations, modelling }, progress)
+        };
         match *self {
-            Self::Object(ref object, _) => {
-                let modelling = if options.profile { Modelling::Profile } else { Modelling::Cycles };
-                object.run_watched(
-                    launch,
-                    &emulator::Options { most_instructions, approximations, modelling },
-                    progress,
-                )
+            Self::Object(ref object, _) => emulate(object),
+            Self::Pipelines(ref objects) => {
+                match objects.iter().find(|it| it.state() == launch.draw.as_ref().map(|draw| &draw.state)) {
+                    Some(object) => emulate(object),
+                    None => refuse!("the module has stages that draw, and the launch is no `draw`"),
+                }
             }
             Self::Ir { ref module, wave_size } => {
                 let strict_wraps = unspecified.is_some();

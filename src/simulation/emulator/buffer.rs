@@ -19,7 +19,9 @@ pub struct BufferDescriptor {
     format: u32,
     selectors: u32,
     check: u32,
-    swizzled: bool,
+    /// Where it is swizzled: the bytes that lie side by side, and how many indices are interleaved.
+    swizzle: Option<[u64; 2]>,
+    adds_lane: bool,
 }
 
 impl BufferDescriptor {
@@ -31,8 +33,16 @@ impl BufferDescriptor {
             format: words[3] >> 12 & 127,
             selectors: words[3] & 0xfff,
             check: words[3] >> 28 & 3,
-            swizzled: words[1] >> 30 != 0 || words[3] >> 23 & 1 != 0,
+            swizzle: (words[1] >> 30 != 0).then(|| [2 << (words[1] >> 30), 8 << (words[3] >> 21 & 3)]),
+            adds_lane: words[3] >> 23 & 1 != 0,
         }
+    }
+
+    fn offset(&self, index: u64, within: u64) -> u64 {
+        let Some([element, indices]) = self.swizzle else { return index * self.stride + within };
+        (index / indices * self.stride + within / element * element) * indices
+            + index % indices * element
+            + within % element
     }
 
     pub fn bytes(&self) -> u64 {
@@ -47,13 +57,9 @@ impl Machine<'_, '_> {
         let buffer = BufferDescriptor::new(self.wave.tuple(inst.sources[inst.sources.len() - 2]));
         let own = step.info.traits.contains(Traits::TYPED);
         let codes = self.world.target.descriptors.formats;
-        let code = match u32::from(inst.modifiers.format) {
-            _ if !own => buffer.format,
-            // An instruction has the two numbers the other way round.
-            code if codes == FormatCodes::Split => (code & 15) << 3 | code >> 4,
-            code => code,
-        };
-        let format = TexelFormat::coded(code, codes);
+        let code = if own { inst.modifiers.format.into() } else { buffer.format };
+        let format =
+            if own { TexelFormat::typed(inst.modifiers.format, codes) } else { TexelFormat::coded(code, codes) };
         let places = self.places(inst, 0, format.map_or(0, |format| format.bytes() as u32))?;
         let (data, stores) = inst.result().map_or((inst.sources[0], true), |result| (result, false));
         for lane in lanes_of(self.wave.exec()) {
@@ -89,7 +95,9 @@ impl Machine<'_, '_> {
             return self.private_places(inst, buffer.base + wave.scalar(scalar, 1), address, places);
         }
         let unbound = buffer.format < if layout.formats == FormatCodes::Split { 8 } else { 1 };
-        if wave.exec() != 0 && (unbound || buffer.swizzled) {
+        // Older targets code the size of an element in another way.
+        let can_swizzle = layout.formats == FormatCodes::Short && inst.modifiers.indexed;
+        if wave.exec() != 0 && (unbound || buffer.adds_lane || buffer.swizzle.is_some() && !can_swizzle) {
             return Err(Fault::new("has a buffer descriptor that is unbound or swizzled"));
         }
         if wave.exec() != 0 && layout.levelled && words[3] >> 24 & 1 == 0 {
@@ -105,7 +113,7 @@ impl Machine<'_, '_> {
         // Nothing wraps: a sum beyond 32 bits is out of range.
         let shared = wave.scalar(scalar, 1);
         for ((place, index), offset) in places[..wave.lanes].iter_mut().zip(indices).zip(offsets) {
-            let offset = u64::from(index) * buffer.stride + u64::from(offset) + inst.modifiers.offset as u64;
+            let offset = buffer.offset(index.into(), u64::from(offset) + inst.modifiers.offset as u64);
             let room = match () {
                 _ if raw && layout.chooses_check => buffer.records.saturating_sub(offset + shared),
                 // Only the first byte of each dword is tested.

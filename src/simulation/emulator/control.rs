@@ -7,7 +7,7 @@ use super::step::Step;
 use super::wave::{FLAT_SCRATCH, M0, State};
 use super::{Fault, indexing};
 use crate::isa::meaning::Mode;
-use crate::isa::{DEALLOC_VGPRS_MESSAGE, Features, Inst, Opcode as O, REALTIME_MESSAGE};
+use crate::isa::{ALLOCATION_MESSAGE, DEALLOC_VGPRS_MESSAGE, Features, Inst, Opcode as O, REALTIME_MESSAGE};
 use crate::simulation::throughput::Trace;
 
 const MODE_REGISTER: i32 = 1;
@@ -31,8 +31,10 @@ impl Machine<'_, '_> {
                 self.wait(Queue::Load, vector);
                 self.wait(Queue::Local, local);
                 self.wait(Queue::Scalar, local.filter(|&left| left == 0));
+                self.wait_for_exports(self.world.target.expcnt(immediate));
             }
             O::S_WAITCNT_VSCNT | O::S_WAIT_STORECNT => self.wait(Queue::Store, count(immediate)),
+            O::S_WAIT_EXPCNT => self.wait_for_exports(count(immediate)),
             O::S_WAIT_LOADCNT => self.wait(Queue::Load, count(immediate)),
             O::S_WAIT_SAMPLECNT => self.wait(Queue::Sample, count(immediate)),
             O::S_WAIT_DSCNT => self.wait(Queue::Local, count(immediate)),
@@ -42,8 +44,12 @@ impl Machine<'_, '_> {
                 self.wait(queue, count(immediate >> 8 & 63));
                 self.wait(Queue::Local, count(immediate & 63));
             }
-            O::S_WAITCNT_DEPCTR if awaits_vector_results(inst) => self.wave.clock.drain_vector_unit(),
+            O::S_WAITCNT_DEPCTR if awaits_vector_results(inst) => {
+                self.wave.clock.drain_vector_unit();
+                self.wave.duties.iter_mut().for_each(|duties| duties.pending.drain_vector_unit());
+            }
             O::S_NOP => self.wave.clock.now += self.wave.clock.cadence * ((immediate & 15) as u64 + 1),
+            O::S_SENDMSG if immediate == ALLOCATION_MESSAGE => return self.allocate_exports(),
             O::S_SENDMSG if immediate != DEALLOC_VGPRS_MESSAGE => {
                 return Err(Fault::new(format!("sends message {immediate}, which the emulator does not support")));
             }
@@ -51,6 +57,12 @@ impl Machine<'_, '_> {
             _ => {}
         }
         Ok(())
+    }
+
+    fn wait_for_exports(&mut self, left: Option<u8>) {
+        if let Some((duties, left)) = self.wave.duties.as_mut().zip(left) {
+            duties.pending.wait(left);
+        }
     }
 
     pub fn wait(&mut self, queue: Queue, left: Option<u8>) {

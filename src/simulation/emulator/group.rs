@@ -35,6 +35,24 @@ pub fn run(
     executed: &mut Executed,
 ) -> Result<Option<GroupCost>> {
     let mut waves = world.waves(group);
+    let place = |world: &World, index: usize| {
+        let grid = &world.dispatch.grid;
+        let item = grid.work_items(group).take(index + 1).last().unwrap_or_default();
+        format!("kernel {}, work-item {}", world.kernel.metadata.signature.name, grid.name_work_item(group, item))
+    };
+    run_waves(world, steps, &mut waves, options, model, executed, place)
+}
+
+/// The same for waves that have been started. `place` is how a message names the group's lane of an index.
+pub fn run_waves(
+    world: &mut World,
+    steps: &mut Steps,
+    waves: &mut [Wave],
+    options: &Options,
+    model: Option<&Model>,
+    executed: &mut Executed,
+    place: impl Fn(&World, usize) -> String,
+) -> Result<Option<GroupCost>> {
     let mut replay = model.map(|model| Replay::new(model, waves.len()));
     for (index, wave) in waves.iter_mut().enumerate() {
         wave.trace = model.map(|model| Trace::new(model.target, index));
@@ -48,15 +66,11 @@ pub fn run(
                 Machine { world, local: &mut local, wave, among: several.then_some(index), unwaited: &unwaited };
             if let Err(Fault { lane, problem }) = machine.take_turn(steps, options, &mut executed.instructions) {
                 let lane = lane.unwrap_or(wave.exec().trailing_zeros() as usize % wave.lanes);
-                let grid = &world.dispatch.grid;
-                let name = &world.kernel.metadata.signature.name;
-                let item = grid.work_items(group).take(wave.lanes * index + lane + 1).last().unwrap_or_default();
-                let place = format!("kernel {name}, work-item {}", grid.name_work_item(group, item));
-                return Err(Error::new(problem).within(place));
+                return Err(Error::new(problem).within(place(world, wave.lanes * index + lane)));
             }
         }
         if waves.iter().all(|wave| wave.state != State::Running) {
-            unwaited = pass_barrier(&mut waves);
+            unwaited = pass_barrier(waves);
         }
         if let Some(replay) = &mut replay {
             replay.advance(&mut waves.iter_mut().filter_map(|wave| wave.trace.as_mut()).collect::<Vec<_>>());
@@ -121,6 +135,9 @@ impl Machine<'_, '_> {
             return self.hint(&step.issue.inst);
         }
         self.wave.scoreboard.admit(step, self.world.target.features)?;
+        if self.wave.duties.is_some() {
+            self.admit_in_draw(step)?;
+        }
         self.wave.clock.issue(step);
         match step.action {
             Action::Scalar => self.wave.scalar_arithmetic(step, self.world.approximations),
@@ -134,7 +151,9 @@ impl Machine<'_, '_> {
             Action::Memory(access) => return self.load_or_store(step, access),
             Action::ToLds(access) => return self.load_to_lds(step, access),
             Action::Typed { channels, halves } => return self.typed_buffer(step, channels.into(), halves),
-            Action::Image(access) => return self.image(step, access),
+            Action::Image => return self.image(step),
+            Action::Export => return self.export(&step.issue.inst),
+            Action::ParameterLoad => return self.load_parameter(&step.issue.inst),
             Action::Atomic(atomic) => return self.atomic(step, atomic),
             Action::Control | Action::Hint | Action::Relative => return self.control(step),
         }

@@ -107,6 +107,7 @@ impl Machine<'_, '_> {
             }
             self.enqueue(step, vector_queue(step), uses(false));
         }
+        self.check_write_in_draw(step, places)?;
         self.check_visibility(step, places)
     }
 

@@ -2,8 +2,9 @@
 
 use rmpv::Value;
 
+use super::pal;
 use crate::base::error::{Within, refuse};
-use crate::ir::{Api, Argument, ArgumentKind, Binding, Descriptor, Signature, Space};
+use crate::ir::{Api, Argument, ArgumentKind, Binding, Descriptor, Linked, Signature, Space, Supplied};
 use crate::{Error, Result};
 
 /// The metadata nests five deep, and the decoder counts each level twice.
@@ -21,6 +22,8 @@ pub struct Metadata {
     pub vgprs: u32,
     pub sgprs: u32,
     pub dynamic_stack: bool,
+    /// If it is a stage of a pipeline. Its symbol is then that of its code.
+    pub stage: Option<pal::Stage>,
 }
 
 /// An argument that the run-time system supplies.
@@ -31,42 +34,44 @@ pub struct Hidden {
     pub size: u32,
 }
 
-/// The kernels, and the formats of `printf`.
-pub fn parse(mut bytes: &[u8]) -> Result<(Vec<Metadata>, Vec<String>)> {
+/// The kernels or the stages, the formats of `printf`, and what the stages share.
+pub fn parse(mut bytes: &[u8]) -> Result<(Vec<Metadata>, Vec<String>, Option<Linked>)> {
     let mut read = || -> Result<_> {
         let root = rmpv::decode::read_value_with_max_depth(&mut bytes, MOST_DEPTH).map_err(Error::new)?;
+        if let Some(pipelines) = root["amdpal.pipelines"].as_array() {
+            return pal::parse(pipelines).map(|(stages, linked)| (stages, Vec::new(), Some(linked)));
+        }
         let kernels = list(&root["amdhsa.kernels"]).iter().map(kernel).collect::<Result<_>>()?;
         let formats = list(&root["amdhsa.printf"]).iter().filter_map(Value::as_slice);
-        Ok((kernels, formats.map(|text| String::from_utf8_lossy(text).into()).collect()))
+        Ok((kernels, formats.map(|text| String::from_utf8_lossy(text).into()).collect(), None))
     };
     read().within("the code object's metadata")
 }
 
-fn list(value: &Value) -> &[Value] {
+pub fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn as_number(value: &Value) -> Option<u32> {
+pub fn as_number(value: &Value) -> Option<u32> {
     value.as_u64()?.try_into().ok()
 }
 
-fn number(map: &Value, key: &str) -> Result<u32> {
+pub fn number(map: &Value, key: &str) -> Result<u32> {
     as_number(&map[key]).ok_or_else(|| Error::new(format!("{key} is missing, or is no number")))
 }
 
-fn text<'a>(map: &'a Value, key: &str) -> Result<&'a str> {
+pub fn text<'a>(map: &'a Value, key: &str) -> Result<&'a str> {
     map[key].as_str().ok_or_else(|| Error::new(format!("{key} is missing, or is no text")))
 }
 
-fn flag(value: &Value) -> bool {
+pub fn flag(value: &Value) -> bool {
     value.as_bool().unwrap_or(value.as_u64() == Some(1))
 }
 
-fn kernel(map: &Value) -> Result<Metadata> {
-    let api = if map["wavefold.api"].as_str() == Some("Vulkan") { Api::Vulkan } else { Api::OpenCl };
+pub fn arguments(api: Api, entries: &Value) -> Result<(Vec<Argument>, Vec<Hidden>)> {
     let mut arguments = Vec::new();
     let mut hidden = Vec::new();
-    for entry in list(&map[".args"]) {
+    for entry in list(entries) {
         let kind = text(entry, ".value_kind")?;
         let offset = number(entry, ".offset")?;
         let size = number(entry, ".size")?;
@@ -88,6 +93,12 @@ fn kernel(map: &Value) -> Result<Metadata> {
             read_only: false,
         });
     }
+    Ok((arguments, hidden))
+}
+
+fn kernel(map: &Value) -> Result<Metadata> {
+    let api = if map["wavefold.api"].as_str() == Some("Vulkan") { Api::Vulkan } else { Api::OpenCl };
+    let (arguments, hidden) = arguments(api, &map[".args"])?;
     let required: Vec<u32> = list(&map[".reqd_workgroup_size"]).iter().filter_map(as_number).collect();
     let handle = map[".device_enqueue_symbol"].as_str().map(String::from);
     Ok(Metadata {
@@ -106,21 +117,27 @@ fn kernel(map: &Value) -> Result<Metadata> {
         vgprs: number(map, ".vgpr_count")?,
         sgprs: number(map, ".sgpr_count")?,
         dynamic_stack: flag(&map[".uses_dynamic_stack"]),
+        stage: None,
     })
 }
 
 fn argument_kind(api: Api, kind: &str, name: &str) -> Result<ArgumentKind> {
-    Ok(match (kind, resource(name).filter(|_| api == Api::Vulkan)) {
-        ("by_value", Some(descriptors)) => descriptors,
-        ("image", _) => ArgumentKind::Image(None),
-        ("sampler", _) => ArgumentKind::Sampler(None),
-        ("pipe", _) => ArgumentKind::Pipe,
-        ("queue", _) => ArgumentKind::Queue,
-        ("by_value", _) => ArgumentKind::Value,
-        ("global_buffer", _) => ArgumentKind::Pointer(Space::Global),
-        ("dynamic_shared_pointer", _) => ArgumentKind::Pointer(Space::Local),
-        _ => refuse!("arguments of the kind {kind} are not supported"),
-    })
+    Ok(
+        match (
+            kind,
+            resource(name).or(Supplied::named(name).map(ArgumentKind::Supplied)).filter(|_| api == Api::Vulkan),
+        ) {
+            ("by_value", Some(descriptors)) => descriptors,
+            ("image", _) => ArgumentKind::Image(None),
+            ("sampler", _) => ArgumentKind::Sampler(None),
+            ("pipe", _) => ArgumentKind::Pipe,
+            ("queue", _) => ArgumentKind::Queue,
+            ("by_value", _) => ArgumentKind::Value,
+            ("global_buffer", _) => ArgumentKind::Pointer(Space::Global),
+            ("dynamic_shared_pointer", _) => ArgumentKind::Pointer(Space::Local),
+            _ => refuse!("arguments of the kind {kind} are not supported"),
+        },
+    )
 }
 
 /// Reads the name of a Vulkan descriptor, `KIND.SET.BINDING`, or of an array of them, `KIND_array.SET.BINDING`.

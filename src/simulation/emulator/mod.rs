@@ -1,4 +1,4 @@
-//! Runs HSA code objects from their bytes, more strictly than the hardware does. See `docs/emulator.md`.
+//! Runs code objects from their bytes, more strictly than the hardware does. See `docs/emulator.md`.
 
 mod arithmetic;
 mod atomic;
@@ -8,6 +8,7 @@ mod clock;
 mod control;
 mod cores;
 mod cross_lane;
+mod draw;
 mod entry;
 mod group;
 mod hazards;
@@ -19,6 +20,7 @@ mod matrix;
 mod memory;
 mod metadata;
 mod object;
+mod pal;
 mod scalar_memory;
 mod scoreboard;
 mod start;
@@ -103,6 +105,9 @@ impl CodeObject {
     }
 
     pub fn run_watched(&self, launch: &Launch, options: &Options, progress: Progress) -> Result<Outcome> {
+        if let Some(draw) = &launch.draw {
+            return self.draw(launch, draw, options, progress);
+        }
         let kernel = self.kernel(&launch.kernel)?;
         let in_kernel = |error: Error| error.within(format_args!("kernel {}", launch.kernel));
         let mut world = World::new(self, kernel, launch).map_err(in_kernel)?;
@@ -143,11 +148,7 @@ impl World<'_> {
         groups.run()?;
         let (cycles, profile) = groups.totals.map(|totals| self.conclude(totals, steps)).unwrap_or_default();
         sums.executed.throughput_cycles += cycles;
-        sums.executed.issue_slots += steps.issue_slots(self.target);
-        steps
-            .opcodes(self.target)
-            .into_iter()
-            .for_each(|(name, count)| *sums.opcodes.entry(name).or_default() += count);
+        steps.add_counts(self.target, sums);
         steps.set_counts(&[]);
         Ok(profile)
     }

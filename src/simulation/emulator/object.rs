@@ -8,9 +8,11 @@ use object::{LittleEndian as LE, Object, ObjectSymbol, RelocationFlags, Relocati
 
 use super::lines::Lines;
 use super::metadata::{self, Metadata};
+use super::pal;
 use crate::base::error::{Within, refuse};
 use crate::base::symbols;
 use crate::ir::device_queue::handle;
+use crate::ir::{Linked, State};
 use crate::isa::{self, Issue, Target};
 use crate::simulation::launch::{Memory, Region, handle_bytes};
 use crate::{Error, Result};
@@ -28,7 +30,7 @@ const RELOCATION_RELATIVE64: u32 = 13;
 
 type Elf<'a> = ElfFile64<'a, LE>;
 
-/// A linked HSA code object, ready to run.
+/// A linked code object, HSA's or PAL's, ready to run.
 pub struct CodeObject {
     target: Target,
     pub(super) kernels: Vec<Kernel>,
@@ -41,6 +43,8 @@ pub struct CodeObject {
     lines: Lines,
     /// What the kernels give to `printf`.
     pub(super) formats: Vec<String>,
+    /// If its kernels are the stages of a pipeline.
+    pub(super) linked: Option<Linked>,
 }
 
 pub(super) struct Kernel {
@@ -80,6 +84,13 @@ pub struct Listing {
     pub work_items: u32,
 }
 
+fn require_aligned(entry: u64) -> Result<()> {
+    if !entry.is_multiple_of(ENTRY_ALIGNMENT) {
+        refuse!("its first instruction is not aligned to {ENTRY_ALIGNMENT} bytes");
+    }
+    Ok(())
+}
+
 fn malformed(error: object::Error) -> Error {
     Error::new(format!("not a valid code object: {error}"))
 }
@@ -103,7 +114,7 @@ impl CodeObject {
             Some((symbol.address()..symbol.address().saturating_add(symbol.size()), symbol.name().ok()?.to_string()))
         });
         let target = Target::of_elf_flags(header.e_flags(LE).0)?;
-        let (kernels, formats) = metadata::parse(metadata_note(&elf)?)?;
+        let (kernels, formats, linked) = metadata::parse(metadata_note(&elf)?)?;
         let mut object = Self {
             target,
             kernels: Vec::new(),
@@ -114,6 +125,7 @@ impl CodeObject {
             code: 0..0,
             lines: Lines::of(&elf),
             formats,
+            linked,
         };
         object.map_segments(&elf)?;
         object.read_relocations(&elf)?;
@@ -175,7 +187,26 @@ impl CodeObject {
         Ok(())
     }
 
+    fn read_stage(&self, metadata: Metadata, stage: &pal::Stage) -> Result<Kernel> {
+        let Some(entry) = self.functions.iter().find(|it| it.1 == metadata.symbol).map(|it| it.0.start) else {
+            refuse!("its symbol is missing")
+        };
+        require_aligned(entry)?;
+        let target = Target::named(&self.target.id(), Some(stage.wave_size))?;
+        Ok(Kernel {
+            descriptor: stage.descriptor(&metadata, &target),
+            metadata,
+            target,
+            entry,
+            descriptor_at: 0,
+            handle: None,
+        })
+    }
+
     fn read_kernel(&self, elf: &Elf, metadata: Metadata) -> Result<Kernel> {
+        if let Some(stage) = metadata.stage.clone() {
+            return self.read_stage(metadata, &stage);
+        }
         let symbol = elf.dynamic_symbols().find(|symbol| symbol.name() == Ok(&metadata.symbol));
         let Some(at) = symbol.map(|symbol| symbol.address()) else {
             refuse!("the dynamic symbol {} is missing", metadata.symbol);
@@ -186,9 +217,7 @@ impl CodeObject {
         };
         let word = |at: usize| u32::from_le_bytes(bytes.as_chunks().0[at / 4]);
         let entry = at.wrapping_add(u64::from(word(16)) | u64::from(word(20)) << 32);
-        if !entry.is_multiple_of(ENTRY_ALIGNMENT) {
-            refuse!("its first instruction is not aligned to {ENTRY_ALIGNMENT} bytes");
-        }
+        require_aligned(entry)?;
         let descriptor = Descriptor {
             group_segment_bytes: word(0),
             private_segment_bytes: word(4),
@@ -213,6 +242,11 @@ impl CodeObject {
     /// With the wave size of its first kernel.
     pub fn target(&self) -> &Target {
         self.kernels.first().map_or(&self.target, |kernel| &kernel.target)
+    }
+
+    /// That of its pipeline, if it has one.
+    pub fn state(&self) -> Option<&State> {
+        self.linked.as_ref().map(|linked| &linked.state)
     }
 
     pub fn listings(&self) -> Result<Vec<Listing>> {
@@ -247,6 +281,9 @@ impl CodeObject {
     }
 
     pub(super) fn kernel(&self, name: &str) -> Result<&Kernel> {
+        if self.linked.is_some() {
+            refuse!("the code object has stages that draw, and the launch is no `draw`");
+        }
         let names = self.kernels.iter().map(|kernel| kernel.metadata.signature.name.as_str());
         Ok(&self.kernels[symbols::find(name, names, "kernel")?])
     }
@@ -309,5 +346,5 @@ fn metadata_note<'a>(elf: &Elf<'a>) -> Result<&'a [u8]> {
             }
         }
     }
-    refuse!("the code object has no HSA metadata")
+    refuse!("the code object has no HSA metadata, and none of PAL's")
 }

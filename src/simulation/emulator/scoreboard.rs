@@ -98,6 +98,10 @@ impl Scoreboard {
         Ok(())
     }
 
+    pub fn is_pending(&self, register: Register) -> bool {
+        self.registers[usize::from(register)] != 0
+    }
+
     /// Counts an access that will write these registers, and returns its number in the queue.
     pub fn issue(&mut self, queue: Queue, registers: &[Register]) -> u64 {
         self.issued[queue as usize] += 1;

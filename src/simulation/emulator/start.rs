@@ -1,7 +1,7 @@
 //! Sets up a dispatch and its waves, from the kernel's descriptor and metadata alone.
 
 use super::metadata::MOST_ARGUMENT_BYTES;
-use super::object::{CodeObject, Kernel};
+use super::object::{CodeObject, Descriptor, Kernel};
 use super::scoreboard::{QUEUES, Queue};
 use super::wave::{AGPR_ROWS, LANES, Mask, TTMP7, Wave};
 use crate::Result;
@@ -13,7 +13,7 @@ use crate::simulation::launch::{Child, Dispatch, JUNK, Launch, Memory, Region, b
 /// What each lane gets for calls whose depth the compiler could not bound.
 const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
 /// Where the private memory of all waves starts, and how far apart theirs lie. Adding any wave's offset carries.
-const SCRATCH_BASE: u64 = 0x7ffe_ff00_0000;
+pub const SCRATCH_BASE: u64 = 0x7ffe_ff00_0000;
 const SCRATCH_STRIDE: u32 = 0x200_0000;
 
 /// What all waves of a launch share.
@@ -36,7 +36,7 @@ pub struct World<'a> {
     pub private_bytes: usize,
     pub printf_buffer: Option<Region>,
     pub approximations: Approximations,
-    user_sgprs: Vec<u32>,
+    pub user_sgprs: Vec<u32>,
 }
 
 /// Where waves share a file of SGPRs, the last of each wave's hold `flat_scratch`, the replay mask and VCC.
@@ -84,7 +84,7 @@ impl<'a> World<'a> {
     }
 
     /// With no user SGPRs yet.
-    fn of(object: &'a CodeObject, kernel: &'a Kernel, base: u64, dispatch: Dispatch) -> Result<Self> {
+    pub fn of(object: &'a CodeObject, kernel: &'a Kernel, base: u64, dispatch: Dispatch) -> Result<Self> {
         let Kernel { metadata, descriptor, target, .. } = kernel;
         if descriptor.private_segment_bytes > target.scratch_bytes {
             refuse!("a work-item may have at most {} bytes of private memory", target.scratch_bytes);
@@ -201,19 +201,32 @@ impl<'a> World<'a> {
         Ok(sgprs)
     }
 
+    /// The wave of that index in its group, with none of its inputs yet. Where the code has to find its private memory,
+    /// the offset to that comes with it.
+    pub fn wave(&self, index: u32) -> (Wave, Option<u32>) {
+        let Descriptor { rsrc1, rsrc2, .. } = self.kernel.descriptor;
+        let mode = bits(rsrc1, 12, 8) | bits(rsrc1, 21, 1) << 8 | bits(rsrc1, 23, 1) << 9;
+        let mode = Mode(mode | (bits(rsrc1, 26, 1) * Mode::FP16_OVFL)).on(self.target.features);
+        let mut wave = Wave::new(self.target.wave_size as usize, self.rows, self.kernel.entry, mode);
+        wave.clock.cadence = self.target.timing(Opcode::S_MOV_B32).issue.into();
+        let offset = (index + 1) * SCRATCH_STRIDE;
+        wave.scratch_address = SCRATCH_BASE + u64::from(offset);
+        let is_architected = self.target.features.contains(Features::ARCHITECTED_SCRATCH);
+        if is_architected {
+            wave.set_scalar(Operand::Special(Special::FlatScratch), 2, wave.scratch_address);
+        }
+        (wave, (!is_architected && bits(rsrc2, 0, 1) == 1).then_some(offset))
+    }
+
     /// The waves of a group, about to run their first instruction.
     pub fn waves(&self, group: [u32; 3]) -> Vec<Wave> {
-        let rsrc1 = self.kernel.descriptor.rsrc1;
         let lanes = self.target.wave_size as usize;
         let items: Vec<[u32; 3]> = self.dispatch.grid.work_items(group).collect();
         let count = items.len().div_ceil(lanes) as u32;
-        let mode = bits(rsrc1, 12, 8) | bits(rsrc1, 21, 1) << 8 | bits(rsrc1, 23, 1) << 9;
-        let mode = Mode(mode | (bits(rsrc1, 26, 1) * Mode::FP16_OVFL)).on(self.target.features);
         let start = |(items, index): (&[[u32; 3]], u32)| {
-            let mut wave = Wave::new(lanes, self.rows, self.kernel.entry, mode);
-            wave.clock.cadence = self.target.timing(Opcode::S_MOV_B32).issue.into();
+            let (mut wave, scratch_offset) = self.wave(index);
             wave.set_scalar(Operand::Special(Special::Exec), 2, Mask::MAX >> (LANES - items.len()));
-            self.give_scalars(&mut wave, group, index, count);
+            self.give_scalars(&mut wave, group, [index, count], scratch_offset);
             self.give_ids(&mut wave, items);
             wave
         };
@@ -221,7 +234,7 @@ impl<'a> World<'a> {
     }
 
     /// To the wave of that index among so many.
-    fn give_scalars(&self, wave: &mut Wave, group: [u32; 3], index: u32, count: u32) {
+    fn give_scalars(&self, wave: &mut Wave, group: [u32; 3], [index, count]: [u32; 2], scratch_offset: Option<u32>) {
         let enabled = |bit: usize| bits(self.kernel.descriptor.rsrc2, bit as u32, 1) == 1;
         let [x, y, z] = [0, 1, 2].map(|axis| enabled(7 + axis).then_some(group[axis]));
         let mut values = self.user_sgprs.clone();
@@ -233,13 +246,7 @@ impl<'a> World<'a> {
         }
         let index_shift = if self.target.features.contains(Features::GROUP_PROCESSORS) { 20 } else { 6 };
         values.extend(enabled(10).then_some(count | index << index_shift | u32::from(index == 0) << 31));
-        let offset = (index + 1) * SCRATCH_STRIDE;
-        wave.scratch_address = SCRATCH_BASE + u64::from(offset);
-        if self.target.features.contains(Features::ARCHITECTED_SCRATCH) {
-            wave.set_scalar(Operand::Special(Special::FlatScratch), 2, wave.scratch_address);
-        } else {
-            values.extend(enabled(0).then_some(offset));
-        }
+        values.extend(scratch_offset);
         wave.scalars[..values.len()].copy_from_slice(&values);
     }
 

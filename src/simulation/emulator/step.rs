@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::atomic::Atomic;
 use super::hazards::Exposure;
-use super::image::ImageAccess;
+
 use super::start::World;
 use super::translate::{Translation, translate};
 use super::wave::{AGPR_ROWS, EXEC, FIRST_VGPR, RegisterList, VCC, register_name, registers};
@@ -15,7 +15,7 @@ use crate::isa::{
     Access, Direction, Features, Files, Holds, Info, Issue, Kind, Opcode, Operand, Product, Target, Timing, Traits,
     Unit,
 };
-use crate::simulation::launch::Opcodes;
+use crate::simulation::launch::Outcome;
 
 /// Which part of the emulator executes an instruction.
 pub enum Action {
@@ -37,7 +37,9 @@ pub enum Action {
         channels: u8,
         halves: bool,
     },
-    Image(ImageAccess),
+    Image,
+    Export,
+    ParameterLoad,
     Atomic(Atomic),
     Control,
 }
@@ -129,20 +131,15 @@ impl Steps {
         }
     }
 
-    pub fn issue_slots(&self, target: &Target) -> u64 {
+    /// Adds the issue slots, and how often each mnemonic was executed, without waits and hints.
+    pub fn add_counts(&self, target: &Target, sums: &mut Outcome) {
         let slots = |step: &Step| step.executions * u64::from(target.issue_slots(step.issue.inst.opcode));
-        self.steps.iter().filter(|step| !step.info.is_matrix()).map(slots).sum()
-    }
-
-    /// How often each mnemonic was executed, without waits and hints.
-    pub fn opcodes(&self, target: &Target) -> Opcodes {
-        let mut opcodes = Opcodes::new();
+        sums.executed.issue_slots += self.steps.iter().filter(|step| !step.info.is_matrix()).map(slots).sum::<u64>();
         for step in self.all().filter(|step| step.info.unit != Unit::Hint) {
             let is_pair = step.issue.insts().count() > 1;
             let name = if is_pair { "v_dual" } else { target.mnemonic(step.issue.inst.opcode) };
-            *opcodes.entry(name.to_owned()).or_default() += step.executions;
+            *sums.opcodes.entry(name.to_owned()).or_default() += step.executions;
         }
-        opcodes
     }
 
     #[cold]
@@ -190,7 +187,9 @@ impl Step {
             }
         }
         let exec = EXEC..EXEC + (target.wave_size / 32) as u16;
-        let in_lanes = info.unit.is_valu() || info.unit.is_vmem() || info.unit == Unit::Lds;
+        let in_lanes = info.unit.is_valu()
+            || info.unit.is_vmem()
+            || matches!(info.unit, Unit::Lds | Unit::Export | Unit::Parameter);
         if in_lanes || info.writes_exec || matches!(opcode, Opcode::S_CBRANCH_EXECZ | Opcode::S_CBRANCH_EXECNZ) {
             reads.extend(exec.clone());
         }
@@ -207,6 +206,9 @@ impl Step {
                 let name = register_name(register);
                 return Err(Fault::new(format!("names {name}, and the kernel declares {declared} such registers")));
             }
+        }
+        if info.traits.contains(Traits::INTERPOLATES) && world.kernel.metadata.stage.is_none() {
+            return Err(Fault::new("is for the fragment stage"));
         }
         let action = action(&issue, mode, world);
         let mut timing = target.timing(opcode);
@@ -243,9 +245,11 @@ fn action(issue: &Issue, mode: Mode, world: &World) -> Action {
         _ if cross_lane::crosses(opcode) => Action::Crossing,
         _ if info.traits.contains(Traits::ANSWERED) => Action::Control,
         (Unit::Hint, _) => Action::Hint,
+        (Unit::Export, _) => Action::Export,
+        (Unit::Parameter, _) => Action::ParameterLoad,
         (Unit::Smem, Some(access)) => Action::ScalarLoad(access),
         (_, Some(access)) if access.direction == Direction::Atomic => Action::Atomic(Atomic::of(opcode)),
-        (Unit::Image, _) => Action::Image(ImageAccess::of(opcode)),
+        (Unit::Image, _) => Action::Image,
         (_, Some(Access { bytes: 0, half, .. })) => {
             // Its name ends in the channels, as `xyz`.
             let channels = opcode.name().bytes().rev().take_while(|&letter| letter != b'_').count() as u8;

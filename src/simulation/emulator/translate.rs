@@ -5,10 +5,11 @@ use std::cell::RefCell;
 use super::lanes::{self, Body, DwordRows, Pass};
 use super::wave::{EXEC, fixed_value, register};
 use crate::isa::meaning::{self, Approximations, Bits, Domain, Mode, Operation, Primitive};
-use crate::isa::{Data, Inst, Issue, Kind, Opcode, Operand, Target};
+use crate::isa::{Data, Inst, Issue, Kind, Opcode, Operand, Target, Traits};
 use crate::simulation::launch::JUNK;
 
-/// Behind a wave's VGPRs lie a row of zeros, two for the first source after DPP, and the temporaries.
+/// Behind a wave's VGPRs lie a row of zeros, two for the first source after DPP or for the coefficients of an
+/// interpolation, and the temporaries.
 pub const DPP_ROW: u16 = 1;
 const FIRST_TEMPORARY: u16 = 3;
 
@@ -99,7 +100,14 @@ impl Recorder<'_> {
             let row = self.zeros + DPP_ROW;
             sources[0] = if info.sources[0].dwords == 2 { Value::Rows([row, row + 1]) } else { self.narrow(row) };
         }
+        if info.traits.contains(Traits::INTERPOLATES) {
+            sources[0] = self.narrow(self.zeros + DPP_ROW);
+        }
+        if matches!(inst.opcode, Opcode::V_INTERP_P1_F32 | Opcode::V_INTERP_P10_F32) {
+            sources[2] = self.narrow(self.zeros + DPP_ROW + 1);
+        }
         let (first, second) = match inst.opcode {
+            Opcode::V_INTERP_MOV_F32 => (sources[0], None),
             Opcode::V_MBCNT_LO_U32_B32 | Opcode::V_MBCNT_HI_U32_B32 => {
                 let dword = (inst.opcode == Opcode::V_MBCNT_HI_U32_B32).into();
                 let below = self.narrow(self.record(self.pass(lanes::lower_lanes, self.zeros, dword))[0]);

@@ -3,6 +3,7 @@
 use std::ops::{Deref, Range};
 
 use super::clock::Clock;
+use super::draw::Duties;
 use super::hazards::Hazards;
 use super::scoreboard::Scoreboard;
 use super::visibility::Stores;
@@ -114,6 +115,8 @@ pub struct Wave {
     pub stores: Stores,
     /// If the model of throughput wants one.
     pub trace: Option<Trace>,
+    /// If it is of a stage that draws.
+    pub duties: Option<Box<Duties>>,
 }
 
 /// The first register of an operand.
@@ -203,6 +206,7 @@ impl Wave {
             hazards: Hazards::default(),
             clock: Clock::new(),
             trace: None,
+            duties: None,
             stores: Stores::default(),
         }
     }

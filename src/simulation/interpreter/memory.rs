@@ -6,6 +6,7 @@ use std::ops::Range;
 use cranelift_entity::SecondaryMap;
 
 use super::Program;
+use super::invocations::Invocations;
 use crate::Result;
 use crate::base::collections::Set;
 use crate::base::error::refuse;
@@ -73,6 +74,7 @@ pub struct Spaces {
     pub globals: SecondaryMap<Global, u64>,
     /// Where the private variables outside functions end.
     pub private_start: u64,
+    pub invocations: Invocations,
     local: Vec<u8>,
     private: Vec<Vec<u8>>,
 }
@@ -87,13 +89,18 @@ pub fn reserve(end: &mut u64, size: u32, align: u32) -> u64 {
 impl Spaces {
     /// `children` are the kernels that it may enqueue. A handle holds one's number there, from 1.
     pub fn new(program: &Program, children: &[Program], launch: &Launch) -> Result<Self> {
+        let [local, _] = program.lay_out(&mut SecondaryMap::new());
+        let dispatch =
+            Dispatch::new(program.signature, launch, local.try_into().unwrap_or(u32::MAX), Descriptors::GFX11)?;
+        dispatch.require_local_memory(program.unused_bytes(), most_local_bytes())?;
+        Self::around(dispatch, program, children)
+    }
+
+    /// Adds what the module needs to arguments that are bound.
+    pub fn around(mut dispatch: Dispatch, program: &Program, children: &[Program]) -> Result<Self> {
         let variables = &program.module.globals;
         let mut globals = SecondaryMap::new();
-        let unused = program.unused_bytes();
-        let [local, private] = program.lay_out(&mut globals);
-        let mut dispatch =
-            Dispatch::new(program.signature, launch, local.try_into().unwrap_or(u32::MAX), Descriptors::GFX11)?;
-        dispatch.require_local_memory(unused, most_local_bytes())?;
+        let [_, private_start] = program.lay_out(&mut globals);
         if program.enqueues() {
             dispatch.require_queue()?;
         }
@@ -129,8 +136,24 @@ impl Spaces {
                 memory.bytes_mut(region)[pointer.at as usize..][..8].copy_from_slice(&address.to_le_bytes());
             }
         }
-        let private_start = private;
-        Ok(Self { dispatch, arguments, packet, printf, globals, private_start, local: Vec::new(), private: Vec::new() })
+        let invocations = Invocations::default();
+        Ok(Self {
+            dispatch,
+            arguments,
+            packet,
+            printf,
+            globals,
+            private_start,
+            invocations,
+            local: Vec::new(),
+            private: Vec::new(),
+        })
+    }
+
+    /// Goes on to another stage of a draw, whose arguments lie at that address.
+    pub fn enter_stage(&mut self, program: &Program, arguments: u64) {
+        [_, self.private_start] = program.lay_out(&mut self.globals);
+        self.arguments = arguments;
     }
 
     /// Goes on to another dispatch in the same memory.

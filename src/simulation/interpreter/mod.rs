@@ -3,11 +3,14 @@
 //! The lanes of a wave run in lockstep, the waves of a group take turns, and groups run one after another.
 
 mod claims;
+mod draw;
 mod image;
+mod invocations;
 mod lanes;
 mod matrix;
 mod memory;
 mod order;
+mod stage;
 #[cfg(test)]
 mod tests;
 mod wave;
@@ -57,6 +60,12 @@ pub fn run(module: &Module, launch: &Launch, options: &Options) -> Result<Outcom
 }
 
 pub fn run_watched(module: &Module, launch: &Launch, options: &Options, progress: Progress) -> Result<Outcome> {
+    if let Some(draw) = &launch.draw {
+        return draw::run(module, launch, draw, options, progress);
+    }
+    if module.has_shaders() {
+        refuse!("the module has stages that draw, and the launch is no `draw`");
+    }
     let names = module.kernels.iter().map(|kernel| kernel.signature.name.as_str());
     let kernel = &module.kernels[crate::base::symbols::find(&launch.kernel, names, "kernel")?];
     let callees = &module.functions.values().map(Routine::new).collect();
@@ -148,18 +157,32 @@ impl Program<'_> {
             (self.progress)(number, grid.group_count());
             let group = grid.group(number);
             let work_items: Vec<_> = grid.work_items(group).collect();
-            spaces.start_group(work_items.len());
-            let size = self.options.wave_size as usize;
-            let start = |(index, ids)| Wave::new(self, spaces, group, index * size, ids);
-            let mut waves: Vec<_> = work_items.chunks(size).enumerate().map(start).collect::<Result<_>>()?;
-            while !waves.is_empty() {
-                for wave in waves.iter_mut().filter(|wave| wave.state == State::Running) {
-                    wave.take_turn(spaces, instructions)?;
-                }
-                waves.retain(|wave| wave.state != State::Ended);
-                if waves.iter().all(|wave| wave.state == State::AtBarrier) {
-                    waves.iter_mut().for_each(|wave| wave.state = State::Running);
-                }
+            let name = |item: usize| format!("work-item {}", grid.name_work_item(group, work_items[item]));
+            self.run_group(spaces, group, &work_items, &name, instructions)?;
+        }
+        Ok(())
+    }
+
+    /// `name` is how a message names the work-item of an index.
+    fn run_group(
+        &self,
+        spaces: &mut Spaces,
+        group: [u32; 3],
+        work_items: &[[u32; 3]],
+        name: &dyn Fn(usize) -> String,
+        instructions: &mut u64,
+    ) -> Result<()> {
+        spaces.start_group(work_items.len());
+        let size = self.options.wave_size as usize;
+        let start = |(index, ids)| Wave::new(self, spaces, group, index * size, ids, name);
+        let mut waves: Vec<_> = work_items.chunks(size).enumerate().map(start).collect::<Result<_>>()?;
+        while !waves.is_empty() {
+            for wave in waves.iter_mut().filter(|wave| wave.state == State::Running) {
+                wave.take_turn(spaces, instructions)?;
+            }
+            waves.retain(|wave| wave.state != State::Ended);
+            if waves.iter().all(|wave| wave.state == State::AtBarrier) {
+                waves.iter_mut().for_each(|wave| wave.state = State::Running);
             }
         }
         Ok(())

@@ -11,7 +11,9 @@ use super::memory::{self, Cell, Spaces};
 use super::{Program, Routine, claims, image, matrix};
 use crate::base::error::refuse;
 use crate::ir::text::print_inst;
-use crate::ir::{Access, Assembly, Block, Input, Inst, Kind, Slot, Space, StackOp, Terminator, Value, Width};
+use crate::ir::{
+    Access, Assembly, AtomicOp, Block, Input, Inst, Kind, Slot, Space, StackOp, StageOp, Terminator, Value, Width,
+};
 use crate::simulation::launch::{Grid, Stray, lanes_of};
 use crate::{Error, Result};
 
@@ -103,6 +105,7 @@ pub struct Wave<'p> {
     /// The index of lane 0 in the group.
     first: usize,
     ids: &'p [[u32; 3]],
+    name: &'p dyn Fn(usize) -> String,
     frame: Frame<'p>,
     callers: Vec<Frame<'p>>,
 }
@@ -137,10 +140,11 @@ impl<'p> Wave<'p> {
         group: [u32; 3],
         first: usize,
         ids: &'p [[u32; 3]],
+        name: &'p dyn Fn(usize) -> String,
     ) -> Result<Self> {
         let frame = Frame::new(&program.entry, ids.len(), Mask::MAX >> (64 - ids.len()), spaces.private_start, &[]);
         let grid = spaces.dispatch.grid;
-        let wave = Self { state: State::Running, program, grid, group, first, ids, frame, callers: Vec::new() };
+        let wave = Self { state: State::Running, program, grid, group, first, ids, name, frame, callers: Vec::new() };
         wave.fit_private_memory(spaces).map(|()| wave)
     }
 
@@ -171,8 +175,8 @@ impl<'p> Wave<'p> {
     fn fault(&self, lane: usize, message: impl Display) -> Error {
         let name = self.frame.routine.function.name;
         let block = self.frame.block;
-        let item = self.grid.name_work_item(self.group, self.ids[lane]);
-        Error::new(message).within(format_args!("work-item {item}, function {name:?}, {block}"))
+        let item = (self.name)(self.first + lane);
+        Error::new(message).within(format_args!("{item}, function {name:?}, {block}"))
     }
 
     fn fit_private_memory(&self, spaces: &mut Spaces) -> Result<()> {
@@ -201,6 +205,8 @@ impl<'p> Wave<'p> {
                 }
                 0
             }
+            // Lanes that were killed have left.
+            Terminator::Unreachable if active == 0 => 0,
             Terminator::Unreachable => return Err(self.fault(self.frame.first_lane(), "reaches `unreachable`")),
         };
         let frame = &mut self.frame;
@@ -268,6 +274,10 @@ impl<'p> Wave<'p> {
                 }
             }
         }
+        if inst.kind == Kind::Stage(StageOp::Kill) {
+            let killed = std::mem::take(&mut self.frame.active);
+            self.callers.iter_mut().for_each(|caller| caller.active &= !killed);
+        }
         self.frame.effects += usize::from(!inst.kind.is_pure());
         self.check_claims(inst.results)
     }
@@ -292,9 +302,20 @@ impl<'p> Wave<'p> {
         let frame = &self.frame;
         let operands = self.frame.read(inst.operands, lane);
         let width = || frame.width(*inst.results.first().or(inst.operands.last()).expect("validated"));
+        let is_helper = spaces.invocations.is_helper(self.first + lane);
         let bits = match inst.kind {
             Kind::Undefined => None,
-            Kind::Stage(_) => return Err("is an operation of a stage that draws".into()),
+            Kind::Stage(StageOp::Derivative { along_y, fine }) => {
+                self.program.derivative(along_y, fine, frame.row(inst.operands[0]), frame.active, lane)
+            }
+            Kind::Stage(op) => {
+                let results = self.program.stage_op(op, &operands, self.first + lane, &mut spaces.invocations)?;
+                self.frame.write(inst.results, lane, results);
+                return Ok(());
+            }
+            Kind::Input(Input::Stage(input)) => {
+                self.program.stage_input(input, self.first + lane, &mut spaces.invocations)?
+            }
             Kind::Input(input) => Some(self.input(input, lane, spaces)),
             Kind::Argument(offset) => Some(spaces.load(Cell::Device(spaces.arguments + u64::from(offset)), width())?),
             Kind::GlobalAddress(global) => Some(spaces.globals[global]),
@@ -324,8 +345,21 @@ impl<'p> Wave<'p> {
                 return Err("has a meaning only within the compiler".into());
             }
             Kind::Clock => Some(clock),
+            Kind::Image(op) if is_helper && op.writes() => None,
             Kind::Image(op) => {
-                self.frame.write(inst.results, lane, image::execute(op, &operands, spaces)?);
+                let first = lane & !3;
+                let quad = |index: usize| {
+                    frame.row(inst.operands[index])[first..]
+                        .first_chunk()
+                        .copied()
+                        .filter(|_| frame.active >> first & 15 == 15)
+                };
+                let results = image::execute(op, &operands, spaces, quad)?;
+                self.frame.write(
+                    inst.results,
+                    lane,
+                    results.unwrap_or_else(|| Bits::from_elem(options.unspecified, op.results())),
+                );
                 return Ok(());
             }
             Kind::Wave(op) => {
@@ -334,7 +368,9 @@ impl<'p> Wave<'p> {
             }
             Kind::Atomic(op, access, _) => {
                 let place = Cell::new(access, &operands, self.first + lane, width(), 0)?;
-                Some(spaces.atomic(op, place, width(), &operands[access.space.address_operands()..])?)
+                let acts = !is_helper || op == AtomicOp::Load || matches!(place, Cell::Private(..));
+                acts.then(|| spaces.atomic(op, place, width(), &operands[access.space.address_operands()..]))
+                    .transpose()?
             }
             Kind::LoadToLocal(load) => {
                 let part = Width::from_bits(8 * u32::from(load.bytes)).unwrap_or(Width::B32);
@@ -358,7 +394,9 @@ impl<'p> Wave<'p> {
                     let place = Cell::new(access, &operands, self.first + lane, part, index)?;
                     let shift = index % parts * 32;
                     if let Some(bits) = stored.get(index / parts) {
-                        spaces.store(place, part, bits >> shift)?;
+                        if !is_helper || matches!(place, Cell::Private(..)) {
+                            spaces.store(place, part, bits >> shift)?;
+                        }
                         continue;
                     }
                     loaded[index / parts] |= spaces.load(place, part)? << shift;

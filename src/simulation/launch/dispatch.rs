@@ -38,12 +38,29 @@ impl Dispatch {
     }
 
     pub fn in_memory(
-        mut memory: Memory,
+        memory: Memory,
         signature: &Signature,
         launch: &Launch,
         local_bytes: u32,
         layout: Descriptors,
     ) -> Result<Self> {
+        if launch.draw.is_some() {
+            refuse!("the launch is a draw, which needs stages and no kernel");
+        }
+        let (dispatch, arguments) = Self::of_stages(memory, &[signature], launch, local_bytes, layout)?;
+        Ok(Self { arguments: arguments.concat(), ..dispatch })
+    }
+
+    /// For one or more signatures that share the memory. It gives the arguments of each apart, and leaves those that a
+    /// driver supplies undefined.
+    pub fn of_stages(
+        mut memory: Memory,
+        signatures: &[&Signature],
+        launch: &Launch,
+        local_bytes: u32,
+        layout: Descriptors,
+    ) -> Result<(Self, Vec<Vec<u8>>)> {
+        let signature = signatures[0];
         let mut regions = vec![None; launch.args.len()];
         let is_first = |&(position, _): &(usize, &Buffer)| launch.first_use(position) == position;
         memory.require_room(0, launch.buffers().count())?;
@@ -66,13 +83,13 @@ impl Dispatch {
             });
         }
         let grid = Grid::new(signature, launch)?;
-        let arguments = junk(signature.hidden_offset() as usize);
+
         let sizes = launch.args.iter().map(|arg| arg.content.buffer().map_or(0, |it| it.length)).collect();
         let local_bytes = local_bytes.saturating_add(launch.dynamic_local_bytes);
         let mut dispatch = Self {
             grid,
             memory,
-            arguments,
+            arguments: Vec::new(),
             local_bytes,
             queue: None,
             regions,
@@ -84,6 +101,19 @@ impl Dispatch {
         for (position, arg) in launch.args.iter().enumerate().filter(|(_, arg)| !arg.pointers.is_empty()) {
             linked.insert(position, dispatch.link(arg, position).within(format_args!("argument {position}"))?);
         }
+        let arguments = signatures.iter().map(|signature| dispatch.bind_all(signature, launch, &linked));
+        let arguments = arguments.collect::<Result<_>>()?;
+        Ok((dispatch, arguments))
+    }
+
+    /// `linked` takes the place of the arguments that have pointers.
+    fn bind_all(
+        &mut self,
+        signature: &Signature,
+        launch: &Launch,
+        linked: &BTreeMap<usize, Content>,
+    ) -> Result<Vec<u8>> {
+        let mut arguments = junk(signature.hidden_offset() as usize);
         let content = |position: usize| linked.get(&position).unwrap_or(&launch.args[position].content);
         for (argument, elements) in signature.arguments.iter().zip(positions(signature, &launch.args)?) {
             let single = match argument.kind {
@@ -94,17 +124,22 @@ impl Dispatch {
             };
             let mut bound = BTreeMap::new();
             for (element, position) in elements {
-                let bytes = dispatch.bind(signature, single, position, content(position));
+                let bytes = self.bind(signature, single, position, content(position));
                 bound.insert(element, bytes.within(format_args!("argument {position}"))?);
             }
             let bytes = match argument.kind {
-                ArgumentKind::Array(descriptor, binding) => dispatch.array(descriptor, binding, &bound)?,
+                ArgumentKind::Array(descriptor, binding) => self.array(descriptor, binding, &bound)?,
                 _ => bound.into_values().flatten().collect(),
             };
             let length = bytes.len().min(argument.size as usize);
-            dispatch.arguments[argument.offset as usize..][..length].copy_from_slice(&bytes[..length]);
+            arguments[argument.offset as usize..][..length].copy_from_slice(&bytes[..length]);
         }
-        Ok(dispatch)
+        Ok(arguments)
+    }
+
+    /// That of the launch's buffer or image at a position.
+    pub fn region(&self, position: usize) -> Region {
+        self.regions[position].expect("the argument has a buffer")
     }
 
     /// Puts descriptors in constant memory, with a null one in each gap and after the last. Gives the argument.
@@ -303,6 +338,9 @@ fn describe(binding: Option<Binding>) -> String {
 }
 
 fn vulkan_positions(argument: &Argument, args: &[Arg]) -> Result<Positions> {
+    if let ArgumentKind::Supplied(_) = argument.kind {
+        return Ok(Positions::new());
+    }
     let binding = argument.kind.binding();
     let is_array = matches!(argument.kind, ArgumentKind::Array(..));
     let supplies = |arg: &Arg| match arg.content {

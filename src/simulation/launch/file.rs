@@ -183,6 +183,11 @@ impl Buffer {
 }
 
 impl Launch {
+    /// What a report calls it.
+    pub fn name(&self) -> &str {
+        if self.draw.is_some() { "draw" } else { &self.kernel }
+    }
+
     pub fn buffers(&self) -> impl Iterator<Item = (usize, &Buffer)> {
         self.args.iter().enumerate().filter_map(|(position, arg)| Some((position, arg.content.buffer()?)))
     }

@@ -142,7 +142,9 @@ static HAZARDS: &[Hazard] = &[
         |it| when(unit(it) == Unit::Salu, || results(it).into_iter().filter(|result| *result == m0()[0]).collect()),
         |it| {
             when(
-                it.opcode.info().traits.contains(Traits::RELATIVE) || it.opcode == O::S_SENDMSG || loads_to_lds(it),
+                it.opcode.info().traits.intersects(Traits::RELATIVE | Traits::ATTRIBUTE)
+                    || it.opcode == O::S_SENDMSG
+                    || loads_to_lds(it),
                 m0,
             )
         },

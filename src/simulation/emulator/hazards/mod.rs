@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use super::Fault;
 use super::step::Step;
-use crate::isa::{Features, Inst, Issue, Opcode, Target, Unit};
+use crate::isa::{Features, Inst, Issue, NO_VECTOR_WAIT, Opcode, Target, Unit};
 
 /// The fields of `s_waitcnt_depctr` that count results: vector ones, and scalar ones by where they come from.
 const VA_VDST: i32 = 0xf000;
@@ -27,9 +27,10 @@ pub fn awaits_vector_results(inst: &Inst) -> bool {
 }
 
 /// Whether every vector instruction before it has written its result once it issues.
-fn drains(inst: &Inst) -> bool {
+pub fn drains(inst: &Inst) -> bool {
     let unit = inst.opcode.info().unit;
-    unit.is_vmem() || unit == Unit::Lds || awaits_vector_results(inst)
+    let is_patient_load = unit == Unit::Parameter && inst.modifiers.wait & NO_VECTOR_WAIT == 0;
+    unit.is_vmem() || matches!(unit, Unit::Lds | Unit::Export) || is_patient_load || awaits_vector_results(inst)
 }
 
 fn meet(a: &Range<u16>, b: &Range<u16>) -> bool {
