@@ -1,5 +1,6 @@
 //! The compiler as a library: source in, code object out.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -170,7 +171,13 @@ impl Compiler {
     ) -> Result<(Vec<u8>, Vec<KernelStats>)> {
         let mut kernels = Vec::new();
         let mut stats = Vec::new();
-        let wanted = if emit == Emit::Ir { &[] } else { &module.kernels[..] };
+        if emit == Emit::Ir {
+            return Ok((ir::text::print(module).into_bytes(), stats));
+        }
+        let arena = Bump::new();
+        let module =
+            &*self.linked(module, options, &arena, &mut log.dumps).map_err(|error| error.within(path.display()))?;
+        let wanted = &module.kernels;
         let results: Vec<_> = self.with_pipeline(module, options, |pipeline| {
             let compile = |kernel| {
                 let mut dumps = Vec::new();
@@ -193,11 +200,29 @@ impl Compiler {
         }
         let rule = |origin: Origin| origin.rule.map(|rule| self.rules.rules[rule].name.clone());
         let bytes = match emit {
-            Emit::Object => emit::code_object(&kernels, module, &self.target),
             Emit::Asm => emit::assembly(&kernels, module, &self.target, &rule).map(String::into_bytes),
-            Emit::Ir => Ok(ir::text::print(module).into_bytes()),
+            _ => emit::code_object(&kernels, module, &self.target),
         };
         Ok((bytes.map_err(|error| error.within(path.display()))?, stats))
+    }
+
+    /// The module itself, or the hardware's stages for those that it has.
+    pub(crate) fn linked<'m, 'a>(
+        &self,
+        module: &'m Module<'a>,
+        options: &Options,
+        arena: &'a Bump,
+        dumps: &mut Vec<Dump>,
+    ) -> Result<Cow<'m, Module<'a>>> {
+        if !module.has_shaders() {
+            return Ok(Cow::Borrowed(module));
+        }
+        let state = options.pipeline_state()?;
+        let index = Index::new(&self.rules, &self.target, options.level > 0);
+        let mut manager = options.pass_manager("");
+        let linked = crate::optimiser::link(module, state.as_ref(), arena, &self.target, &index, &mut manager);
+        dumps.append(&mut manager.dumps);
+        linked.map(Cow::Owned)
     }
 
     pub(crate) fn frontend(&self) -> frontend::Options {

@@ -1,5 +1,6 @@
 //! What a caller can ask of the compiler.
 
+use crate::base::passes::PassManager;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
@@ -118,6 +119,7 @@ pub struct Options {
     pub dumps: Vec<String>,
 }
 
+const MOST_STATE_BYTES: u64 = 1 << 20;
 const DRAWS: &str = "Pipelines";
 pub(crate) const TUNING: &str = "Experiments";
 
@@ -241,6 +243,19 @@ impl Options {
             device_libs: self.device_libs.clone(),
             lines: self.lines,
         }
+    }
+
+    /// None asks for the default state.
+    pub(crate) fn pipeline_state(&self) -> Result<Option<State>> {
+        let Some(path) = self.pipeline.as_ref().filter(|_| self.state.is_none()) else { return Ok(self.state.clone()) };
+        let text = crate::base::files::read_text(path, MOST_STATE_BYTES)?;
+        let state = serde_json::from_str::<State>(&text).map_err(crate::Error::new);
+        state.and_then(|state| state.check().map(|()| Some(state))).within(path.display())
+    }
+
+    pub(crate) fn pass_manager<'o>(&'o self, kernel: &'o str) -> PassManager<'o> {
+        let Self { level, validate, ref disabled_passes, ref dumps, .. } = *self;
+        PassManager { kernel, level, validate, disabled: disabled_passes, wanted: dumps, dumps: Vec::new() }
     }
 
     pub(crate) fn budget(&self) -> Budget {

@@ -100,10 +100,7 @@ impl<'p> Pipeline<'p> {
         dumps: &mut Vec<Dump>,
         mut inspector: Option<&mut dyn FnMut(&Stages)>,
     ) -> Result<Compiled> {
-        let Options { level, validate, ref disabled_passes, dumps: ref wanted, .. } = *self.options;
-        let name = &kernel.signature.name;
-        let mut manager =
-            PassManager { kernel: name, level, validate, disabled: disabled_passes, wanted, dumps: Vec::new() };
+        let mut manager = self.options.pass_manager(&kernel.signature.name);
         let compiled = match self.run(kernel, &mut manager, inspector.as_mut().map(|it| &mut **it as _)) {
             // As in LLVM, the limits that a kernel asks for are hints.
             Err(error) if kernel.signature.limits != ir::Limits::default() && !error.is_internal() => {

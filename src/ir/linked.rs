@@ -89,6 +89,11 @@ impl Start {
         self.first_user_sgpr() + self.user_data.len() as u16
     }
 
+    /// Where the code saves the covered lanes, before it enables their helpers.
+    pub fn coverage_sgpr(&self) -> u16 {
+        (self.after_user_sgprs() + self.system_sgprs).next_multiple_of(2)
+    }
+
     pub fn sgpr_of(&self, data: UserData) -> Option<u16> {
         self.user_data.iter().position(|&it| it == data).map(|index| self.first_user_sgpr() + index as u16)
     }

@@ -13,7 +13,7 @@ use crate::base::collections::Map;
 use crate::base::graph::Graph;
 use crate::ir::{
     Access, AtomicOp, Block, EdgeOf, FunctionId, ImageOp, Kind, Line, Module, Op, OpName, Signature, Slot, SlotData,
-    TerminatorOf, Unroll, Value, Width,
+    StageOp, TerminatorOf, Unroll, Value, Width,
 };
 use crate::isa::Target;
 
@@ -134,6 +134,10 @@ impl Effect {
 
     pub fn is_plain_load(&self) -> bool {
         matches!(self.action, Action::Inst(Kind::Load(access)) if !access.volatile)
+    }
+
+    pub fn stage_op(&self) -> Option<StageOp> {
+        if let Action::Inst(Kind::Stage(op)) = self.action { Some(op) } else { None }
     }
 
     pub fn image(&self) -> Option<ImageOp> {

@@ -10,6 +10,7 @@ mod example;
 mod export;
 mod fold;
 mod lane_patterns;
+mod link;
 mod loops;
 mod memory;
 mod narrow;
@@ -23,5 +24,6 @@ pub mod tree;
 
 pub use control::call_graph::CallGraph;
 pub use example::firings_on;
+pub use link::link;
 pub use prepare::{INLINE, passes, prepare};
 pub use prepared::*;

@@ -86,7 +86,8 @@ const LANE_PATTERNS: Step = Run(Pass::from_level(
 ));
 const WATERFALL: Step = Run(Pass::required("waterfall", "Loops over divergent descriptors", waterfall::add_loops));
 
-const PASSES: &[Step] = &[
+/// Linking runs these on the stages that draw.
+const EARLY: &[Step] = &[
     PROMOTE,
     FLATTEN,
     Run(Pass::from_level(1, "thread", "Jump threading", jump_threading::thread_jumps)),
@@ -96,6 +97,8 @@ const PASSES: &[Step] = &[
     Repeat(8, &[UNROLL], &[NARROW, PROMOTE]),
     Repeat(1, &[ARRAYS], &[PROMOTE]),
     FLATTEN,
+];
+const LATE: &[Step] = &[
     Annotate(alias::classify),
     Run(Pass::required("layout", "Gives local and private variables their addresses", layout::lay_out)),
     Run(Pass::from_level(2, "partial-unroll", "Unrolls loops a few times", partial_unroll::unroll_partly)),
@@ -145,7 +148,7 @@ pub fn passes() -> impl Iterator<Item = PassInfo> {
             Repeat(_, first, second) => first.iter().chain(*second).flat_map(within).collect(),
         }
     }
-    [INLINE].into_iter().chain(PASSES.iter().flat_map(within))
+    [INLINE].into_iter().chain(EARLY.iter().chain(LATE).flat_map(within))
 }
 
 /// Prepares the kernel, or else a `callee` of it that stays.
@@ -163,15 +166,16 @@ pub fn prepare<'a>(
         body.linkage = Linkage { callee, is_partial: true, casts_pointers: calls.has.casts };
     }
     inline::inline(&mut body, calls);
-    reducible::make_reducible(&mut body)?;
-    anchors::drop_anchors(&mut body)?;
-    let analyses = Analyses::new(simplify_cfg::simplify(&mut body));
-    check_nesting(analyses.cfg.nesting())?;
-    let mut unit = Unit { body, analyses };
-    manager.dump(INLINE.name, || unit.text());
-    unit.validate(manager, INLINE.name)?;
-    unit.run(PASSES, manager)?;
+    let mut unit = Unit::new(body, manager)?;
+    unit.run(if calls.kernel.signature.start.is_some() { &[FLATTEN] } else { EARLY }, manager)?;
+    unit.run(LATE, manager)?;
     Prepared::new(unit.body, &unit.analyses, arena)
+}
+
+/// Runs the early passes on a body that has just been inlined.
+pub(super) fn simplified<'u>(body: Body<'u>, manager: &mut PassManager) -> Result<Body<'u>> {
+    let mut unit = Unit::new(body, manager)?;
+    unit.run(EARLY, manager).map(|_| unit.body)
 }
 
 /// A simplified body, with its analyses.
@@ -180,7 +184,17 @@ struct Unit<'u> {
     analyses: Analyses,
 }
 
-impl Unit<'_> {
+impl<'u> Unit<'u> {
+    fn new(mut body: Body<'u>, manager: &mut PassManager) -> Result<Self> {
+        reducible::make_reducible(&mut body)?;
+        anchors::drop_anchors(&mut body)?;
+        let analyses = Analyses::new(simplify_cfg::simplify(&mut body));
+        check_nesting(analyses.cfg.nesting())?;
+        let unit = Self { body, analyses };
+        manager.dump(INLINE.name, || unit.text());
+        unit.validate(manager, INLINE.name).map(|()| unit)
+    }
+
     /// Tells whether any step changed the body.
     fn run(&mut self, steps: &[Step], manager: &mut PassManager) -> Result<bool> {
         let mut changed = false;

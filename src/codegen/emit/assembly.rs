@@ -38,7 +38,10 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn module(&mut self, kernels: &[Kernel], module: &Module, data: &Data) -> fmt::Result {
-        writeln!(self.text, "\t.amdgcn_target \"{}\"\n\t.amdhsa_code_object_version 5", metadata::triple(self.target))?;
+        writeln!(self.text, "\t.amdgcn_target \"{}\"", metadata::triple(module, self.target))?;
+        if module.linked.is_none() {
+            self.text.push_str("\t.amdhsa_code_object_version 5\n");
+        }
         for (name, number) in module.files.iter().zip(1..).filter(|_| self.has_lines) {
             let name = lines::file_name(name).replace('\\', "\\\\").replace('"', "\\\"");
             writeln!(self.text, "\t.file {number} \"{name}\"")?;
@@ -56,10 +59,10 @@ impl Writer<'_> {
                 self.variable(global, &module.globals)?;
             }
         }
-        self.text.push_str("\n\t.amdgpu_metadata\n---\n");
+        let directive = if module.linked.is_some() { "amdgpu_pal_metadata" } else { "amdgpu_metadata" };
+        writeln!(self.text, "\n\t.{directive}\n---")?;
         yaml(&mut self.text, &metadata::metadata(kernels, module, self.target), 0)?;
-        self.text.push_str("...\n\t.end_amdgpu_metadata\n");
-        Ok(())
+        writeln!(self.text, "...\n\t.end_{directive}")
     }
 
     fn kernel(&mut self, index: usize, kernel: &Kernel) -> fmt::Result {
@@ -99,6 +102,9 @@ impl Writer<'_> {
             }
         }
         writeln!(self.text, ".L{index}_end:\n\t.size {name}, .L{index}_end-{name}")?;
+        if kernel.descriptor_name().is_none() {
+            return Ok(());
+        }
         writeln!(self.text, "\n\t.rodata\n\t.p2align {}\n\t.amdhsa_kernel {name}", descriptor::BYTES.ilog2())?;
         for setting in descriptor::settings(kernel, self.target) {
             writeln!(self.text, "\t\t.amdhsa_{} {}", setting.name, setting.value)?;
@@ -185,6 +191,10 @@ fn yaml(text: &mut String, map: &Value, indent: usize) -> fmt::Result {
                 for item in items.iter().filter_map(Value::as_str) {
                     writeln!(text, "{:indent$}  - {}", "", yaml_string(item))?;
                 }
+            }
+            Value::Map(fields) if !fields.is_empty() => {
+                write!(text, "\n{:indent$}  ", "")?;
+                yaml(text, value, indent + 2)?;
             }
             Value::String(string) => writeln!(text, " {}", yaml_string(string.as_str().unwrap_or_default()))?,
             _ => writeln!(text, " {value}")?,

@@ -1,4 +1,4 @@
-//! Linked HSA code objects, version 5.
+//! Linked code objects: version 5 for HSA, or the same sections for PAL.
 //!
 //! Every address is an offset in the file. The three segments start on pages of their own: what is only read, the
 //! code, and what is written.
@@ -15,8 +15,9 @@ use crate::{Error, Result};
 
 const PAGE: u64 = MOST_ALIGNMENT;
 
-const OS_ABI_HSA: u8 = 64;
-const ABI_VERSION: u8 = 3;
+/// Each with its version.
+const HSA_ABI: (u8, u8) = (64, 3);
+const PAL_ABI: (u8, u8) = (65, 0);
 const METADATA_NOTE: u32 = 32;
 const RELATIVE_64: u32 = 13;
 const ENTRY_BYTES: u64 = 24;
@@ -114,7 +115,7 @@ fn write(
     let note_bytes = note(kernels, module, target);
     let (mut words, entries) = text(kernels, target);
     let exported: Vec<Global> = globals.keys().filter(|&global| globals[global].exported).collect();
-    let names = kernels.iter().flat_map(|it| [it.signature.name.clone(), it.descriptor_name()]);
+    let names = kernels.iter().flat_map(|it| [it.signature.name.clone()].into_iter().chain(it.descriptor_name()));
     let names: Vec<String> = names.chain(exported.iter().map(|&global| globals[global].name.into())).collect();
     let pointers = |&global: &Global| globals[global].pointers.iter().map(move |pointer| (global, pointer));
     let pointers: Vec<_> = data.sections[1].variables.iter().flat_map(pointers).collect();
@@ -137,7 +138,8 @@ fn write(
     writer.reserve_null_dynamic_symbol_index();
     writer.reserve_null_symbol_index();
     let mut strings = Vec::new();
-    let homes = kernels.iter().flat_map(|_| [text_index, rodata_index]);
+    let homes =
+        kernels.iter().flat_map(|it| [text_index].into_iter().chain(it.descriptor_name().map(|_| rodata_index)));
     for (name, section) in names.iter().zip(homes.chain(exported.iter().copied().map(section_of))) {
         writer.reserve_dynamic_symbol_index();
         writer.reserve_symbol_index(Some(section));
@@ -155,7 +157,8 @@ fn write(
     let dynstr = writer.reserve_dynstr()?;
     let rela = Extent::reserve(&mut writer, ENTRY_BYTES * pointers.len() as u64, 8);
     let descriptor_bytes = descriptor::BYTES as u64;
-    let descriptors = Extent::reserve(&mut writer, descriptor_bytes * kernels.len() as u64, descriptor_bytes);
+    let described = kernels.iter().filter_map(Kernel::descriptor_name).count();
+    let descriptors = Extent::reserve(&mut writer, descriptor_bytes * described as u64, descriptor_bytes);
     let constants = Extent::reserve(&mut writer, data.sections[0].size, data.sections[0].align);
     let text = Extent::reserve(&mut writer, 4 * words.len() as u64, PAGE);
     let variables = Extent::reserve(&mut writer, data.sections[1].size, PAGE);
@@ -194,17 +197,20 @@ fn write(
             let half = if reference.high { distance >> 32 } else { distance };
             words[offset as usize / 4 + reference.literal as usize] = half as u32;
         }
-        descriptor_table.extend(descriptor::bytes(kernel, (entry - place) as i64, target));
         symbols.push(symbol(text_index, elf::STT_FUNC, entry, 4 * kernel.code.words.len() as u64));
-        symbols.push(symbol(rodata_index, elf::STT_OBJECT, place, descriptor_bytes));
+        if kernel.descriptor_name().is_some() {
+            descriptor_table.extend(descriptor::bytes(kernel, (entry - place) as i64, target));
+            symbols.push(symbol(rodata_index, elf::STT_OBJECT, place, descriptor_bytes));
+        }
     }
     for &global in &exported {
         symbols.push(symbol(section_of(global), elf::STT_OBJECT, address(global), globals[global].size.into()));
     }
 
+    let (abi, abi_version) = if module.linked.is_some() { PAL_ABI } else { HSA_ABI };
     writer.write_file_header(&FileHeader {
-        os_abi: elf::OsAbi(OS_ABI_HSA),
-        abi_version: ABI_VERSION,
+        os_abi: elf::OsAbi(abi),
+        abi_version,
         e_type: elf::ET_DYN,
         e_machine: elf::EM_AMDGPU,
         e_entry: 0,

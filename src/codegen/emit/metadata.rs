@@ -7,27 +7,30 @@ use crate::ir::hidden::{GRID, Hidden, PRINTF_BUFFER, SERVICES};
 use crate::ir::{Api, Argument, ArgumentKind, Module, Space};
 use crate::isa::{Features, Target};
 
-type Fields = Vec<(&'static str, Value)>;
+pub type Fields = Vec<(&'static str, Value)>;
 
 /// With its keys in order, as LLVM writes them.
-fn map(mut fields: Fields) -> Value {
+pub fn map(mut fields: Fields) -> Value {
     fields.sort_by_key(|field| field.0);
     Value::Map(fields.into_iter().map(|(key, value)| (key.into(), value)).collect())
 }
 
-fn numbers(values: impl IntoIterator<Item = u32>) -> Value {
+pub fn numbers(values: impl IntoIterator<Item = u32>) -> Value {
     values.into_iter().collect()
 }
 
-pub fn triple(target: &Target) -> String {
-    format!("amdgcn-amd-amdhsa--{}", target.id())
+pub fn triple(module: &Module, target: &Target) -> String {
+    format!("amdgcn-amd-{}--{}", if module.linked.is_some() { "amdpal" } else { "amdhsa" }, target.id())
 }
 
 pub fn metadata(kernels: &[Kernel], module: &Module, target: &Target) -> Value {
+    if let Some(linked) = &module.linked {
+        return super::pal::metadata(kernels, linked, target);
+    }
     let prints = !module.formats.is_empty();
     let mut fields = vec![
         ("amdhsa.kernels", kernels.iter().map(|it| kernel(it, prints, target)).collect()),
-        ("amdhsa.target", triple(target).into()),
+        ("amdhsa.target", triple(module, target).into()),
         ("amdhsa.version", numbers([1, 2])),
     ];
     fields.extend(prints.then(|| ("amdhsa.printf", module.formats.iter().map(String::as_str).collect())));
@@ -52,7 +55,7 @@ fn kernel(kernel: &Kernel, prints: bool, target: &Target) -> Value {
         (".name", signature.name.as_str().into()),
         (".private_segment_fixed_size", frame.scratch_bytes.into()),
         (".sgpr_count", kernel.sgprs(target).into()),
-        (".symbol", kernel.descriptor_name().into()),
+        (".symbol", kernel.descriptor_name().unwrap_or_default().into()),
         (".uses_dynamic_stack", frame.dynamic_stack.into()),
         (".vgpr_count", kernel.code.vector_registers().into()),
         (".wavefront_size", target.wave_size.into()),
@@ -77,7 +80,7 @@ fn slot(kind: &str, offset: u32, size: u32) -> Fields {
     vec![(".value_kind", kind.into()), (".offset", offset.into()), (".size", size.into())]
 }
 
-fn argument(argument: &Argument, api: Api) -> Value {
+pub fn argument(argument: &Argument, api: Api) -> Value {
     let name = match (argument.kind, api) {
         (ArgumentKind::Buffer(place), _) => format!("buffer.{}.{}", place.set, place.binding),
         (ArgumentKind::Texels(place), _) => format!("texels.{}.{}", place.set, place.binding),

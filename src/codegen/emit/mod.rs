@@ -1,4 +1,4 @@
-//! What the compiler writes: HSA code objects, assembly text, and counts.
+//! What the compiler writes: code objects for HSA and PAL, assembly text, and counts.
 
 mod assembly;
 mod counts;
@@ -7,6 +7,7 @@ mod descriptor;
 mod elf;
 mod lines;
 mod metadata;
+mod pal;
 #[cfg(test)]
 mod tests;
 
@@ -35,9 +36,9 @@ pub type Globals<'a> = PrimaryMap<Global, GlobalData<'a>>;
 const ENTRY_ALIGNMENT: usize = 256;
 
 impl Kernel {
-    /// The symbol of its descriptor.
-    fn descriptor_name(&self) -> String {
-        format!("{}.kd", self.signature.name)
+    /// The symbol of its descriptor. A stage that draws has none.
+    fn descriptor_name(&self) -> Option<String> {
+        self.signature.start.is_none().then(|| format!("{}.kd", self.signature.name))
     }
 
     /// The most work-items in one of its groups.
@@ -70,7 +71,7 @@ fn check(kernels: &[Kernel], globals: &Globals, target: &Target) -> Result<()> {
         if name.is_empty() || name.contains('\0') {
             refuse!("the kernel name {name:?} cannot be a symbol");
         }
-        if !symbols.insert(name.clone()) || !symbols.insert(kernel.descriptor_name()) {
+        if !symbols.insert(name.clone()) || kernel.descriptor_name().is_some_and(|it| !symbols.insert(it)) {
             refuse!("the kernel name {name:?} clashes with another kernel's");
         }
         let needs =

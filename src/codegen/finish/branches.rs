@@ -71,7 +71,7 @@ fn thread(blocks: &mut Blocks) {
     }
 }
 
-fn empty_unreachable(blocks: &mut Blocks) {
+pub fn empty_unreachable(blocks: &mut Blocks) {
     let graph = Graph::new(|block| {
         let next = Block::new(block.index() + 1);
         let falls = blocks.is_valid(next) && !blocks[block].last().is_some_and(Statement::leaves);

@@ -14,6 +14,8 @@ use crate::isa::{Inst, Issue, Opcode, Target};
 pub struct Edit {
     pub before: SmallVec<[Inst; 1]>,
     pub remove: bool,
+    /// For an instruction that can wait by itself.
+    pub wait: Option<u8>,
 }
 
 /// What may still be going on at some point of a program. At its entry, nothing is.
@@ -51,7 +53,7 @@ pub fn edits<S: State>(blocks: &Blocks, target: &Target) -> Vec<Vec<(usize, Edit
         edits.clear();
         for (index, statement) in blocks[block].iter().enumerate() {
             let edit = state.step(&statement.issue, target);
-            if edit.remove || !edit.before.is_empty() {
+            if edit.remove || edit.wait.is_some() || !edit.before.is_empty() {
                 edits.push((index, edit));
             }
             if let Some(to) = statement.destination() {
@@ -75,9 +77,10 @@ pub fn apply(block: &mut Vec<Statement>, edits: Vec<(usize, Edit)>) {
     }
     let old = std::mem::replace(block, Vec::with_capacity(block.len() + edits.len()));
     let mut edits = edits.into_iter().peekable();
-    for (index, statement) in old.into_iter().enumerate() {
+    for (index, mut statement) in old.into_iter().enumerate() {
         if let Some((_, edit)) = edits.next_if(|edit| edit.0 == index) {
             block.extend(edit.before.into_iter().map(|inst| Statement::new(inst, Default::default())));
+            edit.wait.inspect(|&wait| statement.issue.inst.modifiers.wait = wait);
             if edit.remove {
                 continue;
             }

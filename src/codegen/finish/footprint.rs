@@ -35,7 +35,7 @@ impl Footprint {
         let info = statement.opcode().info();
         let direction = info.access.map(|access| access.direction);
         let orders: &[u16] = match (info.unit, direction) {
-            (Unit::Salu | Unit::Valu | Unit::Transcendental, _) => &[],
+            (Unit::Salu | Unit::Valu | Unit::Transcendental | Unit::Parameter, _) => &[],
             (Unit::Smem, Some(_)) => {
                 footprint.reads.extend([SCALAR]);
                 &[]

@@ -34,7 +34,7 @@ pub fn insert_delays(code: &mut Physical, target: &Target) {
 }
 
 fn before(index: usize, hint: Opcode, immediate: usize) -> (usize, Edit) {
-    (index, Edit { before: [Inst::immediate(hint, immediate as i32)].into(), remove: false })
+    (index, Edit { before: [Inst::immediate(hint, immediate as i32)].into(), ..Edit::default() })
 }
 
 /// Keeps other waves' accesses from between neighbouring loads of one kind, which often share cache lines.

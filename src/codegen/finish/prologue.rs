@@ -1,7 +1,7 @@
 //! Sets up scratch memory, where the hardware does not.
 //!
 //! Only the allocator knows whether a kernel needs any. So it counts on the registers at entry of a kernel without, and
-//! this moves the group ids to where it expects them.
+//! this moves the group ids, or a stage's system values, to where it expects them.
 
 use crate::base::graph::Block;
 use crate::codegen::machine::{Physical, Statement};
@@ -16,11 +16,17 @@ pub fn insert(Physical { blocks, frame, sgprs, .. }: &mut Physical, target: &Tar
     }
     let sgpr = |first| Operand::Sgpr { first, count: 1 };
     let scc = Operand::Special(Special::Scc);
-    let expected = frame.entry.user_sgprs(target);
-    let declared = frame.user_sgprs(target);
-    let ids = frame.entry.group_ids.iter().flatten().count() as u16;
+    let (expected, ids, offset) = match &frame.start {
+        Some(start) => (
+            start.after_user_sgprs(),
+            start.system_sgprs,
+            start.stage.is_merged().then_some(isa::merged::SCRATCH_OFFSET),
+        ),
+        None => (frame.entry.user_sgprs(target), frame.entry.group_ids.iter().flatten().count() as u16, None),
+    };
+    let declared = expected + 2;
     let given = [expected, expected + 1].map(sgpr);
-    let wave_offset = declared + ids;
+    let wave_offset = offset.map_or(declared + ids, u16::from);
     let named = [Special::FlatScratch, Special::FlatScratchHi].map(Operand::Special);
     let is_named = isa::is_legal(&Inst::new(Opcode::S_MOV_B32, [named[0]], [given[0]]), target);
     let base = if is_named { named } else { given };
@@ -32,5 +38,5 @@ pub fn insert(Physical { blocks, frame, sgprs, .. }: &mut Physical, target: &Tar
     insts.extend(base.into_iter().zip(BASE_REGISTERS).filter(|_| !is_named).map(set));
     insts.extend((0..ids).map(|id| Inst::new(Opcode::S_MOV_B32, [sgpr(expected + id)], [sgpr(declared + id)])));
     blocks[Block::ENTRY].splice(..0, insts.into_iter().map(|inst| Statement::new(inst, Default::default())));
-    *sgprs = (*sgprs).max(u32::from(wave_offset) + 1);
+    *sgprs = (*sgprs).max(u32::from(declared + ids + u16::from(offset.is_none())));
 }

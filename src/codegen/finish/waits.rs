@@ -3,6 +3,7 @@
 //! A counter says how many accesses are pending. Those of one queue end in order, so a result with `n` later accesses in
 //! its queue has arrived once the counter is down to `n`, whatever else shares the counter.
 
+use crate::isa::{ExportTarget, NO_EXPORT_WAIT};
 use std::collections::BTreeMap;
 
 use super::flow::{self, Edit, State};
@@ -33,6 +34,9 @@ enum Queue {
     OtherStores,
     /// Those that are counted as loads.
     Invalidations,
+    /// They read their sources and exec late, and in no order among their kinds.
+    Exports,
+    Parameters,
 }
 
 impl Queue {
@@ -43,6 +47,8 @@ impl Queue {
             (Unit::Smem, _) => &[Queue::Scalar],
             _ if info.traits.contains(Traits::ANSWERED) => &[Queue::Scalar],
             (Unit::Lds, _) => &[Queue::Local],
+            (Unit::Export, _) => &[Queue::Exports],
+            (Unit::Parameter, _) => &[Queue::Parameters],
             (Unit::Flat, Some(true)) => &[Queue::FlatLoads, Queue::FlatLocal],
             (Unit::Flat, Some(false)) => &[Queue::OtherStores, Queue::FlatLocal],
             (Unit::Image, _) if inst.takes_sampler() => &[Queue::Samples],
@@ -61,18 +67,19 @@ impl Queue {
             Queue::VectorStores | Queue::OtherStores => Counter::Stores,
             Queue::Local | Queue::FlatLocal => Counter::Local,
             Queue::Scalar => Counter::Scalar,
+            Queue::Exports | Queue::Parameters => Counter::Exports,
         };
         own.on(target)
     }
 
     fn in_order(self) -> bool {
-        matches!(self, Queue::VectorLoads | Queue::Samples | Queue::VectorStores | Queue::Local)
+        matches!(self, Queue::VectorLoads | Queue::Samples | Queue::VectorStores | Queue::Local | Queue::Parameters)
     }
 }
 
 #[derive(Clone, Default)]
 struct Pending {
-    /// For each register that an access has yet to write: the fewest later accesses in the same queue.
+    /// For each register that an access has yet to write, or an export to read: the fewest later accesses in the same queue.
     results: BTreeMap<(u16, Queue), u8>,
     /// The registers of `results`.
     awaited: Registers,
@@ -106,8 +113,14 @@ impl State for Pending {
         }
         let limits = Waitcnt(std::array::from_fn(|index| limits.0[index].filter(|_| self.busy[index])));
         let mut edit = Edit { remove: demanded.is_some(), ..Edit::default() };
+        let mut apart = limits;
+        if matches!(inst.opcode, Opcode::V_INTERP_P10_F32 | Opcode::V_INTERP_P2_F32) {
+            edit.wait = apart.take(Counter::Exports).or(Some(NO_EXPORT_WAIT));
+        }
+        if apart != Waitcnt::default() {
+            edit.before.extend(apart.instructions(target));
+        }
         if limits != Waitcnt::default() {
-            edit.before.extend(limits.instructions(target));
             self.wait(limits, target);
         }
         self.start(inst, target);
@@ -121,6 +134,12 @@ impl Pending {
         if issue.inst.opcode == Opcode::S_BARRIER && target.features.contains(Features::BARRIER_DRAINS) {
             let counters = [Counter::Loads, Counter::Stores, Counter::Local, Counter::Scalar];
             counters.into_iter().for_each(|counter| limits.tighten(counter, 0, target));
+        }
+        // Once it has the positions, the rasteriser may start pixels that read what the stage has stored.
+        let releases =
+            matches!(issue.inst.export_target(), Some(ExportTarget::Position(_))) && issue.inst.modifiers.export.done;
+        if releases && target.graphics.is_some_and(|it| it.primitive_shaders) {
+            limits.tighten(Counter::Stores, 0, target);
         }
         if self.results.is_empty() {
             return limits;
@@ -144,7 +163,7 @@ impl Pending {
                 let overtakes = queue != Queue::Local && target.features.contains(Features::UNORDERED_LOADS)
                     || queue == Queue::Samples && target.features.contains(Features::POINT_SAMPLE_HAZARD);
                 let follows = queue.in_order() && Queue::of(inst) == [queue] && !overtakes;
-                if reads.contains(register) || writes.contains(register) && !follows {
+                if reads.contains(register) && queue != Queue::Exports || writes.contains(register) && !follows {
                     limits.tighten(queue.counter(target), later, target);
                 }
             }
@@ -172,6 +191,11 @@ impl Pending {
             }
             let to_lds = inst.opcode.info().access.is_some_and(|access| access.to_lds);
             let written = registers::results(inst, target).chain(to_lds.then_some(LOCAL_MEMORY));
+            if queue == Queue::Exports {
+                let read = Registers::read_by(inst, target);
+                self.results.extend(read.iter().map(|register| ((register, queue), 0)));
+                self.awaited |= read;
+            }
             self.results.extend(written.map(|register| ((register, queue), 0)));
             self.awaited.extend(registers::results(inst, target));
         }

@@ -1,5 +1,6 @@
 //! The counters of pending accesses, and the instructions that wait for them.
 
+use crate::isa::NO_EXPORT_WAIT;
 use smallvec::SmallVec;
 
 use crate::isa::{Inst, Opcode, Target};
@@ -11,9 +12,11 @@ pub enum Counter {
     Samples,
     Local,
     Scalar,
+    /// Exports that have yet to read their sources, and loads of parameters.
+    Exports,
 }
 
-pub const COUNTERS: usize = 5;
+pub const COUNTERS: usize = 6;
 
 /// The most accesses that may stay pending on each of a target's own counters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,7 +26,8 @@ pub struct Waitcnt(pub [Option<u8>; COUNTERS]);
 const FULL: u8 = 63;
 
 /// The instructions that wait for one counter. `s_waitcnt` takes those for which a target has none.
-const SINGLE: [(Counter, Opcode); 6] = [
+const SINGLE: [(Counter, Opcode); 7] = [
+    (Counter::Exports, Opcode::S_WAIT_EXPCNT),
     (Counter::Loads, Opcode::S_WAIT_LOADCNT),
     (Counter::Stores, Opcode::S_WAIT_STORECNT),
     (Counter::Stores, Opcode::S_WAITCNT_VSCNT),
@@ -43,6 +47,7 @@ impl Counter {
             _ if SINGLE.iter().any(|&(counter, opcode)| counter == self && target.has(opcode)) => self,
             Self::Loads | Self::Stores | Self::Samples => Self::Loads,
             Self::Local | Self::Scalar => Self::Local,
+            Self::Exports => self,
         }
     }
 }
@@ -52,14 +57,15 @@ impl Waitcnt {
         self.0[counter as usize]
     }
 
-    fn take(&mut self, counter: Counter) -> Option<u8> {
+    pub fn take(&mut self, counter: Counter) -> Option<u8> {
         self.0[counter as usize].take()
     }
 
     /// Leaves at most so many pending.
     pub fn tighten(&mut self, counter: Counter, left: u8, target: &Target) {
         let limit = &mut self.0[counter.on(target) as usize];
-        *limit = Some(limit.unwrap_or(FULL - 1).min(left));
+        let full = if counter == Counter::Exports { NO_EXPORT_WAIT } else { FULL };
+        *limit = Some(limit.unwrap_or(full - 1).min(left));
     }
 
     /// What an instruction waits for, if it is a wait.
@@ -76,6 +82,7 @@ impl Waitcnt {
             set(Counter::Local, immediate);
         } else if inst.opcode == Opcode::S_WAITCNT {
             (limits.0[Counter::Loads as usize], limits.0[Counter::Local as usize]) = target.waitcnt_fields(immediate);
+            limits.0[Counter::Exports as usize] = target.expcnt(immediate);
         } else {
             return None;
         }
@@ -87,9 +94,13 @@ impl Waitcnt {
         let mut insts = SmallVec::new();
         let is_idle = self == Self::default();
         if !target.has(Opcode::S_WAIT_DSCNT) {
-            let [loads, local] = [Counter::Loads, Counter::Local].map(|counter| self.take(counter));
-            if is_idle || loads.or(local).is_some() {
-                insts.push(Inst::immediate(Opcode::S_WAITCNT, target.waitcnt(loads, local)));
+            let [loads, local, exports] =
+                [Counter::Loads, Counter::Local, Counter::Exports].map(|counter| self.take(counter));
+            if is_idle || loads.or(local).or(exports).is_some() {
+                insts.push(Inst::immediate(
+                    Opcode::S_WAITCNT,
+                    target.with_expcnt(target.waitcnt(loads, local), exports),
+                ));
             }
         } else if is_idle {
             insts.push(Inst::immediate(Opcode::S_WAIT_DSCNT, FULL.into()));

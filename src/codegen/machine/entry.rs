@@ -2,6 +2,7 @@
 
 use super::{Peepholes, Reg};
 use crate::ir::Denormals;
+use crate::ir::{Start, UserData};
 use crate::isa::{Features, Operand, Target};
 use crate::rules::RuleId;
 
@@ -19,6 +20,8 @@ pub struct Frame {
     /// Where the loads of the arguments end, which may be in padding behind the last.
     pub loaded_bytes: u32,
     pub denormals: Denormals,
+    /// For a stage that draws.
+    pub start: Option<Start>,
     /// The rules that the later passes apply to its code, and each firing of one.
     pub peepholes: Peepholes,
     pub firings: Vec<RuleId>,
@@ -37,7 +40,7 @@ pub struct Entry {
     pub local_ids: [Option<Reg>; 3],
     /// The last axis whose id the hardware fills in.
     pub last_axis: u8,
-    /// A called function has none of the above, but these, which its caller puts in their registers.
+    /// A called function and a stage that draws have none of the above, but these, each in its register.
     pub parameters: Vec<(Reg, Operand)>,
 }
 
@@ -45,6 +48,12 @@ impl Frame {
     /// Whether the kernel must work out its wave's base in scratch memory, from a pair of user SGPRs and an offset.
     pub fn sets_up_scratch(&self, target: &Target) -> bool {
         self.scratch_bytes > 0 && !target.features.contains(Features::ARCHITECTED_SCRATCH)
+    }
+
+    /// What a stage's user SGPRs hold. The address of scratch memory comes last.
+    pub fn user_data(&self, target: &Target) -> impl Iterator<Item = UserData> {
+        let scratch = [0, 1].map(UserData::Scratch).into_iter().take(if self.sets_up_scratch(target) { 2 } else { 0 });
+        self.start.iter().flat_map(|start| &start.user_data).copied().chain(scratch)
     }
 
     /// The count of user SGPRs that the kernel descriptor declares.

@@ -104,6 +104,7 @@ fn work_of(layout: &Layout, block: Block, target: &Target) -> u64 {
         Unit::Smem if arguments.is_some_and(|base| inst.uses().eq(base)) => WORK_OF_AN_ACCESS,
         Unit::Smem | Unit::Barrier => UNSAFE,
         Unit::Salu if inst.results.is_empty() => UNSAFE,
+        Unit::Export => 1,
         unit if unit.is_memory() => WORK_OF_AN_ACCESS,
         _ => target.issue_slots(inst.opcode).max(1).into(),
     };

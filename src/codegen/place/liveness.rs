@@ -52,7 +52,7 @@ fn stretches(linear: &Linear) -> Vec<(Reg, Range<Block>)> {
     let mut homes: SecondaryMap<Reg, Option<Block>> = SecondaryMap::with_capacity(linear.files.len());
     let entry = &linear.frame.entry;
     let given = entry.user_values().chain(entry.group_ids.into_iter().chain(entry.local_ids).flatten());
-    given.for_each(|reg| homes[reg] = Some(Block::ENTRY));
+    given.chain(entry.parameters.iter().map(|it| it.0)).for_each(|reg| homes[reg] = Some(Block::ENTRY));
     // A register, a block, and whether the use is after that block's body.
     let mut uses: Vec<(Reg, Block, bool)> = Vec::new();
     for (block, data) in &linear.blocks {

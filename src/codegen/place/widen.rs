@@ -15,9 +15,13 @@ pub(super) fn widen(&mut Job { ref mut linear, target, .. }: &mut Job) {
         return;
     }
     let masks = find_masks(linear, target);
-    let Linear { blocks, files, .. } = linear;
+    let Linear { blocks, files, frame, .. } = linear;
     let mut high_halves = SecondaryMap::new();
     masks.iter().for_each(|reg| high_halves[reg] = Some(files.push(files[reg])));
+    let high_parameter = |&(reg, register): &(Reg, isa::Operand)| {
+        Some((high_halves[reg]?, isa::Operand::Sgpr { first: register.registers().end, count: 1 }))
+    };
+    frame.entry.parameters.extend(Vec::from_iter(frame.entry.parameters.iter().filter_map(high_parameter)));
     for data in blocks.values_mut() {
         let high_phi = |phi: &Phi| {
             let result = high_halves[phi.result]?;

@@ -1,5 +1,6 @@
 //! What a kernel is given when it starts: its arguments, its ids and the addresses of variables.
 
+use crate::ir::StageInput;
 use cranelift_entity::PrimaryMap;
 use egg::Id;
 
@@ -16,7 +17,7 @@ use crate::{Error, Result};
 /// The most unused words that one load of arguments reads to reach a used one.
 const MOST_GAP: u32 = 7;
 /// The arguments' segment is aligned to so many words, so padding it to a multiple of them asks nothing of a host.
-const SEGMENT_WORDS: u32 = 4;
+pub(super) const SEGMENT_WORDS: u32 = 4;
 
 /// One word. Where there is a `u8` at the end, it says which word of a pair.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -36,6 +37,8 @@ pub enum Given {
     ScalarParameter(u8),
     Frame,
     FrameEnd,
+    Covered,
+    WaveNumber,
 }
 
 impl Builder<'_, '_> {
@@ -43,8 +46,9 @@ impl Builder<'_, '_> {
         if let Some(&class) = self.given.get(&given) {
             return class;
         }
-        let uniform = !matches!(given, Given::LocalIds(_) | Given::Lane | Given::Parameter(_));
-        let data = LeafData { file: if uniform { File::Sgpr } else { File::Vgpr }, source: Source::Given(given) };
+        let uniform = !matches!(given, Given::LocalIds(_) | Given::Lane | Given::Parameter(_) | Given::Covered);
+        let vector = if given == Given::Covered { File::Mask } else { File::Vgpr };
+        let data = LeafData { file: if uniform { File::Sgpr } else { vector }, source: Source::Given(given) };
         let (_, class) = self.leaf(data, known, uniform, Position::START);
         self.given.insert(given, class);
         class
@@ -131,6 +135,11 @@ impl Builder<'_, '_> {
             Input::ScalarParameter(index) => self.given(Given::ScalarParameter(index), anything),
             Input::Frame => self.given(Given::Frame, anything),
             Input::FrameEnd => self.given(Given::FrameEnd, anything),
+            Input::Stage(StageInput::Covered) => self.given(Given::Covered, Known::nothing(Width::B1)),
+            Input::Stage(StageInput::WaveNumber) => {
+                let word = self.given(Given::WaveNumber, anything);
+                self.field(word, if self.target.features.contains(Features::TRAP_GROUP_IDS) { 25 } else { 0 }, 0, 7)
+            }
             Input::Stage(_) => return Err(Error::internal("a stage was not linked")),
             Input::WaveSize => return Err(Error::internal("the wave's size was not prepared away")),
         })
@@ -146,10 +155,14 @@ impl Lowering<'_> {
             denormals: prepared.signature.denormals,
             local_bytes: prepared.local_bytes,
             scratch_bytes: prepared.scratch_bytes,
+            start: prepared.signature.start.clone(),
             ..Frame::default()
         };
         let mut effects = self.skeleton.blocks.values().flat_map(|block| &block.effects);
         frame.dynamic_stack = effects.any(|effect| matches!(effect.kind, crate::ir::Kind::Stack(_)));
+        if let Some(start) = &prepared.signature.start {
+            frame.entry.parameters = self.enter_stage(start, &mut used)?;
+        }
         let find = |given| used.binary_search_by_key(&given, |&(given, _)| given).ok().map(|index| used[index].1);
         let pair = |this: &mut Self, given: &dyn Fn(u8) -> Given| {
             [0, 1].map(|word| find(given(word)).unwrap_or_else(|| this.files.push(File::Sgpr)))
@@ -180,7 +193,7 @@ impl Lowering<'_> {
                     frame.entry.local_ids[usize::from(index)] = Some(reg);
                     frame.entry.last_axis = if is_packed { self.skeleton.dimensions - 1 } else { index };
                 }
-                Given::Lane => self.count_lanes(reg),
+                Given::Lane => self.count_lanes(reg, Operand::constant(0)),
                 Given::Aperture(space) => {
                     let base = if space == Space::Local { Special::SharedBase } else { Special::PrivateBase };
                     let result = Operand::Regs([self.files.push(File::Sgpr), reg].into_iter().collect());
@@ -205,7 +218,7 @@ impl Lowering<'_> {
                     self.push(Inst { order: Order::Pinned, ..copy });
                     frame.dynamic_stack = true;
                 }
-                Given::Global(..) | Given::Argument(_) | Given::User(..) => {}
+                Given::Global(..) | Given::Argument(_) | Given::User(..) | Given::Covered | Given::WaveNumber => {}
             }
         }
         Ok(frame)
@@ -226,10 +239,11 @@ impl Lowering<'_> {
         self.files.push(File::Sgpr)
     }
 
-    fn count_lanes(&mut self, lane: Reg) {
+    /// Gives `first` plus the lane's number.
+    pub(super) fn count_lanes(&mut self, lane: Reg, first: Operand) {
         let all = || Operand::constant(u32::MAX.into());
         let low = if self.target.wave_size == 32 { lane } else { self.files.push(File::Vgpr) };
-        self.push(Inst::new(Opcode::V_MBCNT_LO_U32_B32, [low.into()], [all(), Operand::constant(0)]));
+        self.push(Inst::new(Opcode::V_MBCNT_LO_U32_B32, [low.into()], [all(), first]));
         if low != lane {
             self.push(Inst::new(Opcode::V_MBCNT_HI_U32_B32, [lane.into()], [all(), low.into()]));
         }
@@ -238,7 +252,7 @@ impl Lowering<'_> {
     /// Covers the words with few loads, none of which reads past the first `total`. A load starts at an even word, so
     /// that a pointer in it is an aligned pair of registers, and in a shader at a multiple of four, for its descriptors.
     /// Gives the word at which the loads end.
-    fn load_arguments(&mut self, base: [Reg; 2], mut words: &[(u32, Reg)], total: u32) -> Result<u32> {
+    pub(super) fn load_arguments(&mut self, base: [Reg; 2], mut words: &[(u32, Reg)], total: u32) -> Result<u32> {
         let mut end = 0;
         let alignment = if self.prepared.signature.api == Api::Vulkan { 4 } else { 2 };
         while let [(first, _), ..] = *words {

@@ -27,7 +27,7 @@ pub fn vector_values(prepared: &Prepared) -> EntitySet<Value> {
                         true
                     }
                     Kind::Pure(_) => inst.operands.iter().any(|&operand| vector.contains(operand)),
-                    Kind::Load(_) | Kind::Atomic(..) | Kind::Image(_) | Kind::Matrix(_) => !scalar,
+                    Kind::Load(_) | Kind::Atomic(..) | Kind::Image(_) | Kind::Matrix(_) | Kind::Stage(_) => !scalar,
                     _ => false,
                 };
                 if is_vector {

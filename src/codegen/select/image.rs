@@ -22,12 +22,22 @@ fn dimension(dimension: Dimension) -> isa::Dimension {
     }
 }
 
-const TYPED_LOADS: [Opcode; 4] = [
-    Opcode::TBUFFER_LOAD_FORMAT_X,
-    Opcode::TBUFFER_LOAD_FORMAT_XY,
-    Opcode::TBUFFER_LOAD_FORMAT_XYZ,
-    Opcode::TBUFFER_LOAD_FORMAT_XYZW,
+/// Loads of words, and of attributes that are converted.
+const FETCHES: [[Opcode; 4]; 2] = [
+    [Opcode::BUFFER_LOAD_B32, Opcode::BUFFER_LOAD_B64, Opcode::BUFFER_LOAD_B96, Opcode::BUFFER_LOAD_B128],
+    [
+        Opcode::TBUFFER_LOAD_FORMAT_X,
+        Opcode::TBUFFER_LOAD_FORMAT_XY,
+        Opcode::TBUFFER_LOAD_FORMAT_XYZ,
+        Opcode::TBUFFER_LOAD_FORMAT_XYZW,
+    ],
 ];
+
+/// The format of an attribute, unless its channels are words.
+fn converted(op: ImageOp) -> Option<&'static isa::TexelFormat> {
+    let ImageAction::Fetch { format, .. } = op.action else { return None };
+    isa::TexelFormat::coded(format.into(), isa::FormatCodes::Short).filter(|format| format.widths[0] != 32)
+}
 
 /// Its name says what its address has.
 fn sampling(op: ImageOp) -> Opcode {
@@ -50,7 +60,7 @@ fn opcode(op: ImageOp) -> Opcode {
         (ImageAction::Atomic(op), _) => op.access(0).opcode(Unit::Image, |_| true),
         (ImageAction::Load, _) => by_level(Opcode::IMAGE_LOAD, Opcode::IMAGE_LOAD_MIP),
         (ImageAction::Store, _) => by_level(Opcode::IMAGE_STORE, Opcode::IMAGE_STORE_MIP),
-        (ImageAction::Fetch { .. }, _) => TYPED_LOADS[op.channels.count_ones() as usize - 1],
+        (ImageAction::Fetch { .. }, _) => FETCHES[usize::from(converted(op).is_some())][op.channels.ilog2() as usize],
         (ImageAction::Sample | ImageAction::Gather, _) => sampling(op),
         (ImageAction::Detail, _) => Opcode::IMAGE_GET_LOD,
         (ImageAction::Size, _) => Opcode::IMAGE_GET_RESINFO,
@@ -83,6 +93,13 @@ impl Lowering<'_> {
         if is_texels {
             inst.sources.extend([tuple(address), tuple(descriptor), Operand::constant(0)]);
             inst.modifiers.indexed = true;
+            if let ImageAction::Fetch { offset, .. } = op.action {
+                inst.modifiers.offset = offset.into();
+                inst.modifiers.format = converted(op).map_or(0, |it| it.typed_code(self.target.descriptors.formats));
+                if self.candidates.constant(effect.operands[descriptor.len()].0) == Some(0) {
+                    (inst.sources[0], inst.modifiers.indexed) = (Operand::NULL, false);
+                }
+            }
         } else {
             // Each word of the address is an operand of its own, so that none needs a copy to lie beside the others.
             let scatters = self.target.can_scatter(address.len(), !sampler.is_empty());

@@ -55,6 +55,7 @@ pub(super) struct Lowering<'l> {
     block: Block,
     pub insts: Vec<Inst>,
     pub origin: Origin,
+    pub quads: super::stages::Quads,
 }
 
 pub fn lower(prepared: &Prepared, candidates: &Candidates, choices: &Choices) -> Result<Selected> {
@@ -83,6 +84,7 @@ pub fn lower(prepared: &Prepared, candidates: &Candidates, choices: &Choices) ->
         block: Block::ENTRY,
         insts: Vec::new(),
         origin: Origin::default(),
+        quads: Default::default(),
     };
     // Instructions keep the source's order. The rest come when they are first needed, or else at the block's end.
     let mut agenda: SecondaryMap<Block, Vec<(Option<Position>, Item)>> = SecondaryMap::new();
@@ -116,6 +118,7 @@ impl Lowering<'_> {
         let data = &self.skeleton.blocks[block];
         let sinking = self.sinking;
         self.block = block;
+        self.quads.moves.clear();
         agenda.sort_by_key(|&(birth, _)| (birth.is_none(), birth));
         let mut agenda = agenda.into_iter().peekable();
         for effect in data.effects.iter().filter(|effect| sinking.runs(effect)) {
@@ -342,6 +345,7 @@ impl Lowering<'_> {
             inst.modifiers.op_sel_hi &= !bit(Modifiers::LOW_FOR_HIGH);
             inst.sources.push(value.first);
         }
+        self.quads.name_attribute(&mut inst);
         let low = merges.then(|| operands.next().expect("the low half comes last").first.regs()[0]);
         write_part(&mut inst, part, low, self.target);
         // Only the first source of a short form can be a literal.

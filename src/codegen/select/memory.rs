@@ -29,6 +29,7 @@ impl Lowering<'_> {
             Kind::LoadToLocal(load) => self.load_to_local(effect, load, operands)?,
             Kind::Image(op) => self.image(effect, op, operands, results)?,
             Kind::Matrix(op) => self.multiply(effect, op, operands, results)?,
+            Kind::Stage(op) => self.stage(effect, op, operands, &results)?,
             Kind::Fence(fence) => self.fence(fence),
             Kind::Barrier => self.barrier(),
             Kind::Invoke(call) => self.push(Inst::call(call, &results, self.words(effect, operands))),

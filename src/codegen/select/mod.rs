@@ -26,6 +26,7 @@ mod shuffle;
 mod sinking;
 mod skeleton;
 mod slp;
+mod stages;
 mod texels;
 mod wave;
 

@@ -3,6 +3,7 @@
 //! A value stays where the source computes it, unless a block that runs clearly less often will do: one outside a
 //! loop, or one under a branch. A value that only separate rare blocks use is computed in each.
 
+use crate::isa::Traits;
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 
@@ -217,6 +218,10 @@ impl<'p> Sinking<'p> {
         let blocks = match self.candidates.recipes[self.pick(item)] {
             // A condition is as cheap to compute again as to keep.
             _ if form == Form::Scc => users,
+            // It needs the lanes that its coefficients were read for.
+            Recipe::Instruction(it) if it.machine.opcode.info().traits.contains(Traits::INTERPOLATES) => {
+                self.earliest[item].into_iter().collect()
+            }
             Recipe::Instruction(_) if is_far_mask => users,
             Recipe::Instruction(_) => {
                 let home = self.candidates.saturator.timeline.block(self.candidates.facts(class).birth);

@@ -408,6 +408,7 @@ impl Builder<'_, '_> {
         for (index, &value) in data.iter().enumerate() {
             let form = match (inst.kind, self.width(value)) {
                 (Kind::Stack(_), _) => Form::Scalar,
+                (Kind::Stage(op), _) if index < op.scalar_operands() => Form::Scalar,
                 (Kind::Element | Kind::WithElement, _) if index == 0 => Form::Scalar,
                 (Kind::Assembly(_), _) => assembled[index],
                 (Kind::Invoke(call), _) if index < call.scalars.into() => Form::Scalar,

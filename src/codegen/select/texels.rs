@@ -45,7 +45,7 @@ impl HalfTexels {
             && op.dimension != Dimension::Texels
             && match op.action {
                 ImageAction::Store => operands[op.address_words()..].iter().all(|it| self.widened.contains_key(it)),
-                ImageAction::Size | ImageAction::Atomic(_) => false,
+                ImageAction::Size | ImageAction::Detail | ImageAction::Atomic(_) => false,
                 _ => results.iter().all(|&result| !self.needed_whole.contains(result)),
             }
     }

@@ -164,7 +164,7 @@ fn origin(body: &Body, value: Value, origins: &SecondaryMap<Value, Origin>, root
 }
 
 /// Whether an address is that of an OpenCL image's descriptor, or of an element of an array of descriptors.
-fn leads_to_descriptor(body: &Body, address: Value) -> bool {
+pub fn leads_to_descriptor(body: &Body, address: Value) -> bool {
     let kind = |value| match body.kind(value) {
         Some(Kind::Argument(offset)) => argument_at(body, offset).map(|argument| argument.kind),
         _ => None,

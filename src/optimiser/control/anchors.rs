@@ -24,8 +24,10 @@ pub fn crossing_loops(body: &Body, cfg: &Cfg) -> EntitySet<Loop> {
     crossing
 }
 
+/// A quad that leaves a loop as one stays one, so what looks no further needs no anchor.
 fn crosses_lanes(body: &Body, block: Block) -> bool {
-    body.blocks[block].effects.iter().any(|effect| matches!(effect.action, Action::Inst(it) if it.crosses_lanes()))
+    let leaves_quad = |kind: Kind| kind.crosses_lanes() && !matches!(kind, Kind::Stage(_) | Kind::Image(_));
+    body.blocks[block].effects.iter().any(|effect| matches!(effect.action, Action::Inst(it) if leaves_quad(it)))
 }
 
 /// Anchors the blocks that could fall out of a loop. The graph must be reducible, and no branch folded yet.

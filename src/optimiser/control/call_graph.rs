@@ -49,6 +49,8 @@ pub struct CallGraph<'m> {
     pub registers: usize,
     pub most_vgprs: Option<u32>,
     pub has: Contents,
+    /// Where its arguments start among those of the body.
+    pub first_argument: u32,
     nodes: Map<FunctionId, Node>,
     /// Callees come before their callers, but for recursion.
     postorder: Vec<FunctionId>,
@@ -63,7 +65,7 @@ fn callees<'f>(function: &'f Function) -> impl Iterator<Item = FunctionId> + 'f 
 }
 
 impl<'m> CallGraph<'m> {
-    /// Without `inlines`, every call stays.
+    /// Without `inlines`, every call stays, but in a stage that draws.
     pub fn new(module: &'m Module<'m>, kernel: &'m Kernel, inlines: bool) -> Self {
         let mut graph = Self {
             module,
@@ -71,14 +73,16 @@ impl<'m> CallGraph<'m> {
             registers: REGISTERS,
             most_vgprs: None,
             has: Contents::default(),
+            first_argument: 0,
             nodes: Map::default(),
             postorder: Vec::new(),
         };
         graph.search();
+        let draws = kernel.signature.shader.is_some() || kernel.signature.start.is_some();
         let whole = graph.measure(|_, _, _| false);
         graph.measure(|function, sites, size| {
-            let Limits { kernel, growth } = if function.noinline { NOINLINE } else { USUAL };
-            !inlines || whole > kernel && size > SMALL && size.saturating_mul(sites - 1) > growth
+            let Limits { kernel, growth } = if function.noinline && !draws { NOINLINE } else { USUAL };
+            !(inlines || draws) || whole > kernel && size > SMALL && size.saturating_mul(sites - 1) > growth
         });
         let has = &mut graph.has;
         for inst in graph.postorder.iter().flat_map(|&id| insts(&module.functions[id])) {

@@ -6,7 +6,7 @@ use super::call_graph::{CallGraph, Need};
 use super::convention::Convention;
 use super::stack::StackPointer;
 use crate::base::collections::Map;
-use crate::ir::{Block, FunctionId, Global, Kind, Slot, SlotData, Space, Terminator, Value, Width};
+use crate::ir::{Block, FunctionId, Global, Input, Kind, Slot, SlotData, Space, Terminator, Value, Width};
 use crate::optimiser::body::{Body, Edge, Exit, PrivateVariable, Values};
 
 pub fn inline(body: &mut Body, calls: &CallGraph) {
@@ -172,12 +172,17 @@ impl Inliner<'_, '_> {
             return value;
         }
         let kind = self.rename(kind, slots);
-        self.body.make(kind, operands, width)
+        let value = self.body.make(kind, operands, width);
+        match self.calls.first_argument {
+            first @ 1.. if kind == Kind::Input(Input::Arguments) => self.body.offset(value, first.into()),
+            _ => value,
+        }
     }
 
     /// Gives a function's slots, and the module's private variables, their slots in the body.
     fn rename(&mut self, kind: Kind, slots: &[Slot]) -> Kind {
         match kind {
+            Kind::Argument(offset) => Kind::Argument(self.calls.first_argument + offset),
             Kind::SlotAddress(slot) => Kind::SlotAddress(slots[slot.as_u32() as usize]),
             Kind::GlobalAddress(global) if self.body.module.globals[global].space == Space::Private => {
                 let variable = &self.body.module.globals[global];

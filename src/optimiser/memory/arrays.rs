@@ -53,7 +53,9 @@ pub fn select_elements(body: &mut Body, analyses: &Analyses) -> bool {
     let cheapest = |body: &Body, effect: &Effect, slot: Slot, count: usize| {
         let (bytes, data) = (body.bytes_moved(effect), body.slots[slot].data);
         let selects = count as u64 * u64::from(1 + bytes.div_ceil(4));
+        // A fragment stage keeps the place of its parameters in M0.
         let can_index = body.target.has(Opcode::V_MOVRELS_B32)
+            && body.signature.start.as_ref().is_none_or(|it| it.stage != crate::ir::HardwareStage::Pixel)
             && !uniformity.is_divergent(effect.pointer())
             && effect.access().is_some_and(|access| (access.align | data.align | data.size | bytes).is_multiple_of(4))
             && data.size / 4 <= body.most_vgprs.map_or(MOST_INDEXED, |cap| (cap / 3).min(MOST_INDEXED));

@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::base::collections::Map;
-use crate::ir::{Block, ImageOp, Kind, Space};
+use crate::ir::{Block, Kind, Space};
 use crate::optimiser::analysis::alias::{self, clobbered};
 use crate::optimiser::analysis::{Analyses, MemoryLocation};
 use crate::optimiser::body::{Action, Body, Resolver, Values};
@@ -26,7 +26,7 @@ pub fn forward_loads(body: &mut Body, Analyses { cfg, .. }: &Analyses) -> bool {
     let mut valid: SecondaryMap<Block, Vec<usize>> = SecondaryMap::new();
     // What nothing writes needs no window.
     let mut lasting: Map<MemoryLocation, (Block, usize)> = Map::default();
-    let mut texels: Map<(ImageOp, Values), (Block, Values)> = Map::default();
+    let mut texels: Map<(Kind, Values), (Block, Values)> = Map::default();
     let mut changed = false;
     for block in body.blocks.keys() {
         let mut sources = cfg.graph.predecessors[block].iter().filter(|&&from| from < block);
@@ -38,7 +38,10 @@ pub fn forward_loads(body: &mut Body, Analyses { cfg, .. }: &Analyses) -> bool {
         body.edit(block, |body, data| {
             data.effects.retain_mut(|effect| {
                 effect.operands.iter_mut().for_each(|value| *value = resolver.resolve(body, *value));
-                if let Some(op) = effect.image().filter(|_| effect.objects == 0) {
+                if let Action::Inst(op) = effect.action
+                    && effect.objects == 0
+                    && (effect.image().is_some() || op.takes_derivatives())
+                {
                     let (home, values) =
                         texels.entry((op, effect.operands.clone())).or_insert((block, effect.results.clone()));
                     if *values != effect.results && cfg.dominators.dominates(*home, block) {

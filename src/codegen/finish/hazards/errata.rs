@@ -197,7 +197,8 @@ fn awaits_loads(inst: &Inst) -> bool {
 
 pub fn awaits_vector_results(inst: &Inst) -> bool {
     let info = inst.opcode.info();
-    (info.unit.is_vmem() || info.unit == Unit::Lds) && !inst.sources.is_empty() || awaits(inst, VECTOR_RESULTS)
+    (info.unit.is_vmem() || matches!(info.unit, Unit::Lds | Unit::Export)) && !inst.sources.is_empty()
+        || awaits(inst, VECTOR_RESULTS)
 }
 
 fn valu(inst: &Inst) -> u8 {

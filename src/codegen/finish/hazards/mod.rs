@@ -100,6 +100,11 @@ pub fn scalar_guard(target: &Target) -> Option<Inst> {
     hazards_of(target).any(|(_, hazard)| is_needed(hazard)).then(|| awaiting(errata::SCALAR_RESULTS))
 }
 
+/// Waits until every access has read its registers.
+pub fn awaiting_sources() -> Inst {
+    awaiting(0x001c)
+}
+
 fn awaiting(field: i32) -> Inst {
     Inst::immediate(Opcode::S_WAITCNT_DEPCTR, NO_DEPENDENCES & !field)
 }

@@ -49,6 +49,7 @@ pub(super) struct Plan {
 fn is_cheap(inst: &Inst, linear: &Linear) -> bool {
     (inst.origin.rule.is_some() || inst.opcode == Opcode::V_MOV_B32)
         && (inst.unit(), inst.order, inst.merges_into, inst.modifiers.dpp) == (Unit::Valu, Order::Free, None, None)
+        && !inst.info().traits.contains(crate::isa::Traits::INTERPOLATES)
         && inst.defs().all(|reg| linear.files[reg] == File::Vgpr)
         && inst.uses().all(|reg| matches!(linear.files[reg], File::Vgpr | File::Sgpr))
 }
@@ -56,7 +57,13 @@ fn is_cheap(inst: &Inst, linear: &Linear) -> bool {
 impl<'r> Rematerialiser<'r> {
     pub fn new(linear: &'r Linear, live: &'r LiveOut) -> Self {
         let mut info: SecondaryMap<Reg, RegInfo> = SecondaryMap::with_capacity(linear.files.len());
-        linear.frame.entry.local_ids.into_iter().flatten().for_each(|reg| info[reg].is_defined = true);
+        let entry = &linear.frame.entry;
+        entry
+            .local_ids
+            .into_iter()
+            .flatten()
+            .chain(entry.parameters.iter().map(|it| it.0))
+            .for_each(|reg| info[reg].is_defined = true);
         // For each depth of loops, the last block that lies at less.
         let mut outside: Vec<Block> = Vec::new();
         for (block, data) in &linear.blocks {
