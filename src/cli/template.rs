@@ -32,11 +32,19 @@ impl Args {
             let wanted = compiler.options.entries.iter().map(|entry| symbols::find(entry, names(), "kernel"));
             let wanted = wanted.collect::<Result<Vec<_>>>()?;
             let chosen = object.signatures().enumerate().filter(|(at, _)| wanted.is_empty() || wanted.contains(at));
-            template::for_signatures(chosen.map(|(_, signature)| signature))
+            match object.state() {
+                Some(state) => template::for_stages(state, object.signatures()),
+                None => template::for_signatures(chosen.map(|(_, signature)| signature)),
+            }
         } else {
             let options = compiler.build_for(&source, path)?.frontend();
             let arena = Bump::new();
-            template::for_module(&logging(|log| read(&source, path, &arena, &options, log))?.0)
+            let (module, _) = logging(|log| read(&source, path, &arena, &options, log))?;
+            if module.has_shaders() {
+                template::for_pipeline(&module, None).within(path.display())?
+            } else {
+                template::for_module(&module)
+            }
         };
         output::write(&self.output, text.as_bytes())
     }
