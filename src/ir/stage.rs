@@ -327,12 +327,10 @@ pub enum StageOp {
     /// Whether a boolean is true in any active lane of the quad.
     AnyInQuad,
     Export(Export),
-    /// Its operands are the attribute ring's descriptor, a uniform offset and an index, and then the words.
+    /// Its operands are the attribute ring's descriptor, the wave's offset there, and then the words.
     StoreParameter(Export),
     /// Enables as many lanes as its uniform operand's low seven bits say.
     EnableLanes,
-    /// Its uniform operand plus the lane's number, in the lanes that are enabled by now.
-    NumberLanes,
 }
 
 type Widths = SmallVec<[Width; 8]>;
@@ -343,7 +341,7 @@ impl StageOp {
         let words = |count: usize| smallvec![Width::B32; count];
         match self {
             Self::Interpolate(_) => (words(2), words(1)),
-            Self::Derivative { .. } | Self::NumberLanes => (words(1), words(1)),
+            Self::Derivative { .. } => (words(1), words(1)),
             Self::Output(_) | Self::EnableLanes => (words(1), words(0)),
             Self::Kill | Self::Demote => (words(0), words(0)),
             Self::IsHelper => (words(0), smallvec![Width::B1]),
@@ -353,7 +351,7 @@ impl StageOp {
             Self::Coefficient(..) => (words(0), words(1)),
             Self::AnyInQuad => (smallvec![Width::B1], smallvec![Width::B1]),
             Self::Export(export) => (words(export.words.count_ones() as usize), words(0)),
-            Self::StoreParameter(export) => (words(6 + export.words.count_ones() as usize), words(0)),
+            Self::StoreParameter(export) => (words(5 + export.words.count_ones() as usize), words(0)),
         }
     }
 
@@ -361,7 +359,7 @@ impl StageOp {
     pub fn scalar_operands(self) -> usize {
         match self {
             Self::StoreParameter(_) => 5,
-            Self::EnableLanes | Self::NumberLanes => 1,
+            Self::EnableLanes => 1,
             _ => 0,
         }
     }
@@ -416,7 +414,6 @@ impl fmt::Display for StageOp {
             Self::Export(it) => write!(f, "export.{}", export(it)),
             Self::StoreParameter(it) => write!(f, "store_parameter.{}", export(it)),
             Self::EnableLanes => f.write_str("enable_lanes"),
-            Self::NumberLanes => f.write_str("number_lanes"),
         }
     }
 }

@@ -290,6 +290,8 @@ impl<'m> Pipeline<'m> {
             for &(port, number) in pair[1].inputs.iter().filter(|(port, _)| !port.is_built_in()) {
                 let place = format_args!("the {later} stage reads {}", port.describe());
                 match pair[0].outputs.iter().find(|it| it.0 == port) {
+                    // An array may be longer than the one that is given. Linking sees whether the rest is read.
+                    None if later == Stage::Fragment && pair[1].inputs.iter().any(|it| it.0.plus(4) == port) => {}
                     None => refuse!("{place}, which the {earlier} stage does not have"),
                     Some(&(_, given)) if is_float(given) != is_float(number) => {
                         refuse!("{place} as a {number} number, and the {earlier} stage gives a {given} one")

@@ -433,6 +433,21 @@ impl<'m> Body<'m> {
         }
     }
 
+    /// Gives each of the live `nodes` a new value at once, which may be made of old ones. `new` sees what the earlier
+    /// nodes have become, and gives none to keep an operation.
+    pub fn substitute(
+        &mut self,
+        nodes: &[Value],
+        mut new: impl FnMut(&mut Self, Value, &SecondaryMap<Value, Option<Value>>) -> Option<Value>,
+    ) {
+        let mut done = self.table(None);
+        for &value in nodes {
+            let result = new(self, value, &done);
+            done[value] = result.or_else(|| Some(self.rebuild(value, |_, operand| done[operand].unwrap_or(operand))));
+        }
+        self.blocks.values_mut().for_each(|data| data.map_uses(|value| done[value].unwrap_or(value)));
+    }
+
     /// Changes a block while making values.
     pub fn edit<T>(&mut self, block: Block, edit: impl FnOnce(&mut Self, &mut BlockData) -> T) -> T {
         let mut data = std::mem::take(&mut self.blocks[block]);

@@ -16,6 +16,7 @@ mod memory;
 mod narrow;
 mod prepare;
 mod prepared;
+mod reassociate;
 mod rewrite;
 mod ssa;
 #[cfg(test)]

@@ -111,6 +111,7 @@ const LATE: &[Step] = &[
     Run(Pass::from_level(1, "addresses", "Reassociates addresses to share bases", addressing::rewrite_addresses)),
     Run(Pass::from_level(1, "forward", "Removes redundant loads and dead stores", load_elimination::forward_loads)),
     Run(Pass::from_level(1, "hoist", "LICM for loads", licm::hoist_loads)),
+    Run(Pass::from_level(2, "reassociate", "Regroups sums and products of floats", super::reassociate::reassociate)),
     Run(Pass::from_level(
         2,
         "select-branches",

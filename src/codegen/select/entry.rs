@@ -193,7 +193,7 @@ impl Lowering<'_> {
                     frame.entry.local_ids[usize::from(index)] = Some(reg);
                     frame.entry.last_axis = if is_packed { self.skeleton.dimensions - 1 } else { index };
                 }
-                Given::Lane => self.count_lanes(reg, Operand::constant(0)),
+                Given::Lane => self.count_lanes(reg),
                 Given::Aperture(space) => {
                     let base = if space == Space::Local { Special::SharedBase } else { Special::PrivateBase };
                     let result = Operand::Regs([self.files.push(File::Sgpr), reg].into_iter().collect());
@@ -239,11 +239,10 @@ impl Lowering<'_> {
         self.files.push(File::Sgpr)
     }
 
-    /// Gives `first` plus the lane's number.
-    pub(super) fn count_lanes(&mut self, lane: Reg, first: Operand) {
+    fn count_lanes(&mut self, lane: Reg) {
         let all = || Operand::constant(u32::MAX.into());
         let low = if self.target.wave_size == 32 { lane } else { self.files.push(File::Vgpr) };
-        self.push(Inst::new(Opcode::V_MBCNT_LO_U32_B32, [low.into()], [all(), first]));
+        self.push(Inst::new(Opcode::V_MBCNT_LO_U32_B32, [low.into()], [all(), Operand::constant(0)]));
         if low != lane {
             self.push(Inst::new(Opcode::V_MBCNT_HI_U32_B32, [lane.into()], [all(), low.into()]));
         }

@@ -147,7 +147,6 @@ impl Lowering<'_> {
                 };
                 self.push(Inst { order: Order::Pinned, ..inst });
             }
-            StageOp::NumberLanes => self.count_lanes(results[0], first()),
             _ => return Err(Error::internal(format!("`{op}` was not linked away"))),
         }
         Ok(())
@@ -168,12 +167,10 @@ impl Lowering<'_> {
 
     /// It writes all four words, as the memory would otherwise have to merge them.
     fn store_parameter(&mut self, export: Export, operands: &[Value]) {
-        let data = spread(export, &operands[6..]).map(|word| word.unwrap_or_else(|| self.files.push(File::Vgpr)));
-        let sources =
-            [Operand::Regs(data.into()), tuple(&operands[5..6]), tuple(&operands[..4]), tuple(&operands[4..5])];
+        let data = spread(export, &operands[5..]).map(|word| word.unwrap_or_else(|| self.files.push(File::Vgpr)));
+        let sources = [Operand::Regs(data.into()), Operand::NULL, tuple(&operands[..4]), tuple(&operands[4..5])];
         let index = export.target.code() - ExportTarget::Parameter(0).code();
         let mut inst = Inst::new(Opcode::BUFFER_STORE_B128, [], sources).with_offset(16 * index);
-        inst.modifiers.indexed = true;
         let coherent = crate::ir::Access::new(crate::ir::Space::Buffer, 16);
         self.policy(crate::ir::Kind::Atomic(crate::ir::AtomicOp::Store, coherent, crate::ir::Scope::Device))
             .apply(&mut inst.modifiers);

@@ -38,7 +38,7 @@ pub fn fetch(body: &mut Body, state: &State, ids: [Value; 2]) {
                     }
                 }
             }
-            _ => body.undefined(input.width()),
+            _ => continue,
         };
         body.replace(value, new);
     }

@@ -161,6 +161,7 @@ impl<'l, 'a> Linker<'l, 'a> {
     fn pixel(&mut self, mut body: Body<'l>, varyings: &mut Varyings) -> Result<(Body<'l>, ir::Start)> {
         let kills = self.drop_unseen_outputs(&mut body);
         let writes = body.effects().any(helpers::is_seen_outside);
+        varyings.share(&mut body);
         varyings.pack(&body)?;
         let interpolates = varyings.count() > 0;
         let whole_quads = body.effects().any(helpers::needs_quad) || interpolates && self.graphics.attribute_ring;

@@ -19,6 +19,9 @@ const WHOLE_POSITION: u32 = 4;
 /// Stores to the attribute ring fill whole cache lines if their lanes are a multiple of this.
 const LANES_OF_A_LINE: u32 = 8;
 
+/// In the last word of a buffer's descriptor: the index is the lane's number, which spares computing one.
+const ADDS_LANE: u64 = 1 << 23;
+
 /// An export of the words that are there, with those.
 pub fn export(target: ExportTarget, vector: Vector, done: bool) -> (Export, Values) {
     let words = vector.iter().zip(0..).map(|(word, bit)| u8::from(word.is_some()) << bit).sum();
@@ -31,7 +34,7 @@ impl Linker<'_, '_> {
         let positions = self.positions(body, outputs)?;
         let mut parameters: Vec<Vector> = vec![[None; 4]; varyings.count().into()];
         for (&(_, port), &word) in &varyings.words {
-            parameters[usize::from(word / 4)][usize::from(word % 4)] = outputs.get(&port).copied();
+            parameters[usize::from(word / 4)][usize::from(word % 4)] = varyings.values.get(&port).copied();
         }
         let parameters =
             parameters.into_iter().zip(0..).map(|(it, index)| export(ExportTarget::Parameter(index), it, false));
@@ -81,10 +84,13 @@ impl Linker<'_, '_> {
         let lanes = body.round_up(counts, LANES_OF_A_LINE);
         body.stage(end, StageOp::EnableLanes, &[lanes]);
         let wave = body.bits(counts, 24, 4);
-        let first = body.scale(wave, self.target.wave_size.into());
-        let index = body.stage(end, StageOp::NumberLanes, &[first])[0];
+        let stride = 16 * (self.registers.get("spi_vs_out_config.vs_export_count") + 1);
+        let within = body.scale(wave, (self.target.wave_size * stride).into());
         let start = body.bits(start, 0, 15);
-        let place = [&body.supplied(Supplied::AttributeRing)[..], &[body.scale(start, 512), index]].concat();
+        let start = body.scale(start, 512);
+        let mut place = body.supplied(Supplied::AttributeRing);
+        place[3] = body.op_with(OpName::Or, place[3], ADDS_LANE);
+        place.push(body.op(OpName::Iadd, &[start, within]));
         for (export, words) in parameters {
             body.stage(end, StageOp::StoreParameter(*export), &[&place[..], words].concat());
         }

@@ -96,8 +96,8 @@ impl Machine<'_, '_> {
         }
         let unbound = buffer.format < if layout.formats == FormatCodes::Split { 8 } else { 1 };
         // Older targets code the size of an element in another way.
-        let can_swizzle = layout.formats == FormatCodes::Short && inst.modifiers.indexed;
-        if wave.exec() != 0 && (unbound || buffer.adds_lane || buffer.swizzle.is_some() && !can_swizzle) {
+        let can_swizzle = layout.formats == FormatCodes::Short && (inst.modifiers.indexed || buffer.adds_lane);
+        if wave.exec() != 0 && (unbound || (buffer.adds_lane || buffer.swizzle.is_some()) && !can_swizzle) {
             return Err(Fault::new("has a buffer descriptor that is unbound or swizzled"));
         }
         if wave.exec() != 0 && layout.levelled && words[3] >> 24 & 1 == 0 {
@@ -112,6 +112,10 @@ impl Machine<'_, '_> {
         };
         // Nothing wraps: a sum beyond 32 bits is out of range.
         let shared = wave.scalar(scalar, 1);
+        let indices = indices
+            .into_iter()
+            .zip(0..)
+            .map(|(index, lane)| index.wrapping_add(if buffer.adds_lane { lane } else { 0 }));
         for ((place, index), offset) in places[..wave.lanes].iter_mut().zip(indices).zip(offsets) {
             let offset = buffer.offset(index.into(), u64::from(offset) + inst.modifiers.offset as u64);
             let room = match () {

@@ -110,6 +110,10 @@ impl Pressures {
             };
             dependences::settle(&mut data.body, &linear.files, &affinities);
             let mut graph = graph_of(&data.body);
+            if graph.peak(0..graph.len())[dependences::SCALAR] > target.sgprs as i32 - SPARE_SGPRS {
+                permute(&mut data.body, pressure::with_late_scalar_loads(&graph));
+                graph = graph_of(&data.body);
+            }
             if graph.len() > 1
                 && graph.peak(0..graph.len())[VECTOR] > limit
                 && let Some(order) = pressure::leaner_order(&graph)

@@ -20,6 +20,17 @@ pub(super) fn leaner_order(graph: &Dependences) -> Option<Vec<InstIndex>> {
     (peak < graph.peak(0..graph.len())[VECTOR]).then_some(order)
 }
 
+/// The present order, but with each scalar load just before the first instruction that needs it.
+pub(super) fn with_late_scalar_loads(graph: &Dependences) -> Vec<InstIndex> {
+    let mut places = Vec::from_iter(0..graph.len());
+    for (node, unit) in graph.units.iter().enumerate().rev().filter(|(_, unit)| unit.unit == crate::isa::Unit::Smem) {
+        places[node] = unit.after.iter().map(|&(later, _)| places[later as usize]).min().unwrap_or(graph.len());
+    }
+    let mut order = Vec::from_iter(0..graph.len());
+    order.sort_by_key(|&node| places[node]);
+    order
+}
+
 fn upwards(graph: &Dependences, preference: Preference) -> Vec<InstIndex> {
     let mut is_live: Vec<bool> = graph.values.iter().map(|it| it.is_live_out || it.file != Some(VECTOR)).collect();
     let growth_of = |node: InstIndex| {
