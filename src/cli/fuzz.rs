@@ -28,16 +28,28 @@ pub(super) const EXAMPLES: &str = "\
 Examples:
   wavefold fuzz --rules mine.rules
   wavefold fuzz --count 100000 --target gfx1201 --out found --reduce
+  wavefold fuzz --stage fragment --target gfx900
   wavefold fuzz kernels.cl --launch launches.json";
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Stage {
+    /// Kernels
+    Compute,
+    /// Fragment shaders, each with a vertex stage and a small draw
+    Fragment,
+}
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Check this module's launches, in place of random kernels
-    #[arg(value_name = "INPUT", requires = "launch", conflicts_with_all = ["count", "coverage"])]
+    #[arg(value_name = "INPUT", requires = "launch", conflicts_with_all = ["count", "coverage", "stage"])]
     input: Option<PathBuf>,
     /// The launch file for INPUT
     #[arg(long, value_name = "FILE.json", requires = "input")]
     launch: Option<PathBuf>,
+    /// What to generate
+    #[arg(long, value_enum, default_value = "compute")]
+    stage: Stage,
     /// That of the first kernel; the others follow it
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u32,
@@ -82,13 +94,15 @@ impl Args {
         let generator = Generator::new(&compiler.rules);
         let first = u64::from(self.seed);
         let seeds = self.shard.of(first..first + given.as_ref().map_or(self.count.into(), |it| it.1.len() as u64));
-        let bar = progress::bar(seeds.len(), "kernels");
+        let draws = self.stage == Stage::Fragment;
+        let unit = if draws { "shaders" } else { "kernels" };
+        let bar = progress::bar(seeds.len(), unit);
         let check = |&seed: &u64| {
             bar.inc(1);
             if let Some((module, launches)) = &given {
                 return Ok((self.check(compiler, seed, module, &launches[(seed - first) as usize])?, None));
             }
-            let (text, launch) = generator.kernel(seed);
+            let (text, launch) = if draws { generator.pipeline(seed) } else { generator.kernel(seed) };
             let arena = Bump::new();
             let path = PathBuf::from(format!("{seed}.wfir"));
             let (module, _) = read(text.as_bytes(), &path, &arena, &compiler.frontend(), &mut Log::default())?;
@@ -109,7 +123,7 @@ impl Args {
         }
         drop(bar);
         let report = if self.coverage { coverage.report(compiler) } else { String::new() };
-        print(&format!("{report}{} kernels, {failing} failing\n", seeds.len())).map(|()| failing == 0)
+        print(&format!("{report}{} {unit}, {failing} failing\n", seeds.len())).map(|()| failing == 0)
     }
 
     /// A line that says what is wrong, if anything is.

@@ -13,7 +13,7 @@ use crate::simulation::interpreter;
 use crate::simulation::launch::{Launch, Outcome, parse_launches};
 use crate::{Compiler, Emit, Error, Log, Options, Result};
 
-/// A module with one kernel, and a launch of that which is well defined.
+/// A module with one kernel or pipeline, and a launch of that which is well defined.
 #[derive(Clone)]
 pub struct Case<'a> {
     pub module: Module<'a>,
@@ -28,15 +28,17 @@ impl<'a> Case<'a> {
     /// Fails if the interpreter faults within `most` instructions, or if its result depends on an unspecified value.
     pub fn new(mut module: Module<'a>, json: Value, compiler: &Compiler, most: u64) -> Result<Self> {
         let launch = parse_launches(&json.to_string())?.remove(0);
-        let names = module.kernels.iter().map(|kernel| kernel.signature.name.as_str());
-        module.kernels = vec![module.kernels[crate::base::symbols::find(&launch.kernel, names, "kernel")?].clone()];
+        if launch.draw.is_none() {
+            let names = module.kernels.iter().map(|kernel| kernel.signature.name.as_str());
+            module.kernels = vec![module.kernels[crate::base::symbols::find(&launch.kernel, names, "kernel")?].clone()];
+        }
         let wave_size = compiler.target.wave_size;
         let strict =
             interpreter::Options { wave_size, most_instructions: most, strict_wraps: true, ..Default::default() };
         let run = |unspecified| interpreter::run(&module, &launch, &interpreter::Options { unspecified, ..strict });
         let expected = catching(|| run(0)).map_err(|error| error.within("the interpreter"))?;
         if !catching(|| run(u64::MAX)).is_ok_and(|other| other.buffers == expected.buffers) {
-            refuse!("kernel {}: its result depends on an unspecified value", launch.kernel);
+            refuse!("{}: its result depends on an unspecified value", launch.name());
         }
         Ok(Self { module, launch, json, expected })
     }
@@ -44,6 +46,7 @@ impl<'a> Case<'a> {
     /// The outer error is the compiler's. The inner one is a fault, or any bit that is not as expected.
     fn check(&self, compiler: &Compiler, options: &Options) -> Result<Result<()>> {
         let log = &mut Log::default();
+        let options = &Options { state: self.launch.draw.as_ref().map(|draw| draw.state.clone()), ..options.clone() };
         let code =
             catching(|| compiler.compile_module(&self.module, "compiling".as_ref(), Emit::Object, options, log))?;
         // One operation may take hundreds of instructions, but a loop that never ends should not take long.

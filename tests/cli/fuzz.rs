@@ -20,6 +20,15 @@ fn random_kernels_compute_what_the_interpreter_does() {
 }
 
 #[test]
+fn random_fragment_shaders_draw_what_the_interpreter_does() {
+    for (target, wave) in [("gfx900", "64"), ("gfx1030", "32"), ("gfx1100", "32"), ("gfx1100", "64"), ("gfx1201", "32")]
+    {
+        let arguments = ["fuzz", "--stage=fragment", "--count=40", "--one-level", "--target", target, "--wave", wave];
+        assert_eq!(wavefold(arguments).succeeded(), "40 shaders, 0 failing\n", "{target}, {wave}");
+    }
+}
+
+#[test]
 fn random_shaders_reconverge_as_their_model_does() {
     let Some(finished) = script("fuzz", &["--count", "40", "--reconvergence"]) else { return };
     assert!(finished.succeeded().contains("40 kernels, 0 failing"));

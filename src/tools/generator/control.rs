@@ -4,6 +4,7 @@ use cranelift_entity::EntityRef;
 
 use super::code::*;
 use super::effects::{Memory, across_lanes};
+use super::fragment;
 use super::shapes::{Pattern, shaped};
 use crate::base::graph::{Block, Dominators, Graph};
 use crate::ir::{Op, OpName, Width};
@@ -12,22 +13,30 @@ use crate::ir::{Op, OpName, Width};
 pub const MEMORY: u8 = 1;
 const GROUP: u8 = 2;
 const WAVES: u8 = 4;
-const ROOM: u8 = 8;
+pub const ROOM: u8 = 8;
 pub const EXIT: u8 = 16;
+// And the stage that it needs.
+const COMPUTE: u8 = 32;
+pub const FRAGMENT: u8 = 64;
+
+/// Whether a kind of statement is among those that a stage draws from. The waves of a draw hold no certain pixels.
+pub fn is_drawn(needs: u8, draws: bool) -> bool {
+    needs & if draws { FRAGMENT | COMPUTE | WAVES } else { FRAGMENT } == 0
+}
 
 type Statement = fn(&mut Body, &Context);
 
 /// Each with its share and its needs. Every kernel has the first.
-pub const STATEMENTS: [(f64, u8, Statement); 17] = [
+pub const STATEMENTS: [(f64, u8, Statement); 20] = [
     (5.0, 0, |it, at| it.keep([it.code.expression(it.code.any_type(), it.code.one_of(&[1, 1, 2, 2, 3]))], at)),
     (6.0, 0, |it, at| it.keep(shaped(it.code, it.patterns), at)),
     (0.8, 0, |it, at| it.keep(it.memory.load(&it.memory.readable_area()), at)),
-    (1.2, MEMORY, |it, at| it.keep(it.memory.load(&it.memory.own_area(false)), at)),
+    (1.2, MEMORY, |it, at| it.keep_read(it.memory.load(&it.memory.own_area(false)), at)),
     (2.0, MEMORY, |it, _| it.memory.store(&it.memory.own_area(false))),
     (0.3, 0, |it, _| it.memory.tally()),
-    (0.5, MEMORY, |it, at| it.keep(it.memory.atomic(&it.memory.own_area(true)), at)),
+    (0.5, MEMORY, |it, at| it.keep_read(it.memory.atomic(&it.memory.own_area(true)), at)),
     (2.5, MEMORY, |it, at| it.traffic(at)),
-    (0.7, MEMORY | GROUP, |it, at| it.keep(it.memory.exchange(), at)),
+    (0.7, MEMORY | GROUP | COMPUTE, |it, at| it.keep(it.memory.exchange(), at)),
     (1.5, WAVES, |it, at| it.keep([across_lanes(it.memory, at.converged)], at)),
     (3.0, ROOM, |it, at| it.conditional(at)),
     (3.0, EXIT, |it, at| it.leave(at)),
@@ -36,6 +45,9 @@ pub const STATEMENTS: [(f64, u8, Statement); 17] = [
     (0.4, ROOM, |it, at| it.permutation_loop(at)),
     (0.8, ROOM, |it, at| it.any_graph(at)),
     (0.6, ROOM | WAVES, |it, at| it.waterfall_loop(at)),
+    (1.5, FRAGMENT, |it, at| it.keep([fragment::input(it.code)], at)),
+    (3.0, FRAGMENT | GROUP, |it, at| it.keep(fragment::derivative(it.code), at)),
+    (1.0, FRAGMENT, |it, at| it.discard(at)),
 ];
 
 /// A block to jump to.
@@ -55,10 +67,12 @@ pub struct Context {
     pub depth: u32,
     /// Where a `break`, a `continue`, a `return` or a `goto` may lead.
     pub exits: Vec<Target>,
-    /// Every work-item of the group comes here together.
+    /// Every work-item of the group comes here together, or in a fragment shader every lane of the quad.
     pub converged: bool,
     /// It is clear which lanes come here together. In an irreducible cycle, it is not.
     pub waves: bool,
+    /// Nothing from here on needs the whole group or quad.
+    pub is_late: bool,
 }
 
 pub struct Body<'c> {
@@ -171,6 +185,13 @@ impl Body<'_> {
         }
     }
 
+    /// The same for what comes from the work-item's own bytes, which a helper has not written.
+    fn keep_read(&mut self, values: impl IntoIterator<Item = Value>, context: &Context) {
+        let values = Vec::from_iter(values);
+        let may_matter = self.memory.draws && !context.is_late;
+        self.keep(if may_matter { fragment::unless_helper(self.code, values) } else { values }, context);
+    }
+
     pub fn statements(&mut self, context: &Context, count: u32) {
         let code = self.code;
         for done in 0..count {
@@ -199,12 +220,26 @@ impl Body<'_> {
         for _ in 0..2 + code.below(4) {
             let area = if code.chance(0.8) { usual.clone() } else { memory.own_area(false) };
             match code.below(12) {
-                0 if !matches!(area.space, "private" | "generic") => self.keep(memory.atomic(&area), context),
+                0 if !matches!(area.space, "private" | "generic") => self.keep_read(memory.atomic(&area), context),
                 1 => self.keep(memory.call(&area), context),
                 2..=6 => memory.store(&area),
-                _ => self.keep(memory.load(&area), context),
+                _ => self.keep_read(memory.load(&area), context),
             }
         }
+    }
+
+    /// A word on which all that have come together agree.
+    fn shared_word(&self) -> Value {
+        let code = self.code;
+        if self.memory.draws && code.chance(0.8) { fragment::quad_word(code) } else { code.one_of(&self.scalars[..3]) }
+    }
+
+    fn shared_condition(&self) -> Value {
+        let code = self.code;
+        code.guarded(|| match self.memory.draws {
+            true => code.test("ine", code.op("and", self.shared_word(), 1 + code.below(3)), 0),
+            false => code.test("ult", self.shared_word(), self.shared_word()),
+        })
     }
 
     fn condition(&self) -> Value {
@@ -229,9 +264,8 @@ impl Body<'_> {
 
     fn conditional(&mut self, context: &Context) {
         let code = self.code;
-        let inside = self.within(context, context.converged && code.chance(0.3));
-        let uniform = || code.test("ult", code.one_of(&self.scalars[..3]), code.one_of(&self.scalars[..3]));
-        let condition = if inside.converged { code.guarded(uniform) } else { self.condition() };
+        let inside = self.within(context, context.converged && code.chance(if self.memory.draws { 0.5 } else { 0.3 }));
+        let condition = if inside.converged { self.shared_condition() } else { self.condition() };
         let [join, first, second] = [&inside.assignable[..], &[], &[]].map(|carried| self.target(carried));
         let before = self.variables.clone();
         self.branch(condition, code.shuffled([&first, &second]));
@@ -268,15 +302,49 @@ impl Body<'_> {
         self.enter(&staying, "");
     }
 
-    /// The rest of the kernel. After an early return the group is no longer whole.
+    /// Demotes some lanes, or kills them if that leaves no derivative with a part of a quad.
+    fn discard(&mut self, context: &Context) {
+        let code = self.code;
+        if context.depth > 0 && code.chance(0.2) {
+            return code.inst("demote".into());
+        }
+        let by_quads = context.converged && code.chance(0.3);
+        let kills = (by_quads || context.is_late) && code.chance(0.7);
+        let inside = self.within(context, by_quads);
+        let condition = || if by_quads { self.shared_condition() } else { self.condition() };
+        // Most lanes stay, so that what follows still shows.
+        let condition = code.guard("and", condition(), condition());
+        let [join, going] = [&inside.assignable[..], &[]].map(|carried| self.target(carried));
+        let before = self.variables.clone();
+        self.branch(condition, [&going, &join]);
+        self.enter(&going, "");
+        if context.depth < 4 && code.chance(0.4) {
+            self.nested(&inside, 1);
+        }
+        if kills {
+            self.end_early();
+        } else {
+            code.inst("demote".into());
+            self.jump(&join);
+        }
+        self.variables = before;
+        self.enter(&join, "");
+    }
+
+    fn end_early(&self) {
+        self.code.line(if self.memory.draws { "  kill\n  unreachable" } else { "  return" }.into());
+    }
+
+    /// The rest of the kernel. After an early return or a kill, the group or the quad is no longer whole.
     pub fn with_returns(&mut self, context: Context, count: u32) {
         let [end, exit] = [&context.assignable[..], &[]].map(|carried| self.target(carried));
-        let context = Context { exits: vec![exit.clone(), end.clone(), end.clone()], converged: false, ..context };
+        let context =
+            Context { exits: vec![exit.clone(), end.clone(), end.clone()], converged: false, is_late: true, ..context };
         self.leave(&context);
         self.statements(&context, count);
         self.jump(&end);
         self.enter(&exit, "");
-        self.code.line("  return".into());
+        self.end_early();
         self.enter(&end, "");
     }
 
@@ -316,7 +384,7 @@ impl Body<'_> {
         let mut inside = self.within(context, context.converged && code.chance(if tight { 0.8 } else { 0.4 }));
         let bounded = |most: u32, share| match (code.chance(share), inside.converged) {
             (true, _) => code.below(most + 1).into(),
-            (false, true) => code.guard("and", code.one_of(&self.scalars[..3]), most),
+            (false, true) => code.guard("and", self.shared_word(), most),
             (false, false) => code.guard("and", code.pick(WORD), most),
         };
         let ty = if code.chance(if tight { 0.3 } else { 0.1 }) { LONG } else { WORD };

@@ -87,6 +87,8 @@ impl Area {
 /// What a kernel can access.
 pub struct Memory<'c> {
     pub code: &'c Code,
+    /// Whether the kernel is a fragment shader.
+    pub draws: bool,
     /// A work-group's width and height, and the count of groups.
     pub grid: [u32; 3],
     /// The work-item's number in the grid.
@@ -260,10 +262,10 @@ impl Memory<'_> {
         result
     }
 
-    /// Of [`CALLEE`], unless the area has no generic pointer.
+    /// Of [`CALLEE`], unless the area has no generic pointer, as none has in a draw.
     pub fn call(&self, area: &Area) -> Option<Value> {
         let code = self.code;
-        let address = (area.space != "buffer").then(|| self.address(area, B32, 1, 4))?;
+        let address = (area.space != "buffer" && !self.draws).then(|| self.address(area, B32, 1, 4))?;
         let call = format!("call @keep_less({}, {})", address.generic(code), code.expression(WORD, 1));
         Some(Value { uniform: false, ..code.emit(call, WORD, &[]) })
     }

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::code::*;
 use super::effects::{Area, CALLEE, COMMUTING, Memory, recursive_callee};
+use super::fragment;
 use crate::ir::Width::*;
 use crate::tools::reduce::GUARD_FILE;
 
@@ -15,6 +16,8 @@ pub const FAR_AT: u32 = 8 * SCALARS.len() as u32;
 const ALIAS_AT: u32 = FAR_AT + 8;
 pub const BUFFERS_AT: u32 = ALIAS_AT + 8;
 const BUFFERS: [&str; 5] = ["%source", "%one", "%two", "%tallies", "%results"];
+/// A fragment shader has an image and a sampler after those.
+pub const IMAGE_AT: u32 = BUFFERS_AT + 16 * BUFFERS.len() as u32;
 
 /// Most work-groups have one wave, whole or not, as time goes with the count of work-items.
 const GROUP_WIDTHS: [u32; 11] = [32, 64, 16, 5, 40, 7, 96, 128, 12, 3, 1];
@@ -53,25 +56,47 @@ fn as_function(mut body: String, vulkan: bool) -> String {
 }
 
 /// In hex, with each value of one of the types.
-fn random_bytes(code: &Code, count: u32, types: &[Type]) -> String {
+pub fn random_bytes(code: &Code, count: u32, types: &[Type]) -> String {
     let value = |ty: Type| code.edge_bits(ty).to_le_bytes().into_iter().take(ty.width.bytes() as usize);
     hex::encode(Vec::from_iter((0..).flat_map(|_| value(code.one_of(types))).take(count as usize)))
 }
 
+/// A module's first lines, with the variables and the function that the body names. `pattern` is random bytes in hex.
+pub fn items(body: &str, shared_bytes: u32, pattern: &str, recursion: Recursion) -> String {
+    let shared = format!("variable @shared local size {shared_bytes} align 16\n");
+    let table = format!("variable @table constant size 64 align 16 bytes \"{}\"\n", &pattern[64..192]);
+    let callee = if recursion == Recursion::None { CALLEE.into() } else { recursive_callee() };
+    let items = [("@shared", &shared[..]), ("@table", &table), ("@keep_less", &callee)];
+    let items = items.map(|(name, item)| if body.contains(name) { item } else { "" }).concat();
+    format!("file \"{GUARD_FILE}\"\n{items}")
+}
+
+fn flag(is_set: bool, text: &str) -> &str {
+    if is_set { text } else { "" }
+}
+
+/// A grid, a work-item's number in its group, and that of the group's first work-item unless it is zero.
+fn work_items(code: &Code) -> ([u32; 3], Value, Option<Value>) {
+    let shape = code.weighted(&GROUP_SHARES);
+    let grid = [GROUP_WIDTHS[shape], GROUP_HEIGHTS[shape], 1 + u32::from(code.chance(0.15))];
+    let size = grid[0] * grid[1];
+    let input = |name| code.emit(name, WORD, &[]);
+    // In a group of one, the work-item's own bytes have a uniform address.
+    let mut local = if size > 1 { Value { uniform: false, ..input("local_id.x") } } else { 0.into() };
+    if grid[1] > 1 {
+        local = code.op("iadd", code.op("imul", input("local_id.y"), grid[0]), local);
+    }
+    (grid, local, (grid[2] > 1 || code.chance(0.3)).then(|| code.op("imul", input("group_id.x"), size)))
+}
+
 impl<'c> Memory<'c> {
-    /// Writes the kernel's start, where each work-item gets `own_bytes` in some spaces.
-    pub fn new(code: &'c Code, own_bytes: u32) -> Self {
-        let vulkan = code.chance(0.25);
-        let shape = code.weighted(&GROUP_SHARES);
-        let grid = [GROUP_WIDTHS[shape], GROUP_HEIGHTS[shape], 1 + u32::from(code.chance(0.15))];
+    /// Writes the kernel's start, where each work-item gets `own_bytes` in some spaces. The fragments of a draw count
+    /// as one group.
+    pub fn new(code: &'c Code, own_bytes: u32, draws: bool) -> Self {
+        let vulkan = draws || code.chance(0.25);
+        let (grid, local, first) =
+            if draws { ([fragment::INVOCATIONS, 1, 1], fragment::invocation(code), None) } else { work_items(code) };
         let size = grid[0] * grid[1];
-        let input = |name| code.emit(name, WORD, &[]);
-        // In a group of one, the work-item's own bytes have a uniform address.
-        let mut local = if size > 1 { Value { uniform: false, ..input("local_id.x") } } else { 0.into() };
-        if grid[1] > 1 {
-            local = code.op("iadd", code.op("imul", input("local_id.y"), grid[0]), local);
-        }
-        let first = (grid[2] > 1 || code.chance(0.3)).then(|| code.op("imul", input("group_id.x"), size));
         let in_grid = |local| first.map_or(local, |first| code.op("iadd", first, local));
         let item = in_grid(local);
         code.values.replace([local, item].into_iter().chain(first).collect());
@@ -93,7 +118,7 @@ impl<'c> Memory<'c> {
         } else if has(0.3) {
             own.push(buffer(vulkan, "%two", own_bytes).element(code, item));
         }
-        if has(0.2) {
+        if has(0.2) && !draws {
             own.push(named("local", "@shared").element(code, local));
             neighbours.push(named("local", "@shared").element(code, other));
         }
@@ -119,52 +144,67 @@ impl<'c> Memory<'c> {
         let indexing = code.one_of(&[0.0, 0.3, 0.3, 0.6]);
         let far = code.one_of(&[-4096, -64, 2048, 4080, 4096, 8208, 0xfff0, 1 << 16, 1 << 20, 1 << 24]);
         let (counters, visited) = Default::default();
-        Self { code, grid, item, source, tallies, indexing, far, own, neighbours, pointer, counters, visited }
+        Self { code, draws, grid, item, source, tallies, indexing, far, own, neighbours, pointer, counters, visited }
     }
 
-    /// Stores the variables, and the busiest bytes of the areas that end with the kernel. Gives the module and a launch.
-    pub fn finish(&self, name: &str, variables: &[Value], recursion: Recursion) -> (String, serde_json::Value) {
-        let Self { code, grid: [x, y, groups], .. } = *self;
-        let vulkan = self.source.space == "buffer";
+    /// The bits of the variables, and the busiest bytes of the areas that end with the kernel.
+    pub fn results(&self, variables: &[Value]) -> Vec<Value> {
+        let code = self.code;
         let mut values: Vec<_> = variables.iter().map(|&it| code.resize(code.bits(it), it.ty.stored())).collect();
         for area in self.own.iter().filter(|area| area.is_temporary()) {
             values.extend([0, 8].map(|offset| area.shifted(code, offset).load(code, LONG)));
         }
-        let results = buffer(vulkan, "%results", 16 * values.len().div_ceil(2) as u32).element(code, self.item);
-        (0u32..).zip(values).for_each(|(index, value)| results.shifted(code, 8 * index).store(code, value));
+        values
+    }
 
-        let body = code.lines.borrow().join("\n");
-        let flag = |set, text| if set { text } else { "" };
+    /// What the work-items of a group own in one area.
+    fn group_bytes(&self) -> u32 {
+        self.grid[0] * self.grid[1] * self.own.first().map_or(4, |area| area.size)
+    }
+
+    /// The arguments as the kernel declares them and as a launch gives them, and the bytes that fill the buffers.
+    pub fn arguments(&self, body: &str, result_bytes: u32) -> (String, Vec<serde_json::Value>, String) {
+        let code = self.code;
+        let vulkan = self.source.space == "buffer";
         let is_aliased = body.contains(&format!("argument.64 {ALIAS_AT}"));
         let scalars = SCALARS.map(|ty| random_bytes(code, 8, &[ty])).concat();
         let scalars = scalars + &hex::encode([i64::from(-self.far).to_le_bytes(), [0; 8]].concat());
         let pointers = Vec::from_iter(is_aliased.then(|| json!({"at": ALIAS_AT, "to": 2})));
         let mut declared = format!("%scalars: size {BUFFERS_AT}");
         let mut args = vec![json!({"type": "u8", "value": scalars, "pointers": pointers})];
-        let own = x * y * self.own.first().map_or(4, |area| area.size);
-        let sizes = [SOURCE_BYTES, own * groups, own * groups, self.tallies.size, results.size * x * y * groups];
+        let own = self.group_bytes() * self.grid[2];
+        let sizes = [SOURCE_BYTES, own, own, self.tallies.size, result_bytes];
         let pattern = random_bytes(code, SOURCE_BYTES + 8, &[WORD, WORD, LONG, float(B32), float(B32), float(B64)]);
         for (binding, name) in BUFFERS.into_iter().enumerate() {
             let kind = if vulkan { format!("buffer 0 {binding}") } else { "global".into() };
             let restrict = flag(code.chance(0.5) && !(is_aliased && name == "%one"), " restrict");
             let read_only = flag(code.chance(0.5) && name == "%source", " read_only");
             declared += &format!(", {name}: {kind} align 16{restrict}{read_only}");
-            let data: String = pattern.chars().cycle().take(2 * sizes[binding] as usize).collect();
+            let digits = 2 * sizes[binding] as usize;
+            let data = &pattern.repeat(digits.div_ceil(pattern.len()))[..digits];
             args.push(json!({"type": "u8", "buffer": data, "binding": vulkan.then_some(binding)}));
         }
-        let shared = format!("variable @shared local size {own} align 16\n");
-        let table = format!("variable @table constant size 64 align 16 bytes \"{}\"\n", &pattern[64..192]);
-        let callee = if recursion == Recursion::None { CALLEE.into() } else { recursive_callee() };
-        let items = [("@shared", &shared[..]), ("@table", &table), ("@keep_less", &callee)];
-        let items = items.map(|(name, item)| if body.contains(name) { item } else { "" }).concat();
+        (declared, args, pattern)
+    }
+
+    /// Stores the results. Gives the module and a launch.
+    pub fn finish(&self, name: &str, variables: &[Value], recursion: Recursion) -> (String, serde_json::Value) {
+        let Self { code, grid: [x, y, groups], .. } = *self;
+        let vulkan = self.source.space == "buffer";
+        let values = self.results(variables);
+        let results = buffer(vulkan, "%results", 16 * values.len().div_ceil(2) as u32).element(code, self.item);
+        (0u32..).zip(values).for_each(|(index, value)| results.shifted(code, 8 * index).store(code, value));
+
+        let body = code.lines.borrow().join("\n");
+        let (declared, args, pattern) = self.arguments(&body, results.size * x * y * groups);
+        let items = items(&body, self.group_bytes(), &pattern, recursion);
         let (items, body) = match recursion {
             Recursion::Body => (items + &as_function(body, vulkan), "  call @body(true)".into()),
             _ => (items, body),
         };
         let size = if vulkan || code.chance(0.5) { format!(" local_size {x} {y} 1") } else { String::new() };
         let traits = [flag(vulkan, " vulkan"), flag(code.flushes, " flush_denormals"), &size].concat();
-        let text =
-            format!("file \"{GUARD_FILE}\"\n{items}kernel @{name}({declared}){traits} {{\n{body}\n  return\n}}\n");
+        let text = format!("{items}kernel @{name}({declared}){traits} {{\n{body}\n  return\n}}\n");
         (text, json!({"kernel": name, "global_size": [x * groups, y], "local_size": [x, y], "args": args}))
     }
 }

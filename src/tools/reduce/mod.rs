@@ -10,7 +10,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use serde_json::Value;
 
 use super::differential::Case;
-use crate::ir::{self, Inst, Kind, Module, Terminator};
+use crate::ir::{self, Inst, Kind, Module, StageOp, Terminator};
 use crate::{Compiler, Error, Options};
 
 /// Instructions from a source file of this name are left as they are while anything uses them. No interpreter can tell
@@ -90,8 +90,13 @@ pub fn size(module: &Module) -> usize {
     blocks.map(|block| 1 + block.insts.iter().filter(|inst| !matches!(inst.kind, Kind::Constant(_))).count()).sum()
 }
 
-/// With half the work-groups in one dimension, or with half of the only one.
+/// With half the work-groups in one dimension, or with half of the only one. A draw loses its last three vertices.
 fn smaller_grids(case: &Case) -> Vec<Value> {
+    if let Some(draw) = &case.launch.draw {
+        let mut json = case.json.clone();
+        json["draw"]["vertices"] = draw.vertices.saturating_sub(3).into();
+        return Vec::from_iter((draw.vertices > 3).then_some(json));
+    }
     let halved = |(axis, global): (usize, &u32)| {
         let given = case.launch.local_size.as_ref().and_then(|size| size.get(axis).copied());
         let group = given.or(case.module.kernels[0].signature.local_size.map(|size| size[axis])).unwrap_or(1);
@@ -121,8 +126,9 @@ fn apply<'a>(module: &mut Module<'a>, edit: Edit, chosen: Range<usize>, arena: &
                 let constant = |bits, results| Inst { kind: Kind::Constant(bits), operands: &[], results, ..inst };
                 let constants = |bits| inst.results.chunks(1).map(move |result| constant(bits, result));
                 let is_value = !inst.results.is_empty() && !matches!(inst.kind, Kind::Constant(_));
-                // Without a barrier or a fence, the kernel would race.
-                let is_effect = tidy::has_effect(&inst) && !matches!(inst.kind, Kind::Barrier | Kind::Fence(_));
+                // Without a barrier or a fence, the kernel would race. Without an output, a colour is undefined.
+                let is_needed = matches!(inst.kind, Kind::Barrier | Kind::Fence(_) | Kind::Stage(StageOp::Output(_)));
+                let is_effect = tidy::has_effect(&inst) && !is_needed;
                 let result = inst.results.first().filter(|_| matches!(inst.kind, Kind::Pure(_) | Kind::Wave(_)));
                 let width = |value: Option<&ir::Value>| value.map(|&value| function.widths[value]);
                 let fits = |at: usize| result.is_some() && width(result) == width(inst.operands.get(at));
