@@ -25,7 +25,7 @@ Examples:
 pub(super) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
-    /// Modules, sources and code objects, or folders of them
+    /// Modules, sources, stages of pipelines and code objects, or folders of them
     #[arg(value_name = "PATH", required = true)]
     inputs: Vec<PathBuf>,
     #[command(flatten)]

@@ -47,6 +47,8 @@ impl CompilerArgs {
 
     /// Also gives the index of the first file of `more`, or 0 if there are none.
     pub fn build_with(&self, more: &[PathBuf]) -> Result<(Compiler, usize)> {
+        // Not every command reads it.
+        self.options.pipeline.iter().for_each(|path| files::note_input(path));
         let adds_none = self.paths.is_empty() && more.is_empty();
         if self.no_built_in_rules && adds_none {
             refuse!("--no-built-in-rules leaves no rules: add some with --rules");
@@ -73,7 +75,8 @@ impl CompilerArgs {
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Input {
-    /// HIP (.hip, .cu), LLVM IR (.ll, .bc), SPIR-V (.spv), OpenCL C (.cl), WGSL (.wgsl), GLSL (.comp, .glsl) or the text IR (.wfir)
+    /// HIP (.hip, .cu), LLVM IR (.ll, .bc), SPIR-V (.spv), OpenCL C (.cl), WGSL (.wgsl), GLSL (.comp, .vert, .tesc, .tese, .frag, .glsl) or the text IR (.wfir).
+    /// Of a pipeline, it has each stage for which no option names a file
     #[arg(value_name = "INPUT")]
     pub path: PathBuf,
     #[command(flatten)]

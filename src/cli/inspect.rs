@@ -17,7 +17,18 @@ pub(super) const EXPLAIN_EXAMPLES: &str = "\
 Examples:
   wavefold explain examples/saxpy.wgsl
   wavefold explain examples/saxpy.wgsl --instruction v_fma
-  wavefold explain examples/saxpy.wgsl --line 9";
+  wavefold explain examples/saxpy.wgsl --line 9
+  wavefold explain examples/scene.vert --fragment examples/scene.frag --stage fragment --line 17";
+
+/// An input, and which of its stages to look into.
+#[derive(clap::Args)]
+pub(super) struct Focus {
+    /// Only this stage of a pipeline, by its symbol in the code object
+    #[arg(long, value_name = "SYMBOL", value_parser = ["hull", "vertex", "fragment"])]
+    stage: Option<String>,
+    #[command(flatten)]
+    pub input: Input,
+}
 
 #[derive(clap::Args)]
 pub(super) struct Explain {
@@ -31,7 +42,7 @@ pub(super) struct Explain {
     #[arg(long, value_name = "eN", group = "question", value_parser = value)]
     value: Option<usize>,
     #[command(flatten)]
-    input: Input,
+    focus: Focus,
 }
 
 fn value(text: &str) -> Result<usize, &'static str> {
@@ -43,8 +54,8 @@ impl Explain {
     pub fn run(&self) -> Result<()> {
         let asked = self.instruction.clone().map(Question::Instruction);
         let answers = match asked.or(self.line.map(Question::Line)).or(self.value.map(Question::Value)) {
-            Some(question) => vec![self.input.inspect_one(|subject| explain::answer(subject, &question))?],
-            None => self.input.inspect(|subject| explain::answer(subject, &Question::Overview))?,
+            Some(question) => vec![self.focus.inspect_one(|subject| explain::answer(subject, &question))?],
+            None => self.focus.inspect(|subject| explain::answer(subject, &Question::Overview))?,
         };
         print(&answers.join("\n"))
     }
@@ -59,12 +70,15 @@ pub(super) struct Page {
     #[arg(long, value_name = "FILE.json")]
     launch: Option<PathBuf>,
     #[command(flatten)]
-    input: Input,
+    focus: Focus,
 }
 
 impl Page {
     pub fn run(&self) -> Result<()> {
         let launches = self.launch.as_deref().map(read_launches).transpose()?.unwrap_or_default();
+        if launches.iter().any(|launch| launch.draw.is_some()) {
+            refuse!("--launch adds a profile, which is not supported for draws");
+        }
         let page = |subject: &Subject| {
             let names = subject.module.kernels.iter().map(|kernel| kernel.signature.name.as_str());
             if self.launch.is_some()
@@ -72,12 +86,12 @@ impl Page {
             {
                 refuse!("the launch file has no launch of it");
             }
-            page::page(subject, &self.input.path, &launches)
+            page::page(subject, &self.focus.input.path, &launches)
         };
         if !self.output.is_dir() {
-            return write(&self.output, self.input.inspect_one(page)?.as_bytes());
+            return write(&self.output, self.focus.inspect_one(page)?.as_bytes());
         }
-        let pages = self.input.inspect(|subject| Ok((self.output.join(file_name(subject.name())), page(subject)?)))?;
+        let pages = self.focus.inspect(|subject| Ok((self.output.join(file_name(subject.name())), page(subject)?)))?;
         write_all(pages.iter().map(|(path, page)| (path.as_path(), page.as_bytes())))
     }
 }
@@ -98,12 +112,12 @@ pub(super) struct Egraph {
     #[arg(long, value_enum, default_value_t)]
     view: View,
     #[command(flatten)]
-    input: Input,
+    focus: Focus,
 }
 
 impl Egraph {
     pub fn run(&self) -> Result<()> {
-        write(&self.output, &self.input.inspect_one(|subject| export(subject, self.view))?)
+        write(&self.output, &self.focus.inspect_one(|subject| export(subject, self.view))?)
     }
 }
 
@@ -125,20 +139,31 @@ impl Costs {
     }
 }
 
-impl Input {
-    pub fn inspect<T>(&self, tool: impl FnMut(&Subject) -> Result<T>) -> Result<Vec<T>> {
-        self.inspect_with(&self.build()?, tool)
+impl Focus {
+    fn inspect<T>(&self, tool: impl FnMut(&Subject) -> Result<T>) -> Result<Vec<T>> {
+        self.inspect_with(&self.input.build()?, tool)
     }
 
-    pub fn inspect_with<T>(&self, compiler: &Compiler, tool: impl FnMut(&Subject) -> Result<T>) -> Result<Vec<T>> {
-        logging(|log| compiler.inspect(&self.read()?, &self.path, compiler.frontend(), log, tool))
+    pub fn inspect_with<T>(&self, compiler: &Compiler, mut tool: impl FnMut(&Subject) -> Result<T>) -> Result<Vec<T>> {
+        let Self { stage, input } = self;
+        let look = |subject: &Subject| {
+            let is_chosen = stage.as_ref().is_none_or(|it| subject.module.linked.is_some() && it == subject.name());
+            is_chosen.then(|| tool(subject)).transpose()
+        };
+        let answers = logging(|log| compiler.inspect(&input.read()?, &input.path, &compiler.options, log, look))?;
+        let answers = Vec::from_iter(answers.into_iter().flatten());
+        match stage {
+            Some(stage) if answers.is_empty() => refuse!("{}: it has no stage `{stage}`", input.path.display()),
+            _ => Ok(answers),
+        }
     }
 
     fn inspect_one<T>(&self, tool: impl Fn(&Subject) -> Result<T>) -> Result<T> {
         let mut answers = self.inspect(|subject| {
             let names: Vec<_> = subject.module.kernels.iter().map(|it| it.signature.name.as_str()).collect();
-            if names.len() > 1 {
-                refuse!("it is one of several; choose with --entry among {}", symbols::listed(&names));
+            if names.len() > 1 && self.stage.is_none() {
+                let option = if subject.module.linked.is_some() { "--stage" } else { "--entry" };
+                refuse!("it is one of several; choose with {option} among {}", symbols::listed(&names));
             }
             tool(subject)
         })?;

@@ -40,7 +40,8 @@ Examples:
   wavefold compile kernel.hip --entry 'reduce<float>' -o kernel.hsaco
   wavefold compile kernel.spv -o kernel.hsaco --stats stats.json
   wavefold compile kernel.cl -D TILE=16 -I include --fast-math -o kernel.hsaco
-  wavefold compile shader.wgsl --rules mine.rules --emit asm -o -";
+  wavefold compile shader.wgsl --rules mine.rules --emit asm -o -
+  wavefold compile lit.vert --fragment lit.frag --pipeline state.json -o lit.elf";
 
 const RUN_EXAMPLES: &str = "\
 Examples:
@@ -53,7 +54,7 @@ Examples:
 #[derive(Parser)]
 #[command(version, about, after_help = EXAMPLES)]
 enum Command {
-    /// Compile a module to a code object, to assembly or to the text IR
+    /// Compile a module or a pipeline to a code object, to assembly or to the text IR
     #[command(after_help = COMPILE_EXAMPLES)]
     Compile(compile::Args),
     /// Run kernels in the emulator or on a GPU, compiling them first unless they are in a code object

@@ -6,7 +6,8 @@ mod survey;
 
 use std::path::PathBuf;
 
-use super::compile::{CompilerArgs, Input};
+use super::compile::CompilerArgs;
+use super::inspect::Focus;
 use super::output::print;
 use crate::Result;
 use crate::tools::inspect::usage::Column;
@@ -56,7 +57,7 @@ pub(super) enum Command {
         #[arg(long, value_name = "N", default_value_t = 3)]
         top: usize,
         #[command(flatten)]
-        input: Input,
+        focus: Focus,
     },
     /// Count each rule's matches, nodes, time and uses over some kernels
     Stats {
@@ -95,10 +96,10 @@ impl Command {
                 print(&format!("{lines}{} finding(s)\n", findings.len()))?;
                 Ok(findings.is_empty() && gathered.is_none_or(|(_, complete)| complete))
             }
-            Command::WhyNot { rule, line, top, input } => {
-                let compiler = input.build()?;
+            Command::WhyNot { rule, line, top, focus } => {
+                let compiler = focus.input.build()?;
                 let rule = compiler.rules.named(&rule)?;
-                let answers = input.inspect_with(&compiler, |subject| why_not::answer(subject, rule, line, top))?;
+                let answers = focus.inspect_with(&compiler, |subject| why_not::answer(subject, rule, line, top))?;
                 print(&answers.join("\n")).map(|()| true)
             }
             Command::Stats { inputs, sort, json, compiler } => {

@@ -14,7 +14,7 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    /// Of a kernel in the text IR, if it compiles.
+    /// Of a kernel or a pipeline in the text IR, if it compiles.
     pub fn of(compiler: &Compiler, text: &str) -> Option<Self> {
         let look = |subject: &Subject| {
             let statements = subject.stages.compiled.kernel.code.blocks.values().flatten();
@@ -22,8 +22,8 @@ impl Coverage {
             Ok(Self { usage: Usage::of(subject, ""), instructions })
         };
         let inspect =
-            || compiler.inspect(text.as_bytes(), "k.wfir".as_ref(), compiler.frontend(), &mut Log::default(), look);
-        super::catching(inspect).ok()?.pop()
+            || compiler.inspect(text.as_bytes(), "k.wfir".as_ref(), &compiler.options, &mut Log::default(), look);
+        super::catching(inspect).ok()?.into_iter().reduce(Self::with)
     }
 
     #[must_use]

@@ -15,7 +15,7 @@ pub struct Survey<T>(Vec<Result<(Vec<T>, Log)>>);
 impl<T: Send> Survey<T> {
     pub fn of(compiler: &Compiler, inputs: &[PathBuf], tool: impl Fn(&Subject, &Program) -> T + Sync) -> Result<Self> {
         let inspect = |program: &Program| {
-            let options = program.options(&compiler.options)?.frontend(&compiler.target);
+            let options = &program.options(&compiler.options, &program.launches().unwrap_or_default())?;
             let mut log = Log::default();
             let found =
                 compiler.inspect(&program.read()?, &program.path, options, &mut log, |it| Ok(tool(it, program)));

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use crate::base::error::{Within, refuse};
 use crate::base::files;
+use crate::ir::Stage;
 use crate::simulation::launch::{Launch, read_launches};
 use crate::{Error, Options, Result};
 
@@ -19,10 +20,36 @@ pub const MODULES: &[&str] = MODULES_OR_OBJECTS.split_at(10).0;
 const OBJECTS: &[&str] = MODULES_OR_OBJECTS.split_at(MODULES.len()).1;
 pub const FOR_LLVM: &[&str] = &["cl", "hip", "cu", "ll", "bc"];
 
+/// What a stage's file has after the pipeline's name, and what may follow that. Again the first is taken.
+const STAGES: [(Stage, &str); 4] =
+    [(Stage::Vertex, "vert"), (Stage::TessControl, "tesc"), (Stage::TessEvaluation, "tese"), (Stage::Fragment, "frag")];
+const STAGE_ENDINGS: [&str; 3] = [".spv", "", ".glsl"];
+
 pub struct Program {
     /// Its path with no extension, from the folder that holds all that the user named.
     pub name: String,
+    /// Of a pipeline, that of its first stage.
     pub path: PathBuf,
+    stem: PathBuf,
+    later_stages: Vec<(Stage, PathBuf)>,
+}
+
+/// If it is a stage's file, the path with no stage and no extension.
+fn pipeline_stem(path: &Path) -> Option<PathBuf> {
+    let name = path.file_name()?.to_str()?;
+    let stem = |ending| {
+        let (stem, stage) = name.strip_suffix(ending)?.rsplit_once('.')?;
+        (!stem.is_empty() && STAGES.iter().any(|it| it.1 == stage)).then(|| path.with_file_name(stem))
+    };
+    STAGE_ENDINGS.into_iter().find_map(stem)
+}
+
+fn stages_of(stem: &Path) -> Vec<(Stage, PathBuf)> {
+    let file = |(stage, name)| {
+        let mut paths = STAGE_ENDINGS.into_iter().map(|ending| stem.with_added_extension(format!("{name}{ending}")));
+        Some((stage, paths.find(|path| path.is_file())?))
+    };
+    STAGES.into_iter().filter_map(file).collect()
 }
 
 /// What `NAME.options.json` adds to the command line's options.
@@ -54,23 +81,29 @@ pub fn find(paths: &[PathBuf], extensions: &[&str]) -> Result<Vec<Program>> {
     let mut found = BTreeMap::new();
     for entry in paths.iter().flat_map(|path| walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name()) {
         let entry = entry.map_err(Error::new)?;
-        let rank =
+        let pipeline = pipeline_stem(entry.path()).filter(|_| extensions.starts_with(MODULES));
+        let listed =
             extensions.iter().position(|it| entry.path().extension().is_some_and(|has| has.eq_ignore_ascii_case(it)));
+        // Stages come before every single file.
+        let rank = if pipeline.is_some() { Some(0) } else { listed.map(|position| position + 1) };
         if entry.file_type().is_dir() || entry.depth() > 0 && rank.is_none() {
             continue;
         }
-        let path = absolute(entry.path())?.with_extension("");
-        let rank = rank.unwrap_or(usize::MAX);
-        let parts: Vec<_> = path.strip_prefix(common).unwrap_or(&path).iter().map(|it| it.to_string_lossy()).collect();
-        let best = found.entry(parts.join("/")).or_insert_with(|| (rank, entry.path().to_path_buf()));
-        if rank < best.0 {
-            *best = (rank, entry.into_path());
+        let mut later_stages = pipeline.as_deref().map(stages_of).unwrap_or_default();
+        let stem = pipeline.unwrap_or_else(|| entry.path().with_extension(""));
+        let whole = absolute(&stem)?;
+        let parts: Vec<_> =
+            whole.strip_prefix(common).unwrap_or(&whole).iter().map(|it| it.to_string_lossy()).collect();
+        let (name, rank) = (parts.join("/"), rank.unwrap_or(usize::MAX));
+        if found.get(&name).is_none_or(|&(best, _)| rank < best) {
+            let path = if later_stages.is_empty() { entry.into_path() } else { later_stages.remove(0).1 };
+            found.insert(name.clone(), (rank, Program { name, path, stem, later_stages }));
         }
     }
     if found.is_empty() {
         refuse!("there is no file here that ends in .{}", extensions.join(", ."));
     }
-    Ok(found.into_iter().map(|(name, (_, path))| Program { name, path }).collect())
+    Ok(found.into_values().map(|(_, program)| program).collect())
 }
 
 impl Program {
@@ -84,16 +117,33 @@ impl Program {
 
     fn beside(&self, extension: &str) -> Option<PathBuf> {
         let spellings = [extension.to_string(), extension.replace("json", "JSON")];
-        spellings.into_iter().map(|it| self.path.with_extension(it)).find(|path| path.exists())
+        spellings.into_iter().map(|it| self.stem.with_added_extension(it)).find(|path| path.exists())
     }
 
-    /// Its own, its options and its launches.
+    fn launch_file(&self) -> Option<PathBuf> {
+        self.beside("launch.json").or_else(|| self.beside("json"))
+    }
+
+    /// Its own, its options, its state and its launches.
     pub fn files(&self) -> impl Iterator<Item = PathBuf> {
-        [Some(self.path.clone()), self.beside("options.json"), self.beside("json")].into_iter().flatten()
+        let own =
+            [Some(self.path.clone()), self.beside("options.json"), self.beside("pipeline.json"), self.launch_file()];
+        own.into_iter().flatten().chain(self.later_stages.iter().map(|(_, path)| path.clone()))
     }
 
-    pub fn options(&self, base: &Options) -> Result<Options> {
+    /// A pipeline with no file for its state has that of its first draw.
+    pub fn options(&self, base: &Options, launches: &[Launch]) -> Result<Options> {
         let mut options = base.clone();
+        for (stage, path) in &self.later_stages {
+            *match stage {
+                Stage::TessControl => &mut options.tess_control,
+                Stage::TessEvaluation => &mut options.tess_evaluation,
+                Stage::Vertex | Stage::Fragment => &mut options.fragment,
+            } = Some(path.clone());
+        }
+        options.pipeline = self.beside("pipeline.json").or(options.pipeline);
+        let first_draw = launches.iter().find_map(|launch| launch.draw.as_ref());
+        options.state = first_draw.filter(|_| options.pipeline.is_none()).map(|draw| draw.state.clone());
         let Some(path) = self.beside("options.json") else { return Ok(options) };
         let more: Additions = files::read_json(&path, MOST_BYTES)?;
         options.fast_math |= more.fast_math;
@@ -109,6 +159,6 @@ impl Program {
     }
 
     pub fn launches(&self) -> Result<Vec<Launch>> {
-        self.beside("json").map_or(Ok(Vec::new()), |path| read_launches(&path))
+        self.launch_file().map_or(Ok(Vec::new()), |path| read_launches(&path))
     }
 }

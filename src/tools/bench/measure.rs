@@ -12,7 +12,7 @@ use crate::base::symbols;
 use crate::base::time::timed;
 use crate::codegen::emit::{self, Counts};
 use crate::device::{Card, Microseconds, Repeats};
-use crate::driver::compiler::read;
+use crate::driver::compiler::{place_of, read};
 use crate::isa::{Issue, Target};
 use crate::simulation::emulator::{self, CodeObject, Listing};
 use crate::simulation::launch::{Executed, Launch, Outcome};
@@ -58,7 +58,8 @@ impl Row {
 
 impl Meter<'_> {
     pub fn measure(&self, program: &Program) -> Result<Vec<Row>> {
-        let options = program.options(self.options)?;
+        let launches = program.launches();
+        let options = program.options(self.options, launches.as_deref().unwrap_or_default())?;
         let source = program.read()?;
         let in_file = |error: crate::Error| error.within(program.path.display());
         let Built { bytes, mut rows, shared_seconds } = match &self.builder {
@@ -79,7 +80,8 @@ impl Meter<'_> {
             let position = symbols::find(name, symbols.iter().map(String::as_str), "kernel");
             position.ok().and_then(|position| symbols.iter().nth(position)).unwrap_or(name).clone()
         };
-        let entries: Vec<String> = options.entries.iter().map(symbol).collect();
+        // Linking renames the stages.
+        let entries = Vec::from_iter(options.entries.iter().filter(|_| object.state().is_none()).map(symbol));
         let is_wanted = |name: &String| entries.is_empty() || entries.contains(name);
         let total: usize = listings.iter().map(|listing| listing.issues.len()).sum();
         for listing in listings.iter().filter(|listing| is_wanted(&listing.name)) {
@@ -89,12 +91,12 @@ impl Meter<'_> {
             row.set("seconds", shared_seconds.and_then(|shared| Number::from_f64(own + shared * share)));
             self.count(listing, &object, row);
         }
-        match program.launches() {
+        match launches {
             Ok(launches) => {
-                for (index, launch) in
-                    launches.iter().enumerate().filter(|(_, launch)| is_wanted(&symbol(&launch.kernel)))
-                {
-                    self.run((&bytes, &object), index, launch, rows.entry(symbol(&launch.kernel)).or_default());
+                // The stages share a draw's figures, so those have a row of their own.
+                let row_of = |it: &Launch| if it.draw.is_some() { it.name().into() } else { symbol(&it.kernel) };
+                for (index, launch) in launches.iter().enumerate().filter(|(_, launch)| is_wanted(&row_of(launch))) {
+                    self.run((&bytes, &object), index, launch, rows.entry(row_of(launch)).or_default());
                 }
             }
             Err(error) => rows.values_mut().for_each(|row| row.error = Some(error.to_string())),
@@ -141,6 +143,9 @@ impl Meter<'_> {
     /// Gives what the emulator does. A missed expectation is an error.
     fn run_checked(&self, object: (&[u8], &CodeObject), launch: &Launch) -> Result<(Outcome, Option<Microseconds>)> {
         let check = |outcome: &Outcome| outcome.misses(launch).first().map_or(Ok(()), |miss| refuse!("{miss}"));
+        if self.card.is_some() && launch.draw.is_some() {
+            refuse!("--device cannot run a draw");
+        }
         let repeatable = self.card.as_ref().map(|_| launch.repeatable()).transpose()?;
         let launch = repeatable.as_ref().unwrap_or(launch);
         let outcome = object.1.run(launch, &self.emulator)?;
@@ -151,7 +156,7 @@ impl Meter<'_> {
     }
 }
 
-/// A kernel that is refused does not stop the module's others. Clang's time is not counted.
+/// A kernel that is refused does not stop the module's others, though a stage fails its pipeline. Clang's time is not counted.
 fn compile(compiler: &Compiler, program: &Program, source: Vec<u8>) -> Result<Built> {
     let arena = Bump::new();
     let path = &program.path;
@@ -160,6 +165,8 @@ fn compile(compiler: &Compiler, program: &Program, source: Vec<u8>) -> Result<Bu
     let (module, report) =
         timed(&mut seconds, || read(&source, path, &arena, &compiler.frontend(), &mut Log::default()))?;
     seconds -= report.clang_seconds;
+    let module = timed(&mut seconds, || compiler.linked(&module, &compiler.options, &arena, &mut Vec::new()));
+    let module = module.within(path.display())?;
     let mut kernels = Vec::new();
     let mut rows = BTreeMap::<String, Row>::new();
     compiler.with_pipeline(&module, &compiler.options, |pipeline| {
@@ -174,10 +181,12 @@ fn compile(compiler: &Compiler, program: &Program, source: Vec<u8>) -> Result<Bu
                     row.set("optimal", compiled.stats.extraction.optimal.map(|optimal| u8::from(optimal).into()));
                     kernels.push(compiled.kernel);
                 }
+                Err(error) if module.linked.is_some() => return Err(error.within(place_of(path, kernel))),
                 Err(error) => row.error = Some(error.to_string()),
             }
         }
-    });
+        Ok(())
+    })?;
     let bytes = timed(&mut seconds, || emit::code_object(&kernels, &module, target));
     Ok(Built { bytes: bytes.map_err(|error| error.within(path.display()))?, rows, shared_seconds: Some(seconds) })
 }

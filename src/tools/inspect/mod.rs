@@ -22,11 +22,12 @@ use std::path::Path;
 
 use bumpalo::Bump;
 
+use crate::base::error::Within;
 use crate::codegen::extract::{Candidate, Item};
 use crate::driver::compiler::{place_of, read};
 use crate::driver::pipeline::Stages;
 use crate::ir::{Kernel, Line, Module};
-use crate::{Compiler, Log, Result, frontend};
+use crate::{Compiler, Log, Options, Result, frontend};
 
 /// A kernel with all that its compilation left behind.
 pub struct Subject<'s> {
@@ -59,17 +60,21 @@ impl Subject<'_> {
 }
 
 impl Compiler {
-    /// Compiles each kernel of a file in turn, and lets `tool` look at it.
+    /// Compiles each kernel or linked stage of a file in turn, and lets `tool` look at it. `options` may differ from the
+    /// compiler's own in how the file is read and linked.
     pub(crate) fn inspect<T>(
         &self,
         source: &[u8],
         path: &Path,
-        options: frontend::Options,
+        options: &Options,
         log: &mut Log,
         mut tool: impl FnMut(&Subject) -> Result<T>,
     ) -> Result<Vec<T>> {
         let arena = Bump::new();
-        let (module, _) = &read(source, path, &arena, &frontend::Options { lines: true, ..options }, log)?;
+        let may_flush_all = self.frontend().may_flush_all;
+        let reading = frontend::Options { lines: true, may_flush_all, ..options.frontend(&self.target) };
+        let (module, _) = read(source, path, &arena, &reading, log)?;
+        let module = &*self.linked(&module, options, &arena, &mut log.dumps).within(path.display())?;
         self.with_pipeline(module, &self.options, |pipeline| {
             let each = module.kernels.iter().map(|kernel| {
                 let mut result = None;

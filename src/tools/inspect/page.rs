@@ -27,7 +27,8 @@ use crate::tools::html;
 
 const MOST_SOURCE_BYTES: u64 = 4 << 20;
 /// A module can name any file as its source, and the page may be passed on. So it takes in no other kinds of file.
-const SOURCES: [&str; 9] = ["cl", "clh", "h", "inc", "glsl", "comp", "wgsl", "hlsl", "slang"];
+const SOURCES: [&str; 13] =
+    ["cl", "clh", "h", "inc", "glsl", "comp", "vert", "tesc", "tese", "frag", "wgsl", "hlsl", "slang"];
 
 #[derive(Serialize)]
 struct Page<'p> {
