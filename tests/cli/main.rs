@@ -8,6 +8,7 @@ mod commands;
 mod cores;
 #[cfg(target_os = "linux")]
 mod device;
+mod draws;
 mod enqueue;
 mod errata;
 mod files;

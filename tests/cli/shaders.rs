@@ -1,6 +1,7 @@
 //! Shader tests. Each file in `tests/shaders` ends in a comment of checks, each of which starts with `@`:
 //!
 //! - `@run LAUNCH`: the expectations must hold in the interpreter, at `-O0` and at `-O2`.
+//! - `@run-on-all LAUNCH`: and on one target of each other generation that has images.
 //! - `@count N TEXT`: so many lines of the assembly have the text.
 //! - `@vgprs N`: it needs at most so many VGPRs.
 //! - `@refused TEXT`: the error has the text.
@@ -44,9 +45,11 @@ fn check(file: &str) {
     assert!(comments.contains("\n@"), "{file} checks nothing");
     for check in comments.split("\n@").skip(1) {
         match check.split_once(' ').unwrap() {
-            ("run", launch) => {
+            (kind @ ("run" | "run-on-all"), launch) => {
                 let launch = folder.write("launch.json", launch);
-                for way in ["--interpret", "-O0", "-O2"] {
+                let others = ["--target=gfx900", "--target=gfx1030", "--target=gfx1201"];
+                for way in ["--interpret", "-O0", "-O2"].into_iter().chain(others.into_iter().filter(|_| kind != "run"))
+                {
                     let printed = wavefold(["run", &module, "--validate", "--launch", &launch, way]).succeeded();
                     assert!(printed.contains("as expected"), "{way}: {printed}");
                 }
@@ -94,7 +97,7 @@ shaders! {
     denormals_are_flushed_on_demand: "flush.spvasm",
     descriptors_beyond_the_sgprs_are_loaded_late: "descriptors.comp",
     dxc_modules_are_read: "dxc.spvasm",
-    fragment_shaders_are_refused: "stage.frag",
+    fragment_shaders_compile_alone: "stage.frag",
     glsl_is_read_directly: "direct.glsl",
     glsl_keeps_its_order_of_evaluation_and_its_layouts: "language.glsl",
     halves_are_paired: "halves.comp",
@@ -102,6 +105,7 @@ shaders! {
     images_are_fetched_and_queried: "fetch.comp",
     images_are_sampled_and_gathered: "sample.comp",
     images_convert_halves: "half-texels.comp",
+    images_have_levels_faces_and_depths: "gradients.comp",
     images_take_stores_and_atomics: "store.comp",
     lanes_choose_their_own_buffers: "variable-pointers.spvasm",
     lanes_reconverge_maximally: "waterfall.wgsl",
@@ -120,7 +124,7 @@ shaders! {
     texel_buffers_are_typed: "texels.comp",
     values_are_recomputed_to_gain_waves: "pressure.comp",
     vectors_of_constant_parts_have_the_right_components: "parts.wgsl",
-    vertex_shaders_are_refused: "stage.wgsl",
+    vertex_shaders_compile_alone: "stage.wgsl",
     wgsl_has_all_of_its_sub_group_extension: "lanes.wgsl",
     wgsl_keeps_its_guarantees: "guarantees.wgsl",
 }

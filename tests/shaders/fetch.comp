@@ -20,7 +20,7 @@ void main() {
     results[4] = ivec4(imageSize(volume), textureSize(line, 0));
 }
 
-// @run {"kernel": "main", "global_size": [1], "args": [
+// @run-on-all {"kernel": "main", "global_size": [1], "args": [
 //   {"type": "i32", "value": [1, 0]},
 //   {"binding": 0, "type": "i8", "buffer": [4, -5, 6], "image": {"size": [3], "format": "r8i"}},
 //   {"binding": 1, "type": "u8", "buffer": [1, 2, 3, 4, 5, 6, 7, 8], "image": {"size": [2, 1], "format": "rgba8ui"}},

@@ -13,7 +13,7 @@ void main() {
     imageStore(bits, at, uvec4(floatBitsToUint(float(colour.b))));
 }
 
-// @run {"kernel": "main", "global_size": [2], "args": [
+// @run-on-all {"kernel": "main", "global_size": [2], "args": [
 //   {"binding": 0, "type": "f16", "buffer": [1, 2, 3, 4, 5, 6, 7, 8], "image": {"size": [2, 1], "format": "rgba16f"},
 //    "expect": [2, 4, 6, 2, 2.5, 3, 3.5, 0.5]},
 //   {"binding": 1, "type": "u32", "buffer": [1073741824, 1056964608], "image": {"size": [2, 1], "format": "r32ui"},

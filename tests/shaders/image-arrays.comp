@@ -21,7 +21,7 @@ void main() {
     imageAtomicAdd(counts[nonuniformEXT(low)], 0, lane + 1);
 }
 
-// @run {"kernel": "main", "global_size": [4], "args": [
+// @run-on-all {"kernel": "main", "global_size": [4], "args": [
 //   {"binding": 0, "type": "f32", "buffer": [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0],
 //    "expect": [1, 5, 10, 1, 4, 7, 11, 2, 1, 6, 12, 1, 4, 8, 13, 2]},
 //   {"binding": 1, "type": "f32", "buffer": [1, 2], "image": {"size": [2], "format": "r32f"},

@@ -23,7 +23,7 @@ void main() {
     results[4].xy = vec2(textureLod(layers, vec3(middle, 1.6), 0).r, textureLod(volume, middle.xxx, level).r);
 }
 
-// @run {"kernel": "main", "global_size": [1], "args": [
+// @run-on-all {"kernel": "main", "global_size": [1], "args": [
 //   {"type": "u32", "value": [1056964608, 1056964608, 0, 1]},
 //   {"binding": 0, "type": "f16", "buffer": [1, -1, 2, -2, 4, -4, 8, -8], "image": {"size": [2, 2], "format":
 //    "rg16f"}},

@@ -1,7 +1,8 @@
 #version 460
-// Only compute shaders are compiled.
+// In the default state, its four channels are packed into two words.
 layout(location = 0) out vec4 colour;
 
 void main() { colour = gl_FragCoord; }
 
-// @refused fragment
+// @count 2 v_cvt_pk_rtz_f16_f32
+// @count 1 exp mrt0

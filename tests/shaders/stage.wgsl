@@ -1,4 +1,5 @@
-// Only compute shaders are compiled.
+// In the default state, its attribute is four floats.
 @vertex fn main(@location(0) position: vec4f) -> @builtin(position) vec4f { return position; }
 
-// @refused vertex
+// @count 1 buffer_load_b128
+// @count 1 exp pos0

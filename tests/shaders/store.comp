@@ -16,7 +16,7 @@ void main() {
     imageStore(halves, ivec2(0, i), imageLoad(halves, ivec2(0, i)).grba * 0.5);
 }
 
-// @run {"kernel": "main", "global_size": [4], "args": [
+// @run-on-all {"kernel": "main", "global_size": [4], "args": [
 //   {"binding": 0, "type": "u8", "buffer": [0, 0, 0, 0, 0, 0, 0, 0], "image": {"size": [1, 2], "format": "rgba8"},
 //    "expect": [51, 0, 255, 255, 102, 0, 255, 255]},
 //   {"binding": 1, "type": "i32", "buffer": [1, 0, 0, 5, 6, 5], "image": {"size": [3, 2], "format": "r32i"}, "expect":

@@ -11,7 +11,7 @@ void main() {
     imageAtomicAdd(counts, i / 2 * 3 + 1, imageLoad(counts, 0).r);
 }
 
-// @run {"kernel": "main", "global_size": [4], "args": [
+// @run-on-all {"kernel": "main", "global_size": [4], "args": [
 //   {"binding": 0, "type": "u8", "buffer": [0, 51, 0, 255], "image": {"size": [2], "format": "rg8"}},
 //   {"binding": 1, "type": "f16", "buffer": [9, 9, 9, 9, 9, 9], "image": {"size": [3], "format": "rg16f"}, "expect":
 //    [1, 32, 5, 32, 0, 32]},

@@ -18,7 +18,7 @@ struct Edited {
 
 impl Edited {
     fn new() -> Self {
-        let bytes = wgsl::compile(SHADER, Path::new("a.wgsl"), &Options::default()).unwrap();
+        let bytes = wgsl::compile(SHADER, Path::new("a.wgsl"), &[], &Options::default()).unwrap().0;
         let words: Vec<u32> = bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
         let (header, mut rest) = words.split_at(5);
         let mut instructions = Vec::new();

@@ -15,7 +15,7 @@ fn twice(x: ptr<function, vec3f>) { *x = normalize(*x) * mat3x3(*x, *x, *x) * sc
 }\n";
 
 fn module() -> Vec<u8> {
-    wgsl::compile(SHADER, Path::new("a.wgsl"), &Options::default()).unwrap()
+    wgsl::compile(SHADER, Path::new("a.wgsl"), &[], &Options::default()).unwrap().0
 }
 
 fn text_of(source: &[u8], language: Language, options: &Options) -> Result<String> {
@@ -89,12 +89,8 @@ fn messages_name_the_place() {
     assert!(message("\nfn f() { let x = y; }", "a.wgsl").starts_with("a.wgsl: line 2, column 18: "));
     let after_parts = "const A = vec3f(vec2(), 1); const B = vec3(vec2(), 1) + y;";
     assert!(message(after_parts, "a.wgsl").starts_with("a.wgsl: line 1, column 57: "));
-    let gradients =
-        SHADER.replace("textureLoad(picture, id.xy, 0)", "textureSampleGrad(picture, s, vec2(0), vec2(1), vec2(1))");
-    let refused = message(&(gradients + "@group(0) @binding(2) var s: sampler;"), "a.wgsl");
-    assert!(refused.starts_with("a.wgsl: kernel main: a.wgsl:7: OpImageSampleExplicitLod at byte "), "{refused}");
-    let vertex = message("@vertex fn corner() -> @builtin(position) vec4f { return vec4(0); }", "a.wgsl");
-    assert!(vertex.contains("corner is a vertex shader"), "{vertex}");
+    let refused = message(&SHADER.replace("texture_2d", "texture_multisampled_2d"), "a.wgsl");
+    assert!(refused.starts_with("a.wgsl: kernel main: OpLoad at byte "), "{refused}");
     if has_clang() {
         assert!(message("kernel void k() {\n  nothing = 1; }", "my kernel.cl").contains("my kernel.cl:2:3: error"));
         let undefined = message("int missing(int); kernel void k(global int *p) { *p = missing(1); }", "a.cl");
