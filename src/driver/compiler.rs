@@ -22,6 +22,9 @@ use crate::optimiser::egraph::Index;
 use crate::prover::{Progress, check_added};
 use crate::{Dump, Options, Result, Rules};
 
+/// A module with fewer values compiles in about the time that threads take to start and to fill their pages.
+const WORTH_THREADS: usize = 1000;
+
 /// Compiles modules with one set of options and rules.
 pub struct Compiler {
     pub(crate) options: Options,
@@ -175,21 +178,20 @@ impl Compiler {
             return Ok((ir::text::print(module).into_bytes(), stats));
         }
         let arena = Bump::new();
-        let module =
-            &*self.linked(module, options, &arena, &mut log.dumps).map_err(|error| error.within(path.display()))?;
+        let index = self.index(options);
+        let linked = self.link(module, options, &index, &arena, &mut log.dumps);
+        let module = &*linked.map_err(|error| error.within(path.display()))?;
         let wanted = &module.kernels;
-        let results: Vec<_> = self.with_pipeline(module, options, |pipeline| {
-            let compile = |kernel| {
-                let mut dumps = Vec::new();
-                (pipeline.compile(kernel, &mut dumps, None), dumps)
-            };
-            // Starting threads takes longer than compiling a small kernel.
-            if wanted.len() > 1 {
-                wanted.par_iter().map(compile).collect()
-            } else {
-                wanted.iter().map(compile).collect()
-            }
-        });
+        let pipeline = self.pipeline(module, options, &index);
+        let compile = |kernel| {
+            let mut dumps = Vec::new();
+            (pipeline.compile(kernel, &mut dumps, None), dumps)
+        };
+        let size: usize = module.functions.values().map(|function| function.widths.len()).sum();
+        let results: Vec<_> = match wanted.len() > 1 && size > WORTH_THREADS {
+            true => wanted.par_iter().map(compile).collect(),
+            false => wanted.iter().map(compile).collect(),
+        };
         for ((result, dumps), kernel) in results.into_iter().zip(wanted) {
             log.dumps.extend(dumps);
             let place = place_of(path, kernel);
@@ -214,13 +216,23 @@ impl Compiler {
         arena: &'a Bump,
         dumps: &mut Vec<Dump>,
     ) -> Result<Cow<'m, Module<'a>>> {
+        self.link(module, options, &self.index(options), arena, dumps)
+    }
+
+    fn link<'m, 'a>(
+        &self,
+        module: &'m Module<'a>,
+        options: &Options,
+        index: &Index,
+        arena: &'a Bump,
+        dumps: &mut Vec<Dump>,
+    ) -> Result<Cow<'m, Module<'a>>> {
         if !module.has_shaders() {
             return Ok(Cow::Borrowed(module));
         }
         let state = options.pipeline_state()?;
-        let index = Index::new(&self.rules, &self.target, options.level > 0);
         let mut manager = options.pass_manager("");
-        let linked = crate::optimiser::link(module, state.as_ref(), arena, &self.target, &index, &mut manager);
+        let linked = crate::optimiser::link(module, state.as_ref(), arena, &self.target, index, &mut manager);
         dumps.append(&mut manager.dumps);
         linked.map(Cow::Owned)
     }
@@ -232,17 +244,16 @@ impl Compiler {
 
     /// `options` may differ from the compiler's own in what does not concern the target or the costs.
     pub(crate) fn with_pipeline<T>(&self, module: &Module, options: &Options, work: impl FnOnce(&Pipeline) -> T) -> T {
-        let index = Index::new(&self.rules, &self.target, options.level > 0);
-        let Self { target, costs, .. } = self;
-        work(&Pipeline {
-            module,
-            target,
-            options,
-            index: &index,
-            peepholes: Peepholes::new(&self.rules, target),
-            costs,
-            plugins: &self.plugins,
-        })
+        work(&self.pipeline(module, options, &self.index(options)))
+    }
+
+    fn index(&self, options: &Options) -> Index<'_> {
+        Index::new(&self.rules, &self.target, options.level > 0)
+    }
+
+    fn pipeline<'p>(&'p self, module: &'p Module, options: &'p Options, index: &'p Index) -> Pipeline<'p> {
+        let Self { target, costs, plugins, .. } = self;
+        Pipeline { module, target, options, index, peepholes: Peepholes::new(&self.rules, target), costs, plugins }
     }
 }
 

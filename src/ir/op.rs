@@ -28,7 +28,8 @@ bitflags::bitflags! {
         /// Sums and products may be regrouped as if they were exact.
         const REASSOC = 1 << 6;
         /// A division may be a product with the hardware's reciprocal, and a square root the hardware's own. A texel
-        /// may be rounded to 16 bits by the texture unit, in either direction.
+        /// may be rounded to 16 bits by the texture unit, in either direction. An approximation of constants may be
+        /// the true value.
         const APPROX = 1 << 7;
         /// A 32-bit division may be off by 2.5 ULP and a square root by 3, over the whole range.
         const INEXACT = 1 << 8;

@@ -61,6 +61,11 @@ impl Target {
         self.generation >= Generation::Gfx10
     }
 
+    /// An erratum of gfx9: a gather of halves takes as many registers as one of words.
+    pub fn gathers_halves(&self) -> bool {
+        self.generation >= Generation::Gfx10
+    }
+
     /// Whether an address of so many words can have one in each operand, and any others in the last.
     pub fn can_scatter(&self, words: usize, takes_sampler: bool) -> bool {
         match self.generation {

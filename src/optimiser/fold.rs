@@ -63,7 +63,7 @@ impl Body<'_> {
             _ => all = all.map(|it| if self.is_undefined(it) { self.constant(self.width(it), 0) } else { it }),
         }
         if let [Some(x), Some(y), Some(z)] = all.map(|operand| self.as_constant(operand))
-            && !op.name.is_approximate()
+            && (!op.name.is_approximate() || op.permissions.contains(crate::ir::Permissions::APPROX))
         {
             let bits = op.evaluate(&[x, y, z][..given.len()], self.signature.denormals);
             return self.constant(op.result(), bits.unwrap_or(0));

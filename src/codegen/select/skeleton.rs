@@ -382,7 +382,8 @@ impl Builder<'_, '_> {
             effect.operands.extend(descriptors.iter().map(|&word| (self.classes[word], Form::Scalar)));
             self.drop_zero_channels(&mut op, &mut data);
             effect.kind = Kind::Image(op);
-            if self.texels.suit(op, data, inst.results) {
+            let can_pack = op.action != ir::ImageAction::Gather || self.target.gathers_halves();
+            if can_pack && self.texels.suit(op, data, inst.results) {
                 return Ok(self.with_half_texels(effect, op, data, inst.results, source));
             }
         }

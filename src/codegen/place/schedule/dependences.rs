@@ -51,6 +51,8 @@ pub(super) struct Dependences {
     pub units: Vec<ScheduleUnit>,
     pub values: Vec<Value>,
     pub live_in: Pressure,
+    /// The words that its scalar loads bring and nothing reads. They leave gaps that few other values fit in.
+    pub gaps: i32,
 }
 
 fn file_index(file: File) -> Option<usize> {
@@ -119,8 +121,12 @@ impl Dependences {
         numbers: &mut Numbers,
         target: &Target,
     ) -> Self {
-        let mut this =
-            Self { units: Vec::with_capacity(body.len()), values: Vec::with_capacity(body.len()), live_in: [0; 2] };
+        let mut this = Self {
+            units: Vec::with_capacity(body.len()),
+            values: Vec::with_capacity(body.len()),
+            live_in: [0; 2],
+            gaps: 0,
+        };
         let mut objects: Vec<Accesses> = Vec::new();
         let mut pinned = None;
         let mut unpinned = 0;
@@ -170,6 +176,8 @@ impl Dependences {
             before.into_iter().for_each(|(from, latency)| this.order(from, node, latency));
         }
         this.count_registers(block, live);
+        let loads = body.iter().zip(&this.units).filter(|(inst, _)| inst.unit() == Unit::Smem);
+        this.gaps = loads.map(|(inst, unit)| inst.defs().count() as i32 - unit.defines[SCALAR]).sum();
         this
     }
 

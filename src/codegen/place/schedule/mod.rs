@@ -19,7 +19,9 @@ use crate::isa::Target;
 /// Registers left to the allocator, for the alignment of tuples and for copies.
 const SPARE_VGPRS: i32 = 6;
 const SPARE_SGPRS: i32 = 20;
-/// What the allocator mostly needs of those.
+/// The most SGPRs that are left to it besides, for the gaps in scalar loads.
+const MOST_GAPS: i32 = 32;
+/// What the allocator mostly needs of the spare VGPRs.
 const LIKELY_SPARE_VGPRS: i32 = 3;
 
 /// For each value that a phi receives, the other values that would share its register if they were not live with it.
@@ -28,6 +30,10 @@ type Affinities = SecondaryMap<Reg, SmallVec<[Reg; 2]>>;
 /// Whether going from so many waves to `more` pays for a share of further instructions. Twice the waves pay for a fifth.
 pub fn waves_are_worth(waves: u32, more: u32, cost: f64) -> bool {
     more > waves && cost <= 0.2 * (f64::from(more) / f64::from(waves) - 1.0)
+}
+
+fn scalar_limit(graph: &Dependences, target: &Target) -> i32 {
+    target.sgprs as i32 - SPARE_SGPRS - graph.gaps.min(MOST_GAPS)
 }
 
 impl Job<'_> {
@@ -56,8 +62,8 @@ pub(super) fn rematerialise(job: &mut Job) {
 pub(super) fn hide_latency(job: &mut Job) {
     let pressure = job.take_pressure();
     let waves = job.target.waves_with(pressure.peak() as u32).min(job.most_waves);
-    let limit: Pressure = [job.limit_for(waves), job.target.sgprs as i32 - SPARE_SGPRS];
     for (block, graph) in pressure.graphs {
+        let limit: Pressure = [job.limit_for(waves), scalar_limit(&graph, job.target)];
         permute(&mut job.linear.blocks[block].body, latency::order(&graph, limit));
     }
 }
@@ -110,7 +116,7 @@ impl Pressures {
             };
             dependences::settle(&mut data.body, &linear.files, &affinities);
             let mut graph = graph_of(&data.body);
-            if graph.peak(0..graph.len())[dependences::SCALAR] > target.sgprs as i32 - SPARE_SGPRS {
+            if graph.peak(0..graph.len())[dependences::SCALAR] > scalar_limit(&graph, target) {
                 permute(&mut data.body, pressure::with_late_scalar_loads(&graph));
                 graph = graph_of(&data.body);
             }
