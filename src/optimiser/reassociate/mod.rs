@@ -129,13 +129,25 @@ impl<'r> Reader<'r> {
         (value, is_negated)
     }
 
-    fn sum(&mut self, value: Value, depth: u32) -> Sum {
+    /// Whether it subtracts one plain value from another. Those may be large and close, so nothing should come between.
+    fn is_difference(&self, value: Value) -> bool {
+        let Some((Op { name: name @ (OpName::Fadd | OpName::Fsub), .. }, [x, y, _])) = self.body.as_op(value) else {
+            return false;
+        };
+        let [(x, first), (y, second)] = [x, y].map(|it| self.unsigned(it));
+        let is_plain =
+            |it| self.body.as_constant(it).is_none() && (self.uses[it] > 1 || arithmetic(self.body, it).is_none());
+        (first != second) != (name == OpName::Fsub) && is_plain(x) && is_plain(y)
+    }
+
+    fn sum(&mut self, whole: Value, depth: u32) -> Sum {
         let mut terms = Sum::new();
-        let mut pending = vec![(value, None, false)];
+        let mut pending = vec![(whole, None, false)];
         while let Some((value, other, is_subtracted)) = pending.pop() {
             let (value, is_negated) = self.unsigned(value);
             let is_negated = is_negated != is_subtracted;
-            match self.open(value, |name| other.is_none() && is_sum(name)) {
+            let is_apart = other.is_some() || value != whole && self.is_difference(value);
+            match self.open(value, |name| !is_apart && is_sum(name)) {
                 Some((OpName::Fma, [x, y, z])) => pending.extend([(x, Some(y), is_negated), (z, None, is_negated)]),
                 Some((name, [x, y, _])) => {
                     pending.extend([(y, None, is_negated != (name == OpName::Fsub)), (x, None, is_negated)])
