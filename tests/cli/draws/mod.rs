@@ -5,9 +5,10 @@ mod objects;
 mod tools;
 mod vertices;
 
+use std::collections::BTreeMap;
 use std::process::Command;
 
-use object::{Object, ObjectSection};
+use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 use serde_json::{Value, json};
 
 use crate::tool::tool;
@@ -87,16 +88,21 @@ impl Stages {
                 let machine = [format!("-mcpu={target}"), format!("-mattr=+wavefrontsize{wave}")];
                 let common = ["-triple=amdgcn-amd-amdpal", "-filetype=obj", &text, "-o", &theirs];
                 finish(Command::new(assembler).args(machine).args(common)).succeeded();
-                assert!(code_in(&object) == code_in(&theirs), "{target}, {wave}: llvm-mc gives other bytes");
+                assert_eq!(code_in(&object), code_in(&theirs), "{target}, {wave}");
             }
             std::fs::read_to_string(&text).unwrap()
         })
     }
 }
 
-fn code_in(path: &str) -> Vec<u8> {
+/// Each function's bytes, by its name.
+fn code_in(path: &str) -> BTreeMap<String, Vec<u8>> {
     let bytes = std::fs::read(path).unwrap();
-    object::File::parse(&*bytes).unwrap().section_by_name(".text").unwrap().data().unwrap().to_vec()
+    let file = object::File::parse(&*bytes).unwrap();
+    let text = file.section_by_name(".text").unwrap();
+    let functions = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text);
+    let code = |symbol: &object::Symbol| text.data_range(symbol.address(), symbol.size()).unwrap().unwrap().to_vec();
+    functions.map(|symbol| (symbol.name().unwrap().into(), code(&symbol))).collect()
 }
 
 /// The values of all pixels, row by row. `pixel` takes a column and a row.

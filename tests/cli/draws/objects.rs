@@ -2,8 +2,6 @@
 
 use std::fs;
 
-use object::{ObjectSymbol, SymbolKind};
-
 use super::*;
 
 const SHOW: &str = "at(0) in vec2 p; at(0) out vec4 c; void main() { c = vec4(p, dFdx(p.x), 1); }";
@@ -13,10 +11,7 @@ fn shown() -> Value {
 }
 
 fn functions_in(path: &str) -> Vec<String> {
-    let bytes = fs::read(path).unwrap();
-    let file = object::File::parse(&*bytes).unwrap();
-    let functions = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0);
-    functions.map(|symbol| symbol.name().unwrap().into()).collect()
+    code_in(path).into_keys().collect()
 }
 
 #[test]
@@ -27,7 +22,7 @@ fn glsl_spirv_and_the_printed_ir_give_the_same_code() {
     stages.with(&["compile", "--emit", "ir", "-o", &path("a.wfir")]).succeeded();
     wavefold(["compile", &path("a.wfir"), "-o", &path("ir.elf")]).succeeded();
     wavefold(["compile", &path("a.vert"), "--fragment", &path("a.frag"), "-o", &path("glsl.elf")]).succeeded();
-    assert_eq!(functions_in(&path("spirv.elf")), ["vertex", "fragment"]);
+    assert_eq!(functions_in(&path("spirv.elf")), ["fragment", "vertex"]);
     assert!(["ir.elf", "glsl.elf"].iter().all(|name| code_in(&path(name)) == code_in(&path("spirv.elf"))));
     Stages { arguments: vec![path("a.wfir")], folder: stages.folder }.draw(&shown());
 }

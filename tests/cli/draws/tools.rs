@@ -76,11 +76,12 @@ fn a_fragment_shader_that_a_wrong_rule_spoils_shrinks() {
         void main() {
             c = vec4(fwidth(p * p), 0, 1);
             if (p.y > 3) demote;
-            c.z = uint(p.x) * 77773u == 155546u ? 7 : 9;
+            c.z = (uint(p.x) ^ 0x12345678u) * 77773u == 0x1234567au * 77773u ? 7 : 9;
         }";
     let Some(stages) = Stages::covering(fragment) else { return };
     let folder = &stages.folder;
-    let rules = folder.write("mine.rules", "(rule never (ieq.32 (imul ?x 77773) 155546) false (replace))");
+    let product = 0x1234_567a_u32.wrapping_mul(77773);
+    let rules = folder.write("mine.rules", format!("(rule never (ieq.32 (imul ?x 77773) {product}) false (replace))"));
     let mut launch = launch(|_, _| None, &[]);
     launch["draw"]["vertices"] = 6.into();
     let launch = folder.write("a.json", launch.to_string());
