@@ -18,7 +18,7 @@ const FORMAT: u32 = 1;
 const MOST_FILE_BYTES: u64 = 2 << 30;
 
 /// The columns of the CSV file that follow the names. New ones go at the end.
-const FIGURES: [&str; 25] = [
+const FIGURES: [&str; 26] = [
     "instructions",
     "valu",
     "salu",
@@ -44,6 +44,7 @@ const FIGURES: [&str; 25] = [
     "throughput_cycles",
     "issue_slots",
     "device_nanoseconds",
+    "exports",
 ];
 
 pub fn json(value: &impl Serialize) -> String {
