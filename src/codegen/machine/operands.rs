@@ -35,9 +35,11 @@ impl Inst {
                 File::Agpr => isa::Operand::Agpr { first, count },
             }
         };
+        // One register is one turn on the bus, however each source reads it.
+        let size = |kind: &Kind| (kind.dwords, kind.data == Data::Mask, kind.data == Data::PackedF32);
         let mut inst = isa::Inst { modifiers: self.modifiers, ..isa::Inst::new(opcode, [], []) };
         for (index, (source, kind)) in self.sources.iter().zip(&info.sources).enumerate() {
-            let same = (0..index).find(|&it| self.sources[it] == *source && info.sources[it].data == kind.data);
+            let same = (0..index).find(|&it| self.sources[it] == *source && size(&info.sources[it]) == size(kind));
             inst.sources.push(same.map_or_else(|| stand_in(source, kind, false), |other| inst.sources[other]));
         }
         for (result, kind) in self.results.iter().zip(&info.results) {
