@@ -41,7 +41,7 @@ impl Args {
             let arena = Bump::new();
             let (module, _) = logging(|log| read(&source, path, &arena, &options, log))?;
             if module.has_shaders() {
-                template::for_pipeline(&module, None).within(path.display())?
+                template::for_pipeline(&module, compiler.options.pipeline_state()?.as_ref()).within(path.display())?
             } else {
                 template::for_module(&module)
             }

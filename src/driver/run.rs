@@ -77,7 +77,7 @@ pub(crate) enum Executable<'a> {
     /// The stages of a module, compiled for each state that a launch has.
     Pipelines(Vec<CodeObject>),
     Ir {
-        module: Module<'a>,
+        module: Box<Module<'a>>,
         wave_size: u32,
     },
 }
@@ -138,7 +138,7 @@ impl Compiler {
         log: &mut Log,
     ) -> Result<Executable<'a>> {
         if interprets {
-            return Ok(Executable::Ir { module, wave_size: self.target.wave_size });
+            return Ok(Executable::Ir { module: module.into(), wave_size: self.target.wave_size });
         }
         if !module.has_shaders() {
             return Executable::load(&self.compile_module(&module, path, Emit::Object, &self.options, log)?.0, path);

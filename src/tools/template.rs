@@ -218,7 +218,10 @@ fn draw<'s>(state: &State, stages: impl Iterator<Item = (&'s Signature, Vec<Uses
         arg["vertex_buffer"] = index.into();
         args.push(arg);
     }
-    let attachment = |format: &str, bytes: usize| json!({"type": "u8", "count": IMAGE_EXTENT.pow(2) * bytes as u32, "image": {"size": [IMAGE_EXTENT, IMAGE_EXTENT], "format": format}});
+    let attachment = |format: &str, bytes: usize| {
+        let image = json!({"size": [IMAGE_EXTENT, IMAGE_EXTENT], "format": format});
+        json!({"type": "u8", "count": IMAGE_EXTENT.pow(2) * bytes as u32, "image": image})
+    };
     for (index, Format(format)) in state.colors.iter().enumerate() {
         let mut arg = attachment(format.name, format.bytes());
         arg["color"] = index.into();

@@ -8,6 +8,7 @@ mod commands;
 mod cores;
 #[cfg(target_os = "linux")]
 mod device;
+mod draw_launches;
 mod draws;
 mod enqueue;
 mod errata;

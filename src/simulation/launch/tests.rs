@@ -1,5 +1,5 @@
 use super::*;
-use crate::ir::{Api, Argument, ArgumentKind, Binding, Descriptor, Dimension, Signature, Space};
+use crate::ir::{Api, Argument, ArgumentKind, Binding, Descriptor, Dimension, ImageAction, ImageOp, Signature, Space};
 use crate::isa::Descriptors;
 
 fn launch(fields: &str) -> Launch {
@@ -184,7 +184,7 @@ fn counting(size: &[u32], layers: Option<u32>) -> (Texture, Memory) {
     let count = size.iter().product::<u32>() * layers.unwrap_or(1);
     let bytes = (1..=count).flat_map(|number| (number as f32).to_le_bytes()).collect();
     let region = memory.allocate_aligned("image", bytes, IMAGE_ALIGNMENT).unwrap();
-    let image = Image { size: size.into(), format: "r32f".into(), layers, texel_buffer: false };
+    let image = Image { size: size.into(), format: "r32f".into(), layers, levels: 1, cube: false, texel_buffer: false };
     (Texture::new(&image, memory.address(region), 4 * count as usize).unwrap(), memory)
 }
 
@@ -212,8 +212,13 @@ fn a_descriptor_holds_its_image() {
 fn samplers_address_and_filter_as_opencl_says() {
     let (texture, memory) = counting(&[4], None);
     let row = |address, filter, positions: [f32; 4]| {
-        let sampling = Sampling::from(Sampler { normalized: true, address, filter });
-        positions.map(|at| f32::from_bits(sampling.sample(&texture, &memory, [at / 4.0, 0.0, 0.0], 0).unwrap()[0]))
+        let sampler =
+            Sampler { normalized: true, address, filter, min_filter: None, mipmap: Mipmap::None, compare: None };
+        let op = ImageOp::new(ImageAction::Sample, Dimension::D1, 1);
+        let sample = |at: f32| {
+            Sampling::from(sampler).access(op, (&texture, &memory), &[at.to_bits()], || Err("no quad".into()))
+        };
+        positions.map(|at| f32::from_bits(sample(at / 4.0).unwrap().0[0]))
     };
     let around = [-1.5, 0.999, 4.5, 5.5];
     assert_eq!(row(AddressMode::ClampToEdge, Filter::Nearest, around), [1.0, 1.0, 4.0, 4.0]);
@@ -221,16 +226,6 @@ fn samplers_address_and_filter_as_opencl_says() {
     assert_eq!(row(AddressMode::Repeat, Filter::Nearest, around), [3.0, 1.0, 1.0, 2.0]);
     assert_eq!(row(AddressMode::MirroredRepeat, Filter::Nearest, around), [2.0, 1.0, 4.0, 3.0]);
     assert_eq!(row(AddressMode::Repeat, Filter::Linear, [0.0, 0.5, 1.25, 3.75]), [2.5, 1.0, 1.75, 3.25]);
-}
-
-#[test]
-fn a_gather_goes_round_from_the_lower_left_and_takes_offsets() {
-    let (texture, memory) = counting(&[3, 3], None);
-    let sampling =
-        Sampling::from(Sampler { normalized: false, address: AddressMode::ClampToEdge, filter: Filter::Nearest });
-    let gathered =
-        |offsets| sampling.gather(&texture, &memory, [2.0, 1.0, 0.0], offsets, 0).unwrap().map(f32::from_bits);
-    assert_eq!([gathered(0), gathered(0x01_3f)], [[5.0, 6.0, 3.0, 2.0], [7.0, 8.0, 5.0, 4.0]]);
 }
 
 fn print(format: &str, record: &[u32]) -> crate::Result<String> {

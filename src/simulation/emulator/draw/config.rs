@@ -40,7 +40,7 @@ pub struct Config {
     pub setup: Setup,
     /// Whether the first wave of a primitive shader's group must send the allocation message.
     pub allocates: bool,
-    /// The last enabled input VGPR, counted from the first: of the last geometric stage, and of the hull's vertex stage.
+    /// The last enabled input VGPR, counted from the first: of the last geometric stage, and of the hull's first half.
     pub last_input: usize,
     pub last_hull_input: usize,
     pub positions: u8,

@@ -51,7 +51,7 @@ impl Machine<'_, '_> {
     pub fn admit_in_draw(&mut self, step: &Step) -> Result<(), Fault> {
         let exec = self.wave.exec();
         let Some(duties) = &mut self.wave.duties else { return Ok(()) };
-        duties.pending.admit(step)?;
+        duties.pending.admit(step, duties.config.graphics.attribute_ring)?;
         if let Work::Pixels(pixels) = &mut duties.work {
             pixels.admit(step, exec)?;
         }

@@ -16,10 +16,16 @@ use crate::simulation::launch::{JUNK, bits};
 /// In a primitive's export: it is dropped.
 const NULL_PRIMITIVE: u32 = 1 << 31;
 
+/// The lanes that have exported to a target, and the words of each.
+struct Exported {
+    target: ExportTarget,
+    lanes: Mask,
+    words: [[u32; 4]; LANES],
+}
+
 #[derive(Default)]
 pub struct Exports {
-    /// Each target with the lanes that have exported to it, and the words of each lane.
-    targets: Vec<(ExportTarget, Mask, Box<[[u32; 4]; LANES]>)>,
+    targets: Vec<Exported>,
     /// Whether the last position or the last export of pixels has been, and the last primitive.
     pub is_done: bool,
     primitives_done: bool,
@@ -29,11 +35,11 @@ pub struct Exports {
 
 impl Exports {
     fn lanes(&self, target: ExportTarget) -> Mask {
-        self.targets.iter().find(|it| it.0 == target).map_or(0, |it| it.1)
+        self.targets.iter().find(|it| it.target == target).map_or(0, |it| it.lanes)
     }
 
     fn words(&self, target: ExportTarget, lane: usize) -> [u32; 4] {
-        self.targets.iter().find(|it| it.0 == target).map_or([JUNK; 4], |it| it.2[lane])
+        self.targets.iter().find(|it| it.target == target).map_or([JUNK; 4], |it| it.words[lane])
     }
 }
 
@@ -66,11 +72,11 @@ impl Machine<'_, '_> {
         if rows.iter().all(Option::is_none) {
             return Ok(());
         }
-        let index = exports.targets.iter().position(|it| it.0 == target).unwrap_or_else(|| {
-            exports.targets.push((target, 0, Box::new([[JUNK; 4]; LANES])));
+        let index = exports.targets.iter().position(|it| it.target == target).unwrap_or_else(|| {
+            exports.targets.push(Exported { target, lanes: 0, words: [[JUNK; 4]; LANES] });
             exports.targets.len() - 1
         });
-        let (_, lanes, words) = &mut exports.targets[index];
+        let Exported { lanes, words, .. } = &mut exports.targets[index];
         *lanes |= exec;
         for (channel, row) in rows.iter().enumerate() {
             row.iter().for_each(|row| lanes_of(exec).for_each(|lane| words[lane][channel] = row[lane]));

@@ -80,8 +80,8 @@ impl CodeObject {
         let mut programs = Vec::new();
         for ((kernel, stage), block) in stages.into_iter().zip(blocks) {
             let signature = &kernel.metadata.signature;
-            let prepare = || -> Result<_> {
-                dispatch.arguments = block;
+            let mut prepare = || -> Result<_> {
+                dispatch.arguments.clone_from(&block);
                 dispatch.complete_buffer_descriptors(signature, target.raw_buffer_word);
                 for argument in &signature.arguments {
                     let ArgumentKind::Supplied(what) = argument.kind else { continue };
@@ -100,7 +100,7 @@ impl CodeObject {
                     stage.user_data.iter().map(|&it| user_sgpr(it, &dispatch.arguments, table)).collect();
                 Ok(Program { world, stage, steps: Steps::default() })
             };
-            programs.push({ prepare }().within(format_args!("{} stage", signature.name))?);
+            programs.push(prepare().within(format_args!("{} stage", signature.name))?);
         }
 
         let mut hardware =
@@ -131,7 +131,7 @@ impl Hardware<'_> {
         stage: usize,
         start: impl FnOnce(Starter) -> Result<Vec<Wave>>,
         name: &dyn Fn(usize) -> String,
-    ) -> Result<Vec<Box<Duties>>> {
+    ) -> Result<Vec<Duties>> {
         let Program { world, stage, steps } = &mut self.programs[stage];
         let symbol = &world.kernel.metadata.signature.name;
         let mut waves = start(Starter { world, stage, config: &self.config }).within(format_args!("{symbol} stage"))?;
@@ -139,7 +139,7 @@ impl Hardware<'_> {
         let place = |_: &World, lane| format!("{symbol} stage, {}", name(lane));
         let ran = group::run_waves(world, steps, &mut waves, self.options, None, &mut self.outcome.executed, place);
         std::mem::swap(&mut world.dispatch.memory, &mut self.dispatch.memory);
-        ran.map(|_| waves.iter_mut().filter_map(|wave| wave.duties.take()).collect())
+        ran.map(|_| waves.iter_mut().filter_map(|wave| wave.duties.take().map(|duties| *duties)).collect())
     }
 }
 

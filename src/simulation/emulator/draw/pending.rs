@@ -35,7 +35,7 @@ impl Pending {
     }
 
     /// Checks that an instruction may run now, and counts it.
-    pub fn admit(&mut self, step: &Step) -> Result<(), Fault> {
+    pub fn admit(&mut self, step: &Step, has_parameter_loads: bool) -> Result<(), Fault> {
         let inst = &step.issue.inst;
         let unit = step.info.unit;
         if matches!(inst.opcode, Opcode::V_INTERP_P10_F32 | Opcode::V_INTERP_P2_F32) {
@@ -68,6 +68,7 @@ impl Pending {
                 }
                 self.queue.push_back((true, step.writes[..].into()));
             }
+            _ if unit.is_valu() && !has_parameter_loads => return Ok(()),
             _ if unit.is_valu() => {
                 self.vector.push_back(step.reads.iter().chain(&step.writes[..]).copied().collect());
                 keep_last(&mut self.vector, NO_VECTOR_WAIT);

@@ -3,6 +3,7 @@
 mod behaviour;
 mod cdna;
 mod checks;
+mod draws;
 mod inputs;
 mod matrices;
 mod targets;

@@ -101,6 +101,7 @@ fn every_vector_instruction_translates_to_its_meaning() {
             && !info.traits.contains(Traits::RELATIVE)
             && !info.is_matrix()
             && !crosses(*opcode)
+            && !opcode.info().traits.contains(Traits::INTERPOLATES)
             && !apart.contains(opcode)
     };
     for opcode in

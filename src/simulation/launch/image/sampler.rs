@@ -197,7 +197,8 @@ impl Lookup<'_> {
                 return ((if self.is_cube() { on_cube() } else { index.min(extent - 1) }).into(), 0.0);
             }
             let position = f64::from(match () {
-                _ if self.is_cube() => (coordinate - 1.0).max(0.0).min(1.0) * extent as f32,
+                _ if self.is_cube() && coordinate.is_nan() => 0.0,
+                _ if self.is_cube() => (coordinate - 1.0).clamp(0.0, 1.0) * extent as f32,
                 _ if first_word & UNNORMALIZED == 0 => coordinate * extent as f32,
                 _ => coordinate,
             });
