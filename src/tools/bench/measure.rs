@@ -156,7 +156,8 @@ impl Meter<'_> {
     }
 }
 
-/// A kernel that is refused does not stop the module's others, though a stage fails its pipeline. Clang's time is not counted.
+/// A kernel that is refused does not stop the module's others, though a stage fails its pipeline.
+/// Clang's time is not counted.
 fn compile(compiler: &Compiler, program: &Program, source: Vec<u8>) -> Result<Built> {
     let arena = Bump::new();
     let path = &program.path;

@@ -1,4 +1,5 @@
-//! Generates random kernels and fragment shaders in the text IR that neither race nor depend on an unspecified value, with their launches.
+//! Generates random kernels and fragment shaders in the text IR, with their launches. None races or depends on an
+//! unspecified value.
 //!
 //! Each kernel has only some kinds of statement, so that those meet more often: swarm testing, after Groce et al.
 

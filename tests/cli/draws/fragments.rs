@@ -231,7 +231,10 @@ fn cubes_layers_offsets_and_depths_are_sampled() {
             c.w = dot(textureGather(depths, vec2(0.5), p.y / 4), vec4(1, 2, 4, 8));
         }";
     let Some(stages) = Stages::covering(fragment) else { return };
-    let bound = |binding: u32, texels: &[f64], image, sampler| json!({"binding": binding, "type": "f32", "buffer": texels, "image": image, "sampler": sampler});
+    let bound = |binding: u32, texels: &[f64], image, sampler| {
+        let texels = json!({"type": "f32", "buffer": texels});
+        with_fields(texels, json!({"binding": binding, "image": image, "sampler": sampler}))
+    };
     let comparing = with_fields(sampler("linear"), json!({"compare": "less"}));
     let images = [
         bound(
