@@ -205,9 +205,11 @@ impl Inst {
             _ => 0,
         };
         require(it.wait <= most_wait, "cannot take that wait")?;
-        let (Opcode::EXP, Some(graphics)) = (self.opcode, target.graphics) else {
+        if self.opcode != Opcode::EXP {
             return require(it.export == ExportModifiers::default(), "is no export");
-        };
+        }
+        // RDNA3.5 has no stages here, but the instruction as RDNA3 has it.
+        let graphics = target.graphics.unwrap_or(&Graphics::GFX11);
         require(self.export_target().is_some_and(|it| it.exists_on(graphics)), "has a target that does not exist")?;
         require(!graphics.attribute_ring || !(it.export.valid || it.export.compressed), "cannot take vm or compr")?;
         require(!it.export.compressed || self.sources[2..] == [Operand::Null; 2], "compresses more than two sources")

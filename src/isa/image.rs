@@ -168,7 +168,7 @@ impl Inst {
             _ => image.channels != 0,
         };
         require(channels && image.channels < 16, "cannot take those channels")?;
-        let is_query = self.opcode == Opcode::IMAGE_GET_RESINFO;
+        let is_query = matches!(self.opcode, Opcode::IMAGE_GET_RESINFO | Opcode::IMAGE_GET_LOD);
         require(!image.halves || !self.is_atomic() && !is_query, "cannot take 16-bit channels")?;
         let multisampled = matches!(image.dimension, Dimension::Multisampled | Dimension::MultisampledPlanes);
         require(!multisampled || !self.takes_sampler() && !self.opcode.takes_level(), "cannot take several samples")?;

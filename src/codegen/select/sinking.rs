@@ -3,6 +3,8 @@
 //! A value stays where the source computes it, unless a block that runs clearly less often will do: one outside a
 //! loop, or one under a branch. A value that only separate rare blocks use is computed in each.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use crate::isa::Traits;
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use smallvec::SmallVec;
@@ -23,6 +25,8 @@ const MOST_SINKING: usize = 32;
 /// as comparing again.
 const MOST_FAR_MASKS: usize = 64;
 const FAR: usize = 256;
+/// The most VGPRs that the coordinates of samples may take across one branch.
+const MOST_HOISTED: usize = 8;
 
 pub struct Sinking<'p> {
     candidates: &'p Candidates<'p>,
@@ -89,6 +93,7 @@ impl<'p> Sinking<'p> {
             this.rarer[block] = above;
         }
         this.mark();
+        this.hoist_coordinates();
         let is_condition = |item: Item| matches!(candidates.items[item].1, Form::Mask | Form::Branch);
         let far_masks = this.order.iter().filter(|&&item| is_condition(item) && are_far_apart(&this.blocks[item]));
         this.compares_again = far_masks.count() > MOST_FAR_MASKS;
@@ -167,6 +172,34 @@ impl<'p> Sinking<'p> {
         };
         self.used.insert(leaf);
         block
+    }
+
+    /// Vulkan leaves a derivative under a divergent branch undefined, but shaders take them. So a few operands of such
+    /// are computed before the branch, for the lanes that pass it by too.
+    fn hoist_coordinates(&mut self) {
+        let candidates = self.candidates;
+        let blocks = &candidates.skeleton.blocks;
+        // For each block under such branches, the one before them. Lanes that only return are not missed.
+        let mut whole: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
+        let mut reach = Block::ENTRY;
+        let mut wanted: BTreeMap<Block, BTreeSet<Item>> = BTreeMap::new();
+        for (block, data) in blocks {
+            if let Some(above) = self.dominators.parent(block).filter(|_| reach > block) {
+                let diverges = blocks[above].condition.is_some_and(|it| !candidates.facts(it.0).uniform);
+                whole[block] = whole[above].or(diverges.then_some(above));
+            }
+            let goes_on = |to: &Block| !blocks[*to].edges.is_empty() || !blocks[*to].effects.is_empty();
+            reach = data.edges.iter().map(|edge| edge.to).filter(goes_on).fold(reach, Block::max);
+            let Some(before) = whole[block].filter(|&before| self.shares_loops(before, block)) else { continue };
+            let is_ready = |item: &Item| self.earliest[*item].is_some_and(|it| self.dominators.dominates(it, before));
+            for effect in data.effects.iter().filter(|effect| effect.kind.takes_derivatives() && self.runs(effect)) {
+                let operands = effect.operands.iter().filter(|it| it.1 == Form::Vector).map(|&it| candidates.root(it));
+                wanted.entry(before).or_default().extend(operands.filter(is_ready));
+            }
+        }
+        for (before, items) in wanted.into_iter().filter(|(_, items)| items.len() <= MOST_HOISTED) {
+            items.into_iter().for_each(|item| self.blocks[item].push(before));
+        }
     }
 
     fn is_rarer(&self, block: Block, than: Block) -> bool {

@@ -57,7 +57,7 @@ pub(super) const LENGTH: usize = matrices::END as usize;
 
 macro_rules! instructions {
     (after $first:expr; $($format:ident $shape:literal { $($name:ident $($gfx11:literal)?),* $(,)? })*) => {
-        #[allow(non_camel_case_types)]
+        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
         enum Position { $($($name,)*)* End }
 
         pub(super) const END: u16 = $first + Position::End as u16;

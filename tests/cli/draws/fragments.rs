@@ -218,6 +218,23 @@ fn the_level_comes_from_derivatives_a_bias_gradients_or_a_number() {
     stages.draw(&launch(pixel, &[levels]));
 }
 
+/// Vulkan does not ask for it, so the interpreter is left out.
+#[test]
+fn a_sample_under_a_branch_that_parts_a_quad_finds_its_level() {
+    let fragment = "at(0) in vec2 p; at(0) out vec4 c; layout(binding = 0) uniform sampler2D levels;
+        void main() { c = vec4(0); if (p.x < 1) c.x = texture(levels, p / 4).r; }";
+    let Some(stages) = Stages::covering(fragment) else { return };
+    let texels = Vec::from_iter((0..4).flat_map(|level| vec![level + 1; 64 >> (2 * level)]));
+    let image = json!({"size": [8, 8], "format": "r32f", "levels": 4});
+    let levels = json!({"binding": 0, "type": "f32", "buffer": texels, "image": image, "sampler": sampler("nearest")});
+    let launch = launch(|x, _| Some([if x == 0 { 2.0 } else { 0.0 }, 0.0, 0.0, 0.0]), &[levels]);
+    let launch = stages.folder.write("launches.json", launch.to_string());
+    for (target, wave) in super::TARGETS {
+        let printed = stages.with(&["run", "--launch", &launch, "--target", target, "--wave", wave]).succeeded();
+        assert!(printed.contains("as expected"), "{target}");
+    }
+}
+
 #[test]
 fn cubes_layers_offsets_and_depths_are_sampled() {
     let fragment = "at(0) in vec2 p; at(0) out vec4 c; layout(binding = 0) uniform samplerCube cube;
