@@ -248,9 +248,8 @@ impl Options {
     /// None asks for the default state.
     pub(crate) fn pipeline_state(&self) -> Result<Option<State>> {
         let Some(path) = self.pipeline.as_ref().filter(|_| self.state.is_none()) else { return Ok(self.state.clone()) };
-        let text = crate::base::files::read_text(path, MOST_STATE_BYTES)?;
-        let state = serde_json::from_str::<State>(&text).map_err(crate::Error::new);
-        state.and_then(|state| state.check().map(|()| Some(state))).within(path.display())
+        let state: State = crate::base::files::read_json(path, MOST_STATE_BYTES)?;
+        state.check().map(|()| Some(state)).within(path.display())
     }
 
     pub(crate) fn pass_manager<'o>(&'o self, kernel: &'o str) -> PassManager<'o> {

@@ -28,6 +28,7 @@ mod outputs;
 mod prepare_rules;
 mod profile;
 mod prove;
+mod reassociation;
 mod research;
 #[cfg(unix)]
 mod robustness;

@@ -311,12 +311,16 @@ impl Writer<'_> {
 
     /// The rules bring uniform factors together where that pays.
     fn term(&mut self, body: &mut Body, term: &Term, done: &Done) -> Written {
-        let factors = self.grouped.get(&term.factors).unwrap_or(&term.factors).clone();
+        let mut factors = self.grouped.get(&term.factors).unwrap_or(&term.factors).clone();
+        let mut is_negated = term.is_negated;
+        if let Some(Factor::Constant(bits)) = factors.last_mut() {
+            *bits |= u32::from(std::mem::take(&mut is_negated)) << 31;
+        }
         let mut factors = Vec::from_iter(factors.into_iter().map(|factor| self.factor(body, factor, done)));
         factors.sort_by_key(|factor| (factor.depth, factor.is_uniform));
         let product = self.chain(body, OpName::Fmul, factors.into_iter());
         let mut product = product.unwrap_or_else(|| self.factor(body, Factor::Constant(1f32.to_bits()), done));
-        if term.is_negated {
+        if is_negated {
             product.value = body.op(OpName::Fneg, &[product.value]);
         }
         product

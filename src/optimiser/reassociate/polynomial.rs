@@ -15,7 +15,7 @@ pub enum Factor {
     Reciprocal(Value),
     /// An index into [`Sums`].
     Sum(usize),
-    /// The bits of a positive float.
+    /// The bits of a float. In a term it is positive.
     Constant(u32),
 }
 

@@ -125,6 +125,17 @@ fn a_bad_state_and_a_target_that_cannot_draw_are_refused() {
 }
 
 #[test]
+fn a_state_may_have_a_byte_order_mark_and_crlf() {
+    let Some(stages) = Stages::covering(SHOW) else { return };
+    let [clean, saved] =
+        ["{\"colors\": [\"rgba32f\"]}", "\u{feff}{\r\n\t\"colors\": [\"rgba32f\"]\r\n}"].map(|state| {
+            let state = stages.folder.write("state.json", state);
+            stages.with(&["compile", "--pipeline", &state, "--emit", "asm", "-o", "-"]).succeeded()
+        });
+    assert_eq!(clean, saved);
+}
+
+#[test]
 fn no_output_replaces_a_stage_or_the_state() {
     let Some(stages) = Stages::covering(SHOW) else { return };
     let state = stages.folder.write("state.json", "{}");
