@@ -25,9 +25,14 @@ const PROPERTIES: usize = 56;
 /// The multiple in which it counts SGPRs.
 const SGPR_GRANULE: u32 = 8;
 
+/// The mode register's field for floats of so many bits.
+pub fn denormal_mode(kernel: &Kernel, bits: u32) -> u32 {
+    const KEEP_DENORMALS: u32 = 3;
+    if kernel.signature.denormals.flushes(bits) { 0 } else { KEEP_DENORMALS }
+}
+
 /// Those that the target has.
 pub fn settings(kernel: &Kernel, target: &Target) -> Vec<Setting> {
-    const KEEP_DENORMALS: u32 = 3;
     let code = &kernel.code;
     let frame = &kernel.code.frame;
     let entry = &kernel.code.frame.entry;
@@ -35,7 +40,6 @@ pub fn settings(kernel: &Kernel, target: &Target) -> Vec<Setting> {
     let at = |name, byte: usize, bit: usize, value: u32| Setting { name, value, bit: Some(8 * byte + bit) };
     let derived = |name, value| Setting { name, value, bit: None };
     let group_id = |axis: usize| entry.group_ids[axis].is_some().into();
-    let denormals = |bits| if kernel.signature.denormals.flushes(bits) { 0 } else { KEEP_DENORMALS };
     let scratch = (frame.scratch_bytes > 0).into();
     let is_ready = has(Features::ARCHITECTED_SCRATCH);
     let has_modes = !has(Features::FIXED_FLOAT_MODES);
@@ -65,8 +69,8 @@ pub fn settings(kernel: &Kernel, target: &Target) -> Vec<Setting> {
         (target.agprs > 0, derived("accum_offset", first_agpr(code.vgprs))),
         (true, derived("reserve_vcc", code.uses_vcc.into())),
         (!is_ready, derived("reserve_flat_scratch", scratch)),
-        (true, at("float_denorm_mode_32", RESOURCES_1, 16, denormals(32))),
-        (true, at("float_denorm_mode_16_64", RESOURCES_1, 18, denormals(64))),
+        (true, at("float_denorm_mode_32", RESOURCES_1, 16, denormal_mode(kernel, 32))),
+        (true, at("float_denorm_mode_16_64", RESOURCES_1, 18, denormal_mode(kernel, 64))),
         (has_modes, at("dx10_clamp", RESOURCES_1, 21, 1)),
         (has_modes, at("ieee_mode", RESOURCES_1, 23, 0)),
         (is_paired, at("workgroup_processor_mode", RESOURCES_1, 29, 1)),

@@ -1,6 +1,7 @@
 //! The metadata that tells a driver how to set the hardware up for a pipeline, in version 3 of PAL's form.
 
 use super::Kernel;
+use super::descriptor::denormal_mode;
 use super::metadata::{Fields, argument, map, numbers};
 use crate::ir::{ArgumentKind, HardwareStage, Linked, Setting, Supplied, UserData};
 use crate::isa::{Features, Target};
@@ -47,11 +48,10 @@ fn tree(settings: &[(&str, Setting)]) -> Value {
 fn hardware_stage(kernel: &Kernel, stage: HardwareStage, target: &Target) -> Value {
     let Kernel { signature, code } = kernel;
     let frame = &code.frame;
-    let keeps = |bits| if signature.denormals.flushes(bits) { 0 } else { 3 };
     let has_ring = signature.arguments.iter().any(|it| it.kind == ArgumentKind::Supplied(Supplied::PatchRing));
     let mut fields: Fields = vec![
         (".entry_point_symbol", stage.symbol().into()),
-        (".float_mode", Value::from(keeps(32) << 4 | keeps(64) << 6)),
+        (".float_mode", Value::from(denormal_mode(kernel, 32) << 4 | denormal_mode(kernel, 64) << 6)),
         (".ieee_mode", false.into()),
         (".lds_size", frame.local_bytes.into()),
         (".offchip_lds_en", has_ring.into()),

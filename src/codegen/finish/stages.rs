@@ -2,6 +2,7 @@
 //! must run with the right lanes.
 
 use super::branches;
+use crate::base::collections::Map;
 use crate::base::graph::Block;
 use crate::codegen::machine::{Blocks, Link, Physical, Statement};
 use crate::ir::{HardwareStage, Start};
@@ -64,20 +65,24 @@ fn end_pixels(blocks: &mut Blocks, target: &Target) {
         }
     }
     branches::empty_unreachable(blocks);
+    // For each block that a branch goes to, whether one of them may bring lanes.
+    let mut arrivals: Map<Block, bool> = Map::default();
+    for statement in blocks.values().flatten() {
+        if let Some(to) = statement.destination() {
+            *arrivals.entry(to).or_default() |= statement.opcode() != Opcode::S_CBRANCH_EXECZ;
+        }
+    }
     let mut falls_in = true;
     for block in blocks.keys() {
         if let Some(last) = blocks[block].last().filter(|_| !blocks[block].iter().any(is_done))
             && last.opcode() == Opcode::S_ENDPGM
         {
-            let mut arrivals = blocks.values().flatten().filter(|it| it.destination() == Some(block));
-            let has_lanes =
-                falls_in || blocks[block].len() > 1 || arrivals.any(|it| it.opcode() != Opcode::S_CBRANCH_EXECZ);
+            let has_lanes = falls_in || blocks[block].len() > 1 || arrivals.get(&block) == Some(&true);
             let end = blocks[block].len() - 1;
             let exports = has_lanes.then(|| set_exec(0, target)).into_iter().chain([plain(target.null_export())]);
             blocks[block].splice(end..end, exports);
         }
-        let is_entered = || blocks.values().flatten().any(|it| it.destination() == Some(block));
-        falls_in = blocks[block].last().map_or_else(|| falls_in || is_entered(), |last| !last.leaves());
+        falls_in = blocks[block].last().map_or(falls_in || arrivals.contains_key(&block), |last| !last.leaves());
     }
 }
 

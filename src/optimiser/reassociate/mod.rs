@@ -30,8 +30,11 @@ pub fn reassociate(body: &mut Body, analyses: &Analyses) -> bool {
     let mut uniformity = analyses.uniformity(body).clone();
     let mut again = round(body, cfg, schedule, &uniformity);
     for _ in 1..MOST_ROUNDS {
+        if !again {
+            break;
+        }
         uniformity.extend(body);
-        again = again && round(body, cfg, &Schedule::new(body, cfg), &uniformity);
+        again = round(body, cfg, &Schedule::new(body, cfg), &uniformity);
     }
     true
 }
